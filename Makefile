@@ -18,7 +18,7 @@ lint:
 	cargo clippy --locked --package hermes-shim --test stress -- -D warnings
 	cargo check --workspace --locked
 	shellcheck $(SCRIPTS)
-	shellcheck --shell=bash $(wildcard cli/src/shells/*.bash)
+	shellcheck --shell=bash $(wildcard cli/src/integrations/shells/*.bash)
 
 # PARTS picks some of: execs build start batch memory others. CORPUS is a file for `check --batch`.
 bench:

@@ -4,40 +4,21 @@
 #[cfg(fuzzing)]
 pub mod fuzzing;
 #[doc(hidden)]
-pub mod sys;
+pub use base::sys;
 
-mod approvals;
+mod approvers;
 mod audit;
 mod backstop;
-mod chat;
-mod clock;
+mod base;
 mod commands;
 mod config;
-mod doctor;
-mod encoding;
-mod holder;
-mod hooks;
-mod http_client;
-#[cfg(test)]
-mod jumble;
-mod keeper;
-mod layers;
-mod own_path;
-mod pairing;
-mod paths;
-mod procfs;
-mod redact;
-mod sensor;
-mod serve;
+mod integrations;
+mod isolation;
+mod launch;
+mod protocol;
+mod scan;
 mod session;
-mod shells;
-mod smart;
-mod store;
 mod supervisor;
-mod terminal;
-mod text;
-mod world;
-mod yaml;
 
 /// Runs the command line and returns the exit status.
 pub fn run() -> u8 {
@@ -45,13 +26,13 @@ pub fn run() -> u8 {
 
     // The library's own ways in come first: their arguments are not ours to parse.
     if let Some(path) = std::env::var_os(ticket::HOLD_VARIABLE) {
-        return holder::run(path);
+        return launch::holder::run(path);
     }
     match std::env::args_os().nth(1).unwrap_or_default().as_encoded_bytes() {
-        word if word == wire::ADOPT_COMMAND.to_bytes() => session::adopt::run(),
-        word if word == wire::JUDGE_COMMAND.to_bytes() => holder::answer_alone(),
-        word if word == doctor::RAW_EXEC.as_bytes() => {
-            doctor::raw_exec(std::env::args_os().nth(2).unwrap_or_default())
+        word if word == wire::ADOPT_COMMAND.to_bytes() => launch::adopt::run(),
+        word if word == wire::JUDGE_COMMAND.to_bytes() => launch::holder::answer_alone(),
+        word if word == commands::doctor::RAW_EXEC.as_bytes() => {
+            commands::doctor::raw_exec(std::env::args_os().nth(2).unwrap_or_default())
         }
         _ => commands::run(),
     }

@@ -1,5 +1,5 @@
 // Rust's own start-up ignores SIGPIPE and opens closed streams, and a guarded program would inherit both.
 #![no_main]
 
-#[path = "sys/entry.rs"]
+#[path = "base/sys/entry.rs"]
 mod entry;

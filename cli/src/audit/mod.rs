@@ -10,10 +10,10 @@ mod writer;
 use std::path::PathBuf;
 
 pub use reader::Reader;
-pub use record::{Decision, Event, How, Record, VERSION};
+pub use record::{DecisionRecord, Event, How, Record, VERSION};
 pub use writer::Log;
 
-use crate::paths::Paths;
+use crate::base::paths::Paths;
 
 /// How many rotated files are kept beside the current one.
 const KEPT: usize = 5;

@@ -6,7 +6,7 @@ use std::io::{self, BufRead, BufReader, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 
 use super::{KEPT, file};
-use crate::paths::Paths;
+use crate::base::paths::Paths;
 
 pub struct Reader {
     paths: Paths,

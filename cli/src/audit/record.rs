@@ -3,9 +3,9 @@
 use hermes_shim_rules::Finding;
 use serde::{Deserialize, Serialize};
 
-use crate::approvals::{Choice, RunKind};
 use crate::config::Mode;
-use crate::redact;
+use crate::protocol::approval::{Choice, RunKind};
+use crate::protocol::redact;
 
 pub const VERSION: u32 = 1;
 /// A huge command must not push the history out of the log.
@@ -38,14 +38,14 @@ pub enum Event {
     #[serde(rename = "session.end")]
     SessionEnd { status: Option<i32> },
     #[serde(rename = "decision")]
-    Decision(Decision),
+    Decision(DecisionRecord),
     #[serde(rename = "notice")]
     Notice { message: String },
 }
 
 /// What became of a command that had findings.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Decision {
+pub struct DecisionRecord {
     pub approval_id: Option<String>,
     pub command: String,
     pub cwd: String,
@@ -87,7 +87,7 @@ impl Event {
                 workspace.iter_mut().chain([cwd]).for_each(prose);
             }
             Self::SessionEnd { .. } => {}
-            Self::Decision(Decision { command, cwd, findings, by, reason, .. }) => {
+            Self::Decision(DecisionRecord { command, cwd, findings, by, reason, .. }) => {
                 shell(command);
                 by.iter_mut().chain(reason).chain([cwd]).for_each(prose);
                 *findings = findings.iter().map(storable_finding).collect();

@@ -2,7 +2,7 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 
 use super::{Event, KEPT, Log, Reader, Record, file};
-use crate::paths::Paths;
+use crate::base::paths::Paths;
 
 fn scratch() -> (tempfile::TempDir, Paths) {
     let folder = tempfile::tempdir().unwrap();

@@ -6,7 +6,7 @@ use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::time::{Duration, Instant, SystemTime};
 
 use super::{Event, KEPT, Record, VERSION, file};
-use crate::paths::{Paths, create_private_dir};
+use crate::base::paths::{Paths, create_private_dir};
 
 /// A writer that was stopped while it held the lock must not stall every other session.
 const LOCK_PATIENCE: Duration = Duration::from_millis(500);

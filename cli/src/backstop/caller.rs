@@ -13,8 +13,8 @@ use nix::fcntl::{OFlag, OpenHow, ResolveFlag, openat2};
 use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use nix::unistd::Pid;
 
-use crate::keeper::Access;
-use crate::procfs;
+use crate::backstop::Access;
+use crate::base::procfs;
 
 /// No page is smaller, so an aligned piece of this size is mapped whole or not at all.
 const PIECE: u64 = 4096;

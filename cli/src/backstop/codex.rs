@@ -5,8 +5,8 @@ use std::path::Path;
 
 use hermes_shim_rules::hosts::is_launcher;
 
-use crate::procfs::Process;
-use crate::text::announce;
+use crate::base::procfs::Process;
+use crate::base::text::announce;
 
 const NO_DAEMON: &str = "--no-daemon";
 /// The subcommands that run commands in their own process, or none.

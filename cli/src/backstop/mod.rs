@@ -4,22 +4,22 @@
 //! judged once. Like every seccomp notifier it reads arguments that a hostile thread could change
 //! afterwards: it catches mistakes, and is no boundary.
 
-mod caller;
+pub mod access;
+pub mod caller;
 pub mod codex;
-mod filter;
+pub mod filter;
 pub mod need;
-mod serve;
 
 use std::os::fd::OwnedFd;
 
+pub use access::Access;
 use anyhow::bail;
 use nix::sys::prctl;
-pub use serve::serve;
 
+use crate::base::procfs::Status;
+use crate::base::sys::seccomp;
+use crate::base::text::announce;
 use crate::config::Backstop;
-use crate::procfs::Status;
-use crate::sys::seccomp;
-use crate::text::announce;
 
 const CAP_SYS_ADMIN: i32 = 21;
 

@@ -12,7 +12,7 @@ use goblin::elf::program_header::{PT_INTERP, PT_NOTE};
 use goblin::elf::{Elf, ProgramHeader};
 use hermes_shim_rules::hosts::{is_launcher, is_shell};
 
-use crate::paths::find_program;
+use crate::base::paths::find_program;
 
 /// Linkers put the program headers, the interpreter's name and the notes first.
 const HEAD: u64 = 8192;

@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 
 use super::config::refuse_inside_session;
 use crate::audit::{Event, Log};
+use crate::base::paths::Paths;
+use crate::base::text::{announce, escape};
 use crate::config::Config;
 use crate::config::allowlist::{self, Entry};
-use crate::paths::Paths;
-use crate::text::{announce, escape};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -7,10 +7,10 @@ use std::os::unix::ffi::OsStrExt;
 use hermes_shim_rules::{Finding, Judge, Judgement, Profile, Scene, Verdict, quote_argv, shell};
 use serde::{Deserialize, Serialize};
 
+use crate::base::paths::Paths;
+use crate::base::text::escape;
 use crate::config::{self, Config};
-use crate::paths::Paths;
-use crate::text::escape;
-use crate::world::{self, Os};
+use crate::session::world::{self, Os};
 
 /// A longer line is not kept in memory. JSON spells a byte in at most six.
 const LONGEST_LINE: u64 = 6 * shell::MAX_TEXT as u64 + 1024;

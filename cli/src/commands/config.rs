@@ -7,10 +7,11 @@ use std::process::Command;
 use anyhow::{Context, bail, ensure};
 use serde_json::{Value, json};
 
+use crate::base::atomic_file;
+use crate::base::encoding;
+use crate::base::paths::{Paths, create_private_dir};
+use crate::base::text::{announce, escape};
 use crate::config::{self, Config, Setting};
-use crate::paths::{Paths, create_private_dir};
-use crate::text::{announce, escape};
-use crate::{encoding, store};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -104,9 +105,9 @@ fn save(paths: &Paths, before: Option<&[u8]>, after: &[u8]) -> anyhow::Result<()
     let checked = config::check_text(paths, &encoding::decode(after.to_vec()))?;
     checked.warnings.iter().for_each(announce);
     let file = paths.config_file();
-    let _lock = store::lock(&config::lock_file(paths))?;
+    let _lock = atomic_file::lock(&config::lock_file(paths))?;
     ensure!(read_if_there(&file)?.as_deref() == before, "the file was changed while you edited it");
-    Ok(store::replace(&file, after)?)
+    Ok(atomic_file::replace(&file, after)?)
 }
 
 fn read_if_there(file: &Path) -> anyhow::Result<Option<Vec<u8>>> {

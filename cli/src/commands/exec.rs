@@ -7,18 +7,21 @@ use anyhow::bail;
 use hermes_shim_preload::ticket::Ticket;
 use hermes_shim_rules::{Profile, quote_argv};
 
-use crate::approvals::RunKind;
 use crate::backstop::{self, Wish};
+use crate::base::exit::OWN_FAILURE;
+use crate::base::paths::{Paths, find_program};
+use crate::base::procfs::split_entry;
+use crate::base::sys;
+use crate::base::text::announce;
 use crate::config::{Backstop, Config, Mode};
-use crate::holder::{self, OWN_FAILURE};
-use crate::keeper::{Agent, front};
-use crate::layers::{self, EnvPolicy, Layers, Reach};
-use crate::paths::{Paths, find_program};
-use crate::sensor::Program;
-use crate::session::environment::{Environment, split_entry};
+use crate::isolation::{self, EnvPolicy, Isolation, Reach};
+use crate::launch::holder;
+use crate::launch::keeper::{Agent, front};
+use crate::protocol::approval::RunKind;
+use crate::protocol::question::Program;
+use crate::scan;
+use crate::session::environment::Environment;
 use crate::session::{self, Overrides, Plan};
-use crate::sys;
-use crate::text::announce;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,7 +31,7 @@ pub struct Args {
     #[arg(long, value_name = "WHEN")]
     backstop: Option<Backstop>,
     #[command(flatten)]
-    layers: layers::Args,
+    isolation: isolation::Args,
     /// The agent, or any command, with its arguments
     #[arg(value_name = "COMMAND", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -59,14 +62,14 @@ fn program(path: std::path::PathBuf, argv: &[OsString]) -> Program {
 
 fn start(args: &Args, mut program: Program) -> anyhow::Result<u8> {
     let mut plan = Plan::new(RunKind::Exec, quote_argv(&program.argv), &args.overrides)?;
-    let layers = Layers::new(&args.layers, &plan.config, &plan.settings.paths)?;
+    let isolation = Isolation::new(&args.isolation, &plan.config, &plan.settings.paths)?;
     plan.announce();
     let cwd = std::env::current_dir().unwrap_or_default();
     let workspace = plan.settings.workspace.clone();
-    layers::scan::at_start(&plan.config, &[workspace.as_deref().unwrap_or(&cwd), &cwd])?;
+    scan::at_start(&plan.config, &[workspace.as_deref().unwrap_or(&cwd), &cwd])?;
 
-    let env = agent_environment(&layers.env);
-    let for_tools = env.pairs().into_iter().filter(|(name, _)| !layers.env.passes_to_tool(name));
+    let env = agent_environment(&isolation.env);
+    let for_tools = env.pairs().into_iter().filter(|(name, _)| !isolation.env.passes_to_tool(name));
     plan.settings.tool_secrets =
         for_tools.filter_map(|(name, _)| name.into_string().ok()).collect();
     if !plan.settings.tool_secrets.is_empty() {
@@ -86,9 +89,10 @@ fn start(args: &Args, mut program: Program) -> anyhow::Result<u8> {
     let dir = plan.settings.dir.clone();
     let session = plan.open()?;
     let reach = Reach { workspace: workspace.as_deref(), cwd: &cwd, readable: &readable, env: &[] };
-    let wrapped =
-        layers.wrap(&args.command, &reach).inspect_err(|_| drop(std::fs::remove_dir_all(dir)))?;
-    let is_sandboxed = layers.is_sandboxed();
+    let wrapped = isolation
+        .wrap(&args.command, &reach)
+        .inspect_err(|_| drop(std::fs::remove_dir_all(dir)))?;
+    let is_sandboxed = isolation.is_sandboxed();
     if is_sandboxed {
         program = self::program(find_program(&wrapped.argv[0])?, &wrapped.argv);
     }
@@ -111,13 +115,15 @@ fn join(args: &Args, ticket: &[u8], program: Program) -> anyhow::Result<u8> {
     }
     ticket.strict |= profile == Some(Profile::Strict);
     let paths = Paths::from_env();
-    let layers = Layers::new(&args.layers, &Config::load(&paths)?, &paths)?;
-    if layers.is_sandboxed() || (args.layers.env_filter.is_some() && layers.env.filters_tools()) {
+    let isolation = Isolation::new(&args.isolation, &Config::load(&paths)?, &paths)?;
+    if isolation.is_sandboxed()
+        || (args.isolation.env_filter.is_some() && isolation.env.filters_tools())
+    {
         bail!(
             "`--sandbox` and `--env-filter tools` need a session of their own; give them to the outer `exec`"
         );
     }
-    Ok(holder::run_guarded(&ticket, &program, agent_environment(&layers.env)))
+    Ok(holder::run_guarded(&ticket, &program, agent_environment(&isolation.env)))
 }
 
 fn agent_environment(policy: &EnvPolicy) -> Environment {

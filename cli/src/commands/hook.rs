@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use similar::TextDiff;
 
-use crate::hooks::settings::{Change, Hook};
-use crate::hooks::{self, Agent, DEFAULT_TIME_LIMIT};
-use crate::own_path::own_path;
-use crate::paths::Paths;
-use crate::text::escape;
-use crate::{redact, session};
+use crate::base::own_path::own_path;
+use crate::base::paths::Paths;
+use crate::base::text::escape;
+use crate::integrations::hooks::settings::{Change, Hook};
+use crate::integrations::hooks::{self, Agent, DEFAULT_TIME_LIMIT};
+use crate::protocol::redact;
+use crate::session;
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]

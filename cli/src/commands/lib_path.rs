@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 
-use crate::paths::Paths;
+use crate::base::paths::Paths;
 use crate::session::kit::Kit;
 
 pub fn run() -> anyhow::Result<u8> {

@@ -9,9 +9,9 @@ use clap::ValueEnum;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::audit::{self, Decision, Event, How, Reader, Record};
-use crate::paths::Paths;
-use crate::text::{announce, escape};
+use crate::audit::{self, DecisionRecord, Event, How, Reader, Record};
+use crate::base::paths::Paths;
+use crate::base::text::{announce, escape};
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(200);
 
@@ -101,7 +101,7 @@ impl Args {
         })
     }
 
-    fn wants(&self, decision: &Decision) -> bool {
+    fn wants(&self, decision: &DecisionRecord) -> bool {
         let has_rule = |wanted: &String| {
             let mut rests = decision.findings.iter().filter_map(|f| f.rule.strip_prefix(wanted));
             rests.any(|rest| rest.is_empty() || rest.starts_with('.'))

@@ -2,15 +2,15 @@
 
 use clap::{Parser, Subcommand};
 
-use crate::layers::sandbox::launch;
-use crate::text;
+use crate::base::text;
+use crate::isolation::sandbox::launch;
 
 mod allowlist;
 mod answer;
 mod check;
 mod completions;
 mod config;
-mod doctor;
+pub mod doctor;
 mod exec;
 mod hook;
 mod lib_path;
@@ -121,7 +121,7 @@ fn parse() -> Command {
     Cli::try_parse().map(|cli| cli.command).unwrap_or_else(|error| {
         if error.use_stderr() && std::env::args_os().nth(1).is_some_and(|word| word == "exec") {
             let _ = error.print();
-            std::process::exit(crate::holder::OWN_FAILURE.into());
+            std::process::exit(crate::base::exit::OWN_FAILURE.into());
         }
         error.exit()
     })

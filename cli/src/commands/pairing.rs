@@ -4,10 +4,10 @@ use std::io::Write;
 
 use anyhow::ensure;
 
-use crate::chat::PLATFORMS;
-use crate::pairing::{self, Code, Store};
-use crate::paths::Paths;
-use crate::text::escape;
+use crate::approvers::chat::PLATFORMS;
+use crate::approvers::pairing::{self, Code, Store};
+use crate::base::paths::Paths;
+use crate::base::text::escape;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -93,7 +93,7 @@ fn revoke(store: &Store, platform: &str, user: &str) -> anyhow::Result<String> {
         "{platform} user {user} is not paired; `hermes-shim pairing list` shows who is"
     );
     let mut note = format!("Revoked the pairing of {platform} user {user}.");
-    if crate::chat::may_answer(&Paths::from_env(), platform, user) {
+    if crate::approvers::chat::may_answer(&Paths::from_env(), platform, user) {
         note += " An ALLOWED_USERS or ALLOW_ALL_USERS variable still admits them.";
     }
     Ok(note)

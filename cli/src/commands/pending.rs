@@ -2,9 +2,9 @@
 
 use std::io::Write;
 
-use crate::approvals::client;
-use crate::paths::Paths;
-use crate::text::escape;
+use crate::base::paths::Paths;
+use crate::base::text::escape;
+use crate::protocol::approval::client;
 
 #[derive(clap::Args)]
 pub struct Args {

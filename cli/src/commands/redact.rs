@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, ErrorKind, Write};
 
 use anyhow::Context;
 
-use crate::redact::Stream;
+use crate::protocol::redact::Stream;
 
 pub fn run() -> anyhow::Result<u8> {
     let mut input = BufReader::with_capacity(64 << 10, std::io::stdin().lock());

@@ -5,9 +5,9 @@ use std::io::Write;
 use anyhow::bail;
 use hermes_shim_rules::{Judge, Policy, Profile, Rule};
 
-use crate::paths::Paths;
-use crate::text::escape;
-use crate::world;
+use crate::base::paths::Paths;
+use crate::base::text::escape;
+use crate::session::world;
 
 #[derive(clap::Args)]
 pub struct Args {

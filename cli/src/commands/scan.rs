@@ -3,8 +3,8 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use crate::layers::scan;
-use crate::text::announce;
+use crate::base::text::announce;
+use crate::scan;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -5,11 +5,11 @@ use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 
 use anyhow::{Context, ensure};
 
-use crate::chat::Chat;
+use crate::approvers::chat::Chat;
+use crate::approvers::web::{API_KEY_VARIABLE, Admission, ApiKey, Server};
+use crate::base::paths::Paths;
+use crate::base::text::announce;
 use crate::config::Config;
-use crate::paths::Paths;
-use crate::serve::{API_KEY_VARIABLE, Admission, ApiKey, Server};
-use crate::text::announce;
 
 const SHORTEST_GOOD_KEY: usize = 16;
 

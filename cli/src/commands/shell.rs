@@ -4,8 +4,8 @@ use std::io::{self, Read, Write};
 
 use anyhow::Context;
 
-use crate::own_path::own_path;
-use crate::shells::{self, Line, Shell};
+use crate::base::own_path::own_path;
+use crate::integrations::shells::{self, Line, Shell};
 
 /// The scripts cancel a line on this status. They take other failures for a broken guard.
 const CANCEL: u8 = 10;

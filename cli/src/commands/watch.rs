@@ -4,12 +4,12 @@ use std::io::{self, IsTerminal, Write};
 
 use anyhow::Context;
 
-use crate::approvals::{Event, Request};
-use crate::paths::Paths;
+use crate::approvers::terminal::card::{self, Card};
+use crate::approvers::terminal::{Console, Inbox, desktop};
+use crate::base::paths::Paths;
+use crate::base::text::escape;
+use crate::protocol::approval::{Event, Request};
 use crate::session;
-use crate::terminal::card::{self, Card};
-use crate::terminal::{Console, Inbox, desktop};
-use crate::text::escape;
 
 #[derive(clap::Args)]
 pub struct Args {

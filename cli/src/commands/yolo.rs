@@ -4,10 +4,10 @@ use std::io::Write;
 
 use anyhow::{Context, bail};
 
-use crate::approvals::protocol::{Call, Reply};
-use crate::approvals::{Run, client};
-use crate::paths::Paths;
-use crate::text::escape;
+use crate::base::paths::Paths;
+use crate::base::text::escape;
+use crate::protocol::approval::wire::{Call, Reply};
+use crate::protocol::approval::{Run, client};
 
 #[derive(clap::Args)]
 pub struct Args {

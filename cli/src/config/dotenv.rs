@@ -1,7 +1,7 @@
 //! Variables as Hermes Agent finds them: in the environment, then in `$HERMES_HOME/.env`.
 
-use crate::encoding;
-use crate::paths::Paths;
+use crate::base::encoding;
+use crate::base::paths::Paths;
 
 /// The variable's value, unless it is unset or empty.
 pub fn var(paths: &Paths, name: &str) -> Option<String> {

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::read::Reader;
 use super::{Config, Secret};
-use crate::yaml::Fault;
+use crate::config::yaml::Fault;
 
 pub struct Key {
     pub name: &'static str,

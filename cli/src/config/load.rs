@@ -8,9 +8,9 @@ use super::keys::{self, KEYS, Key};
 use super::read::Reader;
 use super::stamp::Stamp;
 use super::{Config, ConfigError, Mode, Origin};
-use crate::encoding::{self, Decoded};
-use crate::paths::Paths;
-use crate::yaml::{self, Fault, Node, Value};
+use crate::base::encoding::{self, Decoded};
+use crate::base::paths::Paths;
+use crate::config::yaml::{self, Fault, Node, Value};
 
 /// The newest format of `shim.yaml`. A file that names none is of the first.
 const VERSION: u32 = 1;

@@ -11,6 +11,7 @@ mod load;
 mod read;
 mod stamp;
 mod types;
+pub mod yaml;
 
 use std::collections::HashSet;
 use std::fmt;
@@ -19,7 +20,7 @@ use std::time::Duration;
 
 use hermes_shim_rules::Profile;
 
-use crate::paths::Paths;
+use crate::base::paths::Paths;
 pub use allowlist::Allowlist;
 pub use load::check_text;
 pub use types::{
@@ -211,7 +212,7 @@ pub enum ConfigError {
     #[error("cannot read {}: {cause}; make it readable or remove it", file.display())]
     Unreadable { file: PathBuf, cause: std::io::Error },
     #[error("{}, {fault}", file.display())]
-    Invalid { file: PathBuf, fault: crate::yaml::Fault },
+    Invalid { file: PathBuf, fault: crate::config::yaml::Fault },
 }
 
 #[cfg(test)]

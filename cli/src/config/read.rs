@@ -8,8 +8,8 @@ use hermes_shim_rules::Profile;
 
 use super::allowlist::{Allowlist, Entry};
 use super::{Mode, Secret, dotenv, parse_profile};
-use crate::paths::Paths;
-use crate::yaml::{Fault, Node};
+use crate::base::paths::Paths;
+use crate::config::yaml::{Fault, Node};
 
 /// Far beyond any real wait, and small enough to add to a clock.
 const LONGEST_WAIT: f64 = 365.0 * 86_400.0;

@@ -4,7 +4,7 @@ use std::time::Duration;
 use hermes_shim_rules::Profile;
 
 use super::{Config, DmBehavior, Mode, allowlist};
-use crate::paths::Paths;
+use crate::base::paths::Paths;
 
 pub(super) struct Home {
     _folder: tempfile::TempDir,
@@ -26,7 +26,7 @@ impl Home {
     }
 
     fn rewrite(&self, own: &str) {
-        crate::store::replace(&self.paths.config_file(), own.as_bytes()).unwrap();
+        crate::base::atomic_file::replace(&self.paths.config_file(), own.as_bytes()).unwrap();
     }
 }
 

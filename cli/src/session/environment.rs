@@ -1,9 +1,11 @@
 //! The environment that a guarded program starts with.
 
-use std::ffi::{CString, OsStr, OsString};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::ffi::{CString, OsString};
+use std::os::unix::ffi::OsStringExt;
 
 use hermes_shim_preload::ticket::{self, Ticket, other_preloads};
+
+use crate::base::procfs::split_entry;
 
 const PRELOAD: &str = "LD_PRELOAD";
 
@@ -13,7 +15,7 @@ pub struct Environment(pub Vec<CString>);
 
 impl Environment {
     pub fn own() -> Self {
-        Self(crate::sys::process::environment())
+        Self(crate::base::sys::process::environment())
     }
 
     pub fn get(&self, name: &str) -> Option<&[u8]> {
@@ -43,11 +45,6 @@ impl Environment {
     pub fn pairs(&self) -> Vec<(OsString, OsString)> {
         self.0.iter().filter_map(|entry| split_entry(entry.as_bytes())).collect()
     }
-}
-
-pub fn split_entry(entry: &[u8]) -> Option<(OsString, OsString)> {
-    let (name, value) = entry.split_at(memchr::memchr(b'=', entry)?);
-    Some((OsStr::from_bytes(name).into(), OsStr::from_bytes(&value[1..]).into()))
 }
 
 fn value_of<'a>(entry: &'a CString, name: &str) -> Option<&'a [u8]> {

@@ -2,22 +2,15 @@
 
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::Context;
 use hermes_shim_preload::ticket::Ticket;
-use hermes_shim_rules::quote_argv;
-use serde::{Deserialize, Serialize};
 
 use super::environment::{Environment, own_ticket};
-use super::{Overrides, Plan, Settings, membership, settings};
-use crate::approvals::{RunKind, client};
-use crate::paths::Paths;
-use crate::procfs::Process;
-use crate::sensor::{self, Question, Ruling, Subject, TextOptions};
-use crate::{keeper, store};
+use super::{Settings, membership, settings};
+use crate::base::paths::Paths;
+use crate::protocol::question::{self, Question, Ruling, Subject, TextMode, TextOptions};
 
 /// A running session, seen from outside its supervisor.
 pub struct Handle {
@@ -34,17 +27,8 @@ pub struct TextQuestion {
     pub mode: TextMode,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum TextMode {
-    Ask,
-    /// Ask nobody: the agent has a prompt of its own.
-    GrantsOnly,
-    /// The owner of a shell session has confirmed the line, hardline findings and all.
-    Confirmed,
-}
-
 #[derive(Debug, PartialEq, Eq)]
-pub enum Decision {
+pub enum TextRuling {
     Allow,
     /// The whole message, fit for a terminal.
     Refuse(String),
@@ -64,42 +48,22 @@ pub fn enclosing_ticket() -> Option<Vec<u8>> {
 }
 
 /// The running session whose mark the process carries.
-pub(super) fn marked_session(pid: i32) -> Option<Settings> {
+pub fn marked_session(pid: i32) -> Option<Settings> {
     let run_id = membership::run_id_of(pid)?;
     Paths::from_env().runtime_dirs().find_map(|runtime| Settings::read(&runtime.join(&run_id)))
 }
 
-/// Finds or starts the session that lasts as long as the owner. It may fork, so the process must
-/// have no other thread yet.
-pub fn attach(kind: RunKind, owner_pid: i32) -> anyhow::Result<Handle> {
-    let owner = Process::read(owner_pid).with_context(|| format!("process {owner_pid} is gone"))?;
-    let paths = Paths::from_env();
-    // An agent runs several hooks at once, and they must agree on one session.
-    let _one_at_a_time = store::lock(&paths.make_runtime_dir()?.join("attach"))?;
-    let mut running =
-        client::session_dirs(&paths).into_iter().filter_map(|dir| Settings::read(&dir));
-    let is_ours = |settings: &Settings| {
-        (settings.kind, settings.agent) == (kind, owner.id)
-            && UnixStream::connect(settings.socket()).is_ok()
-    };
-    if let Some(settings) = running.find(is_ours) {
-        return Ok(Handle { dir: settings.dir });
-    }
-    let mut plan = Plan::new(kind, quote_argv(&owner.arguments()), &Overrides::default())?;
-    plan.settings.agent = owner.id;
-    plan.announce();
-    let dir = plan.settings.dir.clone();
-    keeper::start_beside_agent(plan.open()?)?;
-    Ok(Handle { dir })
-}
-
 impl Handle {
+    pub fn new(dir: PathBuf) -> Self {
+        Self { dir }
+    }
+
     pub fn dir(&self) -> &Path {
         &self.dir
     }
 
     /// Has the text judged, and waits for an answer if it needs one.
-    pub fn ask_text(&self, asked: &TextQuestion) -> io::Result<Decision> {
+    pub fn ask_text(&self, asked: &TextQuestion) -> io::Result<TextRuling> {
         let options =
             TextOptions { owner_pid: asked.owner_pid, timeout: asked.timeout, mode: asked.mode };
         let question = Question {
@@ -110,10 +74,10 @@ impl Handle {
             can_wait: true,
         };
         let socket = self.dir.join("sensor/socket");
-        Ok(match sensor::ask(socket.as_os_str().as_bytes(), &question)? {
-            Ruling::Allow { .. } | Ruling::AllowWithout(_) => Decision::Allow,
-            Ruling::Refuse(message) => Decision::Refuse(message),
-            Ruling::Hold => Decision::Undecided,
+        Ok(match question::ask(socket.as_os_str().as_bytes(), &question)? {
+            Ruling::Allow { .. } | Ruling::AllowWithout(_) => TextRuling::Allow,
+            Ruling::Refuse(message) => TextRuling::Refuse(message),
+            Ruling::Hold => TextRuling::Undecided,
         })
     }
 }

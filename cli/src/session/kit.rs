@@ -20,7 +20,7 @@ use nix::sys::statvfs::{FsFlags, statvfs};
 use nix::unistd::geteuid;
 use serde::{Deserialize, Serialize};
 
-use crate::paths::{Paths, absolute_var};
+use crate::base::paths::{Paths, absolute_var};
 
 const LIBRARY: &[u8] = include_bytes!(env!("HERMES_SHIM_LIBRARY"));
 const OWN_BINARY: &str = "/proc/self/exe";
@@ -86,7 +86,7 @@ impl Kit {
     /// A path to the library that stays good when a later build takes this one's place.
     pub fn lasting_library_path(&self) -> PathBuf {
         let (link, name) = (self.0.with_file_name(CURRENT), self.0.file_name().unwrap_or_default());
-        let draft = self.0.with_file_name(format!(".{}", super::new_id()));
+        let draft = self.0.with_file_name(format!(".{}", crate::base::id::new_id()));
         let is_current = fs::read_link(&link).is_ok_and(|target| target == name)
             || symlink(name, &draft).and_then(|()| fs::rename(&draft, &link)).is_ok();
         if is_current { link.join(LIBRARY_NAME) } else { self.0.join(LIBRARY_NAME) }

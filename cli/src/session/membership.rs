@@ -9,8 +9,8 @@ use std::fs;
 use hermes_shim_preload::ticket::{self, LIBRARY_NAME};
 use memchr::memmem;
 
-use crate::procfs::{self, Process};
-use crate::sys::process::lock_limit;
+use crate::base::procfs::{self, Process};
+use crate::base::sys::process::lock_limit;
 
 /// The upper half of every mark. The lower half is the run id.
 const MARKED: u64 = 0x6873 << 32;

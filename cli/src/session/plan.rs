@@ -11,11 +11,12 @@ use hermes_shim_rules::{Judge, Policy, Profile};
 
 use super::Settings;
 use super::kit::Kit;
-use crate::approvals::{RunKind, client, protocol};
+use crate::audit;
+use crate::base::paths::{Paths, create_private_dir};
+use crate::base::text::announce;
 use crate::config::{Config, Mode};
-use crate::paths::{Paths, create_private_dir};
-use crate::text::announce;
-use crate::{audit, world};
+use crate::protocol::approval::{RunKind, client, wire};
+use crate::session::world;
 
 /// The flags that take the place of the config's values.
 #[derive(clap::Args, Clone, Default)]
@@ -122,7 +123,7 @@ impl Plan {
         create_private_dir(&settings.sensor_dir())
             .with_context(|| format!("cannot create {}", settings.dir.display()))?;
         let sensors = listen(settings.socket())?;
-        let approvers = listen(settings.dir.join(protocol::SOCKET))?;
+        let approvers = listen(settings.dir.join(wire::SOCKET))?;
         let kit_lock = settings.kit.lock()?;
         Ok(Session { plan: self, sensors, approvers, kit_lock })
     }
@@ -164,7 +165,7 @@ fn clear_dead_sessions(paths: &Paths) {
         let agent_is_gone =
             Settings::read(&dir).is_some_and(|settings| settings.agent.find().is_none());
         let refused = |error: std::io::Error| error.kind() == std::io::ErrorKind::ConnectionRefused;
-        if agent_is_gone && UnixStream::connect(dir.join(protocol::SOCKET)).is_err_and(refused) {
+        if agent_is_gone && UnixStream::connect(dir.join(wire::SOCKET)).is_err_and(refused) {
             let _ = fs::remove_dir_all(dir);
         }
     }

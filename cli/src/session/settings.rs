@@ -9,11 +9,11 @@ use hermes_shim_rules::Profile;
 use serde::{Deserialize, Serialize};
 
 use super::kit::Kit;
-use crate::approvals::RunKind;
-use crate::clock::FileClock;
+use crate::base::clock::FileClock;
+use crate::base::paths::Paths;
+use crate::base::procfs::ProcessId;
 use crate::config::{Config, Mode, dotenv};
-use crate::paths::Paths;
-use crate::procfs::ProcessId;
+use crate::protocol::approval::RunKind;
 
 const FILE: &str = "sensor/session.json";
 
@@ -49,14 +49,14 @@ impl Settings {
     /// What the config and the working directory decide. The rest is for the caller to fill in.
     pub(super) fn new(kind: RunKind, command: String, paths: Paths, config: &Config) -> Self {
         Self {
-            run_id: super::new_id(),
+            run_id: crate::base::id::new_id(),
             kind,
             command,
             dir: PathBuf::new(),
             kit: Kit::default(),
             workspace: std::env::current_dir()
                 .ok()
-                .and_then(|cwd| crate::world::workspace_of(&cwd, &paths)),
+                .and_then(|cwd| crate::session::world::workspace_of(&cwd, &paths)),
             agent: ProcessId::default(),
             began: FileClock::new().now(),
             mode: config.mode,
@@ -100,10 +100,16 @@ impl Settings {
         matches!(self.kind, RunKind::Exec | RunKind::Preload)
     }
 
+    /// Whether the agent, or any other process of the session, still runs.
+    pub fn is_in_use(&self) -> bool {
+        self.agent.find().is_some()
+            || (self.has_members() && super::membership::has_members(&self.run_id))
+    }
+
     /// The workspace of a command in `cwd`. Only a person's shell wanders from one to another.
     pub fn workspace_for(&self, cwd: &Path) -> Option<PathBuf> {
         match self.kind {
-            RunKind::Shell => crate::world::workspace_of(cwd, &self.paths),
+            RunKind::Shell => crate::session::world::workspace_of(cwd, &self.paths),
             _ => self.workspace.clone(),
         }
     }

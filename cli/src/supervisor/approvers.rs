@@ -9,23 +9,22 @@ use std::time::Duration;
 
 use super::sensors::{Hurried, has_hung_up};
 use super::{Supervisor, YOLO_OFF};
-use crate::approvals::broker::lock;
-use crate::approvals::protocol::{self, Call, Envelope, Rejection, Reply, write_line};
-use crate::approvals::{Answer, Choice, Event, Request, Run, epoch_ms};
+use crate::base::clock::epoch_ms;
+use crate::base::procfs::Process;
+use crate::base::sync::lock;
 use crate::config::allowlist::{self, Entry};
-use crate::procfs::Process;
+use crate::protocol::approval::wire::{self, Call, Envelope, Rejection, Reply, write_line};
+use crate::protocol::approval::{Answer, Choice, Event, Request, Run};
 use crate::session::membership;
 
 pub fn serve(supervisor: &Arc<Supervisor>, stream: UnixStream, peer: i32) {
-    let call =
-        match protocol::read_line(&mut BufReader::new(Hurried::new(&stream)), protocol::MAX_CALL) {
-            Ok(Envelope { version: protocol::VERSION, call }) => Ok(call),
-            Ok(_) => {
-                Err("this session runs another release of hermes-shim; use that one's commands"
-                    .into())
-            }
-            Err(error) => Err(format!("the session cannot read this call: {error}")),
-        };
+    let call = match wire::read_line(&mut BufReader::new(Hurried::new(&stream)), wire::MAX_CALL) {
+        Ok(Envelope { version: wire::VERSION, call }) => Ok(call),
+        Ok(_) => {
+            Err("this session runs another release of hermes-shim; use that one's commands".into())
+        }
+        Err(error) => Err(format!("the session cannot read this call: {error}")),
+    };
     let reply = call.map_err(Rejection::Failed).and_then(|call| {
         if !matches!(call, Call::Describe | Call::Pending { .. }) {
             supervisor.check_outsider(peer)?;

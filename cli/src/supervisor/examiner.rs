@@ -10,13 +10,14 @@ use super::hosts::Hosts;
 use super::lineage::{Former, Lineage};
 use super::rules::Rules;
 use super::signals;
-use crate::approvals::RunKind;
-use crate::approvals::broker::lock;
+use crate::audit;
+use crate::base::procfs::{Process, ProcessId};
+use crate::base::sync::lock;
 use crate::config::allowlist::Entry;
-use crate::procfs::{Process, ProcessId};
-use crate::sensor::{Program, Question, Ruling, Subject};
+use crate::protocol::approval::RunKind;
+use crate::protocol::question::{Program, Question, Ruling, Subject};
+use crate::session::world;
 use crate::session::{Plan, Settings};
-use crate::{audit, world};
 
 pub struct Examiner {
     settings: Settings,
@@ -74,7 +75,7 @@ impl Examiner {
         &self.log
     }
 
-    pub fn record(&self, decision: audit::Decision) -> std::io::Result<()> {
+    pub fn record(&self, decision: audit::DecisionRecord) -> std::io::Result<()> {
         self.log.record(&self.settings.run_id, audit::Event::Decision(decision))
     }
 

@@ -6,8 +6,8 @@ use hermes_shim_rules::hosts::{
 use hermes_shim_rules::signals::Sender;
 
 use super::lineage::Lineage;
-use crate::procfs::{Process, ProcessId};
-use crate::sensor::Program;
+use crate::base::procfs::{Process, ProcessId};
+use crate::protocol::question::Program;
 
 pub struct Hosts {
     pub all: Vec<ProcessId>,

@@ -8,8 +8,8 @@ use std::time::SystemTime;
 
 use hermes_shim_rules::hosts::Step;
 
-use crate::clock::FileClock;
-use crate::procfs::{self, Process, ProcessId, current_tick};
+use crate::base::clock::FileClock;
+use crate::base::procfs::{self, Process, ProcessId, current_tick};
 
 /// Past this many records, those of processes that have ended go.
 const TIDY_AT: usize = 1024;

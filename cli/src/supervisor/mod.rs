@@ -3,15 +3,23 @@
 //! Every connection and every notified call has a thread of its own, so a slow or stalled one
 //! holds up nobody.
 
+mod alone;
 mod approvers;
+mod broker;
+mod damage;
 mod examiner;
+mod grants;
 mod hosts;
 mod lineage;
+mod notified;
 mod permission;
 pub mod pool;
+mod refusal;
 mod rules;
 mod sensors;
+mod showing;
 mod signals;
+mod smart;
 
 use std::io::Read;
 use std::os::unix::net::{UnixListener, UnixStream};
@@ -19,17 +27,18 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+pub use alone::judge_alone;
 pub use examiner::{Case, Examiner};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
 
-use crate::approvals::broker::Broker;
-use crate::approvals::grants::Grants;
 use crate::audit::Event;
-use crate::keeper::{self, Access};
+use crate::backstop::Access;
+use crate::base::sys;
+use crate::base::sys::seccomp::Listener;
 use crate::session::{Session, Settings};
-use crate::sys::seccomp::Listener;
-use crate::{backstop, sys};
+use broker::Broker;
+use grants::Grants;
 
 /// Left in the session's folder, so that a restarted supervisor does not switch YOLO back on.
 const YOLO_OFF: &str = "yolo-off";
@@ -74,7 +83,7 @@ pub fn run(Inheritance { session, backstop, access, mut lifeline }: Inheritance)
     supervisor.accept(sensors, sensors::serve);
     supervisor.accept(approvers, approvers::serve);
     if let Some(listener) = backstop {
-        backstop::serve(Arc::clone(&supervisor), listener, access);
+        notified::serve(Arc::clone(&supervisor), listener, access);
     }
 
     let _ = lifeline.set_read_timeout(Some(HOUSEKEEPING));
@@ -130,7 +139,7 @@ impl Supervisor {
     /// Guards what is left of the session, and then does the keeper's tidying.
     fn outlive_keeper(&self) {
         let settings = self.settings();
-        while keeper::is_in_use(settings) {
+        while settings.is_in_use() {
             std::thread::sleep(Duration::from_millis(250));
         }
         let _ = self.examiner.log().record(&settings.run_id, Event::SessionEnd { status: None });

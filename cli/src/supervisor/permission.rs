@@ -6,18 +6,21 @@ use std::time::Duration;
 
 use hermes_shim_rules::{Finding, Verdict};
 
+use super::broker::Settlement;
+use super::damage;
+use super::grants::Claimant;
+use super::refusal::{self, Cause};
+use super::showing::{Shown, distinct};
+use super::smart::{self, Opinion};
 use super::{Case, Supervisor};
-use crate::approvals::broker::{Settlement, lock};
-use crate::approvals::grants::Claimant;
-use crate::approvals::refusal::{self, Cause};
-use crate::approvals::showing::{Shown, distinct};
-use crate::approvals::{Answer, Choice, ProcessLink, Request, RunKind, damage, feed, now_ms};
-use crate::audit::{Decision, How};
+use crate::audit::{DecisionRecord, How};
+use crate::base::clock::now_ms;
+use crate::base::id::new_id;
+use crate::base::procfs::Process;
+use crate::base::sync::lock;
 use crate::config::Mode;
-use crate::procfs::Process;
-use crate::sensor::{Program, Question, Ruling, Subject, TextOptions};
-use crate::session::{TextMode, new_id};
-use crate::smart::{self, Opinion};
+use crate::protocol::approval::{Answer, Choice, ProcessLink, Request, RunKind, feed};
+use crate::protocol::question::{Program, Question, Ruling, Subject, TextMode, TextOptions};
 
 const MEASURING: Duration = Duration::from_millis(700);
 const LONGEST_CHAIN: usize = 12;
@@ -78,7 +81,7 @@ impl Supervisor {
         let text_mode = text_options(question).map_or(TextMode::Ask, |options| options.mode);
         if text_mode == TextMode::Confirmed && self.settings().kind == RunKind::Shell {
             let by = Some("shell owner".into());
-            let decision = Decision {
+            let decision = DecisionRecord {
                 by,
                 choice: Some(Choice::Once),
                 ..shown.decision(&id, case, true, How::Person)
@@ -252,7 +255,7 @@ impl Supervisor {
         }
     }
 
-    fn refuse(&self, decision: Decision, cause: &Cause) -> Ruling {
+    fn refuse(&self, decision: DecisionRecord, cause: &Cause) -> Ruling {
         let id = decision.approval_id.as_deref().unwrap_or_default();
         let message = refusal::message(
             &decision.command,
@@ -265,7 +268,7 @@ impl Supervisor {
         Ruling::Refuse(message)
     }
 
-    fn allow(&self, case: &mut Case, question: &Question, decision: Decision) -> Ruling {
+    fn allow(&self, case: &mut Case, question: &Question, decision: DecisionRecord) -> Ruling {
         let automatic = decision.choice.is_none();
         if let Err(error) = self.examiner.record(decision) {
             case.notice += &format!(

@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use crate::approvals::broker::lock;
+use crate::base::sync::lock;
 
 /// Each thread has a number below this, which no other has at the same time.
 pub const MOST_THREADS: usize = 2048;

@@ -4,10 +4,10 @@ use std::sync::OnceLock;
 
 use hermes_shim_rules::{Judge, Policy, Profile};
 
+use crate::base::paths::Paths;
 use crate::config::Config;
 use crate::config::allowlist::Entry;
-use crate::paths::Paths;
-use crate::world;
+use crate::session::world;
 
 pub struct Rules {
     pub config: Config,

@@ -10,8 +10,8 @@ use hermes_shim_preload::wire::reply;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
 use super::Supervisor;
-use crate::procfs::Process;
-use crate::sensor::{self, Ruling};
+use crate::base::procfs::Process;
+use crate::protocol::question::{self, Ruling};
 
 /// How long a client may take to say all that it has to say, or to take a reply.
 pub const PATIENCE: Duration = Duration::from_secs(10);
@@ -45,7 +45,7 @@ pub fn has_hung_up(stream: &UnixStream) -> bool {
 
 pub fn serve(supervisor: &Arc<Supervisor>, mut stream: UnixStream, peer: i32) {
     let (question, for_parent) =
-        match sensor::read_question(&mut io::BufReader::new(Hurried::new(&stream))) {
+        match question::read_question(&mut io::BufReader::new(Hurried::new(&stream))) {
             Ok(question) => question,
             Err(error) => {
                 let message = format!(

@@ -5,7 +5,7 @@ use hermes_shim_rules::signals::{Receiver, Signal};
 use hermes_shim_rules::{Finding, Judge};
 
 use super::hosts::Hosts;
-use crate::procfs::{self, Process, Status};
+use crate::base::procfs::{self, Process, Status};
 
 /// Whom a signal is for. Ids count in the pid namespace `level` steps below ours.
 #[derive(Clone, Copy)]

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::Entry;
 use crate::config::keys::ALLOWLIST;
-use crate::yaml::{self, Fault, Node, Value};
+use crate::config::yaml::{self, Fault, Node, Value};
 
 /// Returns `text` with a list of exactly `wanted`, which must keep the order of those present.
 pub fn with_entries(text: &str, wanted: &[Entry]) -> Result<String, Fault> {
@@ -182,7 +182,7 @@ mod tests {
             -¦[¦]¦{¦}¦,¦'¦é¦ &k¦ *k¦\n---\n¦\n...\n¦? ¦<<: ";
         let wanted = ["new".parse().unwrap()];
         let mut edits = 0;
-        for text in crate::jumble::texts(&Vec::from_iter(pieces.split('¦')), 8, 30_000) {
+        for text in crate::base::jumble::texts(&Vec::from_iter(pieces.split('¦')), 8, 30_000) {
             if let Ok(edited) = with_entries(&text, &wanted) {
                 edits += 1;
                 // Inside quotes, such a line is no comment.

@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use hermes_shim_rules::{Finding, Judge, Policy, is_simple_command, rules_for_hermes};
 
-use crate::yaml::{self, Fault, Node, Value, quote};
+use crate::config::yaml::{self, Fault, Node, Value, quote};
 
 /// Stands for the workspace of a session that has none. A real one is an absolute path.
 const NO_WORKSPACE: &str = "none";

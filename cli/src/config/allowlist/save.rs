@@ -7,10 +7,11 @@ use std::io::ErrorKind;
 use anyhow::{Context, bail};
 
 use super::{Entry, edit};
+use crate::base::atomic_file;
+use crate::base::encoding;
+use crate::base::paths::Paths;
 use crate::config::load::MAX_FILE;
 use crate::config::{Config, ConfigError, TEMPLATE, lock_file};
-use crate::paths::Paths;
-use crate::{encoding, store};
 
 /// Saves those of `entries` that are not in force yet, and returns how many that were.
 pub fn add(paths: &Paths, entries: &[Entry]) -> anyhow::Result<usize> {
@@ -32,7 +33,7 @@ pub fn remove(paths: &Paths, entry: &Entry) -> anyhow::Result<bool> {
 fn change(paths: &Paths, apply: impl FnOnce(&mut Vec<Entry>)) -> anyhow::Result<usize> {
     let file = paths.config_file();
     let unchanged = || format!("cannot save {}, which stays as it was", file.display());
-    let _lock = store::lock(&lock_file(paths)).with_context(unchanged)?;
+    let _lock = atomic_file::lock(&lock_file(paths)).with_context(unchanged)?;
     let mut entries = Config::load(paths)?.allowlist.0;
     let before = entries.len();
     apply(&mut entries);
@@ -46,6 +47,6 @@ fn change(paths: &Paths, apply: impl FnOnce(&mut Vec<Entry>)) -> anyhow::Result<
         Err(cause) => return Err(ConfigError::Unreadable { file, cause }.into()),
     };
     let edited = edit::with_entries(&text, &entries).with_context(unchanged)?;
-    store::replace(&file, edited.as_bytes()).with_context(unchanged)?;
+    atomic_file::replace(&file, edited.as_bytes()).with_context(unchanged)?;
     Ok(entries.len().abs_diff(before))
 }

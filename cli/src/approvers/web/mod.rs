@@ -1,0 +1,53 @@
+//! `hermes-shim serve`: the HTTP API, its event streams and the web page.
+//!
+//! It is one more approver. Lists and answers go straight to the sessions' supervisors; the
+//! [`hub`] only remembers their events, to replay them. Events are redacted once, as they enter.
+//!
+//! A request passes [`listener`] (limits), then [`admission`] (Host, Origin, key), then
+//! [`routes`]. One thread serves all connections; calls to supervisors run on a small pool.
+
+mod admission;
+mod hub;
+mod listener;
+mod page;
+mod response;
+mod routes;
+mod stream;
+
+use std::net::TcpListener;
+use std::sync::Arc;
+
+pub use admission::{API_KEY_VARIABLE, Admission, ApiKey};
+
+use crate::approvers::chat::Chat;
+use crate::base::paths::Paths;
+use crate::protocol::approval::feed;
+use crate::protocol::redact;
+
+pub struct Server {
+    paths: Paths,
+    admission: Admission,
+    hub: Arc<hub::Hub>,
+}
+
+impl Server {
+    /// Starts following the user's sessions, which from now on count it as somebody there.
+    pub fn start(paths: Paths, admission: Admission, chat: Option<Chat>) -> std::io::Result<Self> {
+        let hub = Arc::new(hub::Hub::default());
+        let fed = Arc::clone(&hub);
+        feed::follow_all(&paths, move |event| {
+            let event = redact::event(&event);
+            if let Some(chat) = &chat {
+                chat.tell(event.clone());
+            }
+            fed.publish(event);
+        })?;
+        stream::start_upkeep(paths.clone(), Arc::clone(&hub))?;
+        Ok(Self { paths, admission, hub })
+    }
+
+    /// Serves until the process ends.
+    pub fn run(self, socket: TcpListener) -> std::io::Result<()> {
+        listener::serve(socket, Arc::new(self))
+    }
+}

@@ -1,0 +1,103 @@
+//! `hermes-shim doctor`
+
+mod checks;
+mod layers;
+mod probe;
+
+use std::ffi::OsString;
+use std::io::Write;
+
+use anstyle::AnsiColor;
+pub use probe::{RAW_EXEC, raw_exec};
+use serde_json::json;
+
+use crate::base::enforcement::{Level, Status};
+use crate::base::paths::Paths;
+use crate::base::text::escape;
+use crate::config::Config;
+use crate::session::world;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print a JSON object
+    #[arg(long)]
+    json: bool,
+    /// Also say how well this program would be guarded. It is not run
+    #[arg(value_name = "PROGRAM", trailing_var_arg = true)]
+    program: Vec<OsString>,
+}
+
+/// Exits with 1 if a session could not start, or would not guard the program.
+pub fn run(args: &Args) -> anyhow::Result<u8> {
+    let paths = Paths::from_env();
+    let loaded = Config::load(&paths).map_err(anyhow::Error::from).and_then(|config| {
+        world::policy(&config, &paths, world::scene(&paths).workspace.as_deref()).map(|_| config)
+    });
+    let (config, readable) = match loaded {
+        Ok(config) => {
+            (config, Status::full("config", "the settings and rule packs read without error"))
+        }
+        Err(error) => (
+            Config::default(),
+            Status::off("config", format!("{error:#}"), "mend it; until then no session starts"),
+        ),
+    };
+    let mut statuses = checks::sensors(&paths, &config)?;
+    if !args.program.is_empty() {
+        statuses.push(checks::program(&args.program, &statuses)?);
+    }
+    statuses.extend([readable, checks::approvals(&paths, &config)]);
+    statuses.extend(layers::statuses(&paths, &config));
+    let broad: Vec<String> = config.allowlist.broad().map(ToString::to_string).collect();
+
+    let mut out = anstream::stdout().lock();
+    if args.json {
+        let settings: serde_json::Map<_, _> = config
+            .describe()
+            .into_iter()
+            .map(|setting| (setting.key.into(), setting.value))
+            .collect();
+        let report = json!({"layers": statuses, "config": settings, "broad_allowlist": broad, "warnings": config.warnings});
+        writeln!(out, "{report}")?;
+    } else {
+        print(&mut out, &statuses, &config, &broad)?;
+    }
+    let is_vital = |status: &Status| ["library", "config", "program"].contains(&status.name);
+    Ok(statuses.iter().any(|status| is_vital(status) && status.level == Level::Off).into())
+}
+
+fn print(
+    out: &mut impl Write,
+    statuses: &[Status],
+    config: &Config,
+    broad: &[String],
+) -> std::io::Result<()> {
+    for status in statuses {
+        let (level, colour) = match status.level {
+            Level::Full => ("full", AnsiColor::Green),
+            Level::Partial => ("partial", AnsiColor::Yellow),
+            Level::Off => ("off", AnsiColor::Red),
+        };
+        let style = colour.on_default();
+        writeln!(
+            out,
+            "{:<16} {style}{level:<7}{style:#}  {}",
+            status.name,
+            escape(&status.reason)
+        )?;
+        if let Some(remedy) = &status.remedy {
+            writeln!(out, "{:<26}Remedy: {}", "", escape(remedy))?;
+        }
+    }
+    writeln!(
+        out,
+        "\nConfig in force (`hermes-shim config show` says where each value comes from):"
+    )?;
+    for setting in config.describe() {
+        writeln!(out, "  {}: {}", setting.key, escape(&setting.value.to_string()))?;
+    }
+    for entry in broad {
+        writeln!(out, "Broad allowlist entry: {}", escape(entry))?;
+    }
+    config.warnings.iter().try_for_each(|warning| writeln!(out, "Warning: {}", escape(warning)))
+}

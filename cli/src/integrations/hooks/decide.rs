@@ -1,0 +1,152 @@
+//! From a hook's input to its reply.
+//!
+//! A harmless command is decided in this process. A flagged one goes to a supervisor, for its
+//! grants, approvers and audit log: that of the guarded session which the agent is in, or else one
+//! that lasts as long as the agent.
+
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::process::CommandExt;
+use std::panic::catch_unwind;
+use std::process::Command;
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, bail};
+use hermes_shim_rules::{Finding, Judge, Verdict};
+use memchr::memmem;
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::unistd::getppid;
+
+use super::Agent;
+use super::protocol::{Call, Reply};
+use crate::base::paths::Paths;
+use crate::base::procfs::{self, Process};
+use crate::base::text::escape;
+use crate::config::Config;
+use crate::launch;
+use crate::protocol::approval::RunKind;
+use crate::protocol::question::TextMode;
+use crate::session::world::{self, Os};
+use crate::session::{self, TextQuestion, TextRuling};
+
+const LONGEST_INPUT: usize = 64 << 20;
+
+/// Reads one call from standard input, and returns what to print, within `time_limit`.
+pub fn reply(agent: Agent, time_limit: Duration) -> String {
+    // The agent's clock started before ours.
+    let deadline = Instant::now() + time_limit - (time_limit / 5).min(Duration::from_secs(3));
+    let attempt = || {
+        restart_without_hermes_yolo().context("it cannot restart itself")?;
+        match agent.parse(&read_input(deadline)?)? {
+            Some(call) => decide(call, deadline),
+            None => Ok(Reply::Pass),
+        }
+    };
+    let result = catch_unwind(attempt).unwrap_or_else(|_| Err(anyhow::anyhow!("it crashed")));
+    agent.encode(&result.unwrap_or_else(|error| {
+        Reply::Refuse(format!(
+            "hermes-shim: refused, because the hook could not check this command: {}. \
+             Tell the user, who can run `hermes-shim doctor`.",
+            escape(&format!("{error:#}"))
+        ))
+    }))
+}
+
+/// `hermes --yolo` sets the variable for itself, and a hook inherits it. People switch Hermes's
+/// prompts off in order to use ours, so as under `exec` it counts only if Hermes started with it.
+fn restart_without_hermes_yolo() -> io::Result<()> {
+    const VARIABLE: &str = "HERMES_YOLO_MODE";
+    let Some(agent) = std::env::var_os(VARIABLE).and_then(|_| Process::read(agent_pid())) else {
+        return Ok(());
+    };
+    let first_environment =
+        std::fs::read(procfs::path(agent.id.pid, "environ")).unwrap_or_default();
+    let started_with_it = first_environment
+        .split(|byte| *byte == 0)
+        .any(|pair| pair.starts_with(VARIABLE.as_bytes()));
+    if started_with_it || !agent.arguments().iter().any(|word| word == b"--yolo") {
+        return Ok(());
+    }
+    let arguments = std::env::args_os().skip(1);
+    Err(Command::new(std::env::current_exe()?).args(arguments).env_remove(VARIABLE).exec())
+}
+
+fn read_input(deadline: Instant) -> anyhow::Result<Vec<u8>> {
+    let (stdin, mut input, mut chunk) = (io::stdin(), Vec::new(), [0; 8192]);
+    while input.len() <= LONGEST_INPUT {
+        let left = deadline.saturating_duration_since(Instant::now());
+        let left = PollTimeout::try_from(left).unwrap_or(PollTimeout::MAX);
+        if poll(&mut [PollFd::new(stdin.as_fd(), PollFlags::POLLIN)], left) == Ok(0) {
+            bail!("its input did not end in time");
+        }
+        match nix::unistd::read(&stdin, &mut chunk) {
+            Ok(0) => return Ok(input),
+            Ok(length) => input.extend_from_slice(&chunk[..length]),
+            Err(Errno::EINTR | Errno::EAGAIN) => {}
+            Err(error) => return Err(error).context("its input cannot be read"),
+        }
+    }
+    bail!("its input is longer than {} MiB", LONGEST_INPUT >> 20)
+}
+
+fn decide(call: Call, deadline: Instant) -> anyhow::Result<Reply> {
+    let paths = Paths::from_env();
+    let cwd = match &call.cwd {
+        Some(cwd) => {
+            cwd.strip_prefix("~").map_or(std::path::absolute(cwd), |it| Ok(paths.home.join(it)))
+        }
+        None => std::env::current_dir(),
+    };
+    let cwd = cwd.context("its working directory is gone")?;
+    // The workspace is found from there. Cursor starts hooks in a folder of its own.
+    let _ = std::env::set_current_dir(&cwd);
+    let mut scene = world::scene(&paths);
+    (scene.cwd, scene.in_session) = (cwd, true);
+    let policy = world::policy(&Config::load(&paths)?, &paths, scene.workspace.as_deref())?;
+    let judgement = Judge::new(policy).text(call.command.as_bytes(), &scene, &Os::new());
+    if judgement.verdict() == Verdict::Allow {
+        return Ok(Reply::Pass);
+    }
+    // In a session the command's exec is judged too, and only our own approvers' answer covers that.
+    let (current, owner_pid) = (session::current(), agent_pid());
+    let mode =
+        if call.can_prompt && current.is_none() { TextMode::GrantsOnly } else { TextMode::Ask };
+    let handle = current.map_or_else(|| launch::attach(RunKind::Hook, owner_pid), Ok)?;
+    let left = deadline.saturating_duration_since(Instant::now());
+    let timeout = Some(left - (left / 5).min(Duration::from_secs(2)));
+    let question =
+        TextQuestion { text: call.command.into(), cwd: scene.cwd, owner_pid, timeout, mode };
+    let (sender, decided) = mpsc::channel();
+    std::thread::Builder::new().spawn(move || drop(sender.send(handle.ask_text(&question))))?;
+    match decided.recv_timeout(left).context("the supervisor did not answer in time")?? {
+        TextRuling::Allow => Ok(Reply::Pass),
+        TextRuling::Refuse(message) => Ok(Reply::Refuse(message)),
+        TextRuling::Undecided if call.can_prompt => Ok(Reply::Ask(reasons(&judgement.findings))),
+        TextRuling::Undecided => bail!("the supervisor gave no decision"),
+    }
+}
+
+/// The nearest ancestor that is more than a shell started to run this one hook.
+fn agent_pid() -> i32 {
+    let is_hook_shell = |process: &Process| {
+        process.arguments().windows(2).any(|pair| {
+            matches!(&*pair[0], b"-c" | b"-lc") && memmem::find(&pair[1], b" hook ").is_some()
+        })
+    };
+    let parent = getppid().as_raw();
+    let mut ancestors = Process::read(parent).into_iter().flat_map(|parent| parent.ancestry());
+    ancestors.find(|process| !is_hook_shell(process)).map_or(parent, |agent| agent.id.pid)
+}
+
+fn reasons(findings: &[Finding]) -> String {
+    let reason = |finding: &Finding| {
+        let Finding { rule, description, alternative, .. } = finding;
+        let targets = finding.targets.join(", ");
+        let on = if targets.is_empty() { targets } else { format!(" ({targets})") };
+        escape(&format!("hermes-shim: {rule}: {description}{on}. Safer: {alternative}"))
+            .into_owned()
+    };
+    findings.iter().map(reason).collect::<Vec<_>>().join("\n")
+}

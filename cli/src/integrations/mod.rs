@@ -1,0 +1,4 @@
+//! Showing a command's text to the guard from other programs: agents' hooks and people's shells.
+
+pub mod hooks;
+pub mod shells;

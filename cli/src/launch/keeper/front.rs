@@ -1,0 +1,175 @@
+//! The front: the process that the user started. It stands in for the agent towards its caller,
+//! passing signals on, stopping when the agent stops, and ending as the agent ended.
+
+use std::io::{self, Read, Write};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::net::UnixStream;
+
+use anyhow::Context;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::resource::{Resource, setrlimit};
+use nix::sys::signal::{SigSet, SigmaskHow};
+use nix::sys::signalfd::{SfdFlags, SignalFd};
+
+use super::agent::{self, RESUME, Terminal, Ties};
+use crate::approvers::terminal::{self, Exit, News, Relay};
+use crate::base::exit::OWN_FAILURE;
+use crate::base::sys::process;
+use crate::base::text::announce;
+use crate::session::Session;
+
+/// Runs the agent in the session, and returns how it ended.
+pub fn run(session: Session, agent: super::Agent) -> anyhow::Result<Exit> {
+    let mut relay = Relay::prepare().unwrap_or_else(|error| {
+        announce(format_args!(
+            "cannot prompt in this terminal ({error}); use `hermes-shim watch` in another"
+        ));
+        None
+    });
+    let terminal = match &relay {
+        Some(relay) => Some(Terminal {
+            slave: relay.slave().try_clone_to_owned()?,
+            replaces: relay.replaces(),
+        }),
+        None => None,
+    };
+    let ((keeper, front), (go, their_go)) = (UnixStream::pair()?, UnixStream::pair()?);
+    let dir = session.plan.settings.dir.clone();
+    // If the keeper is killed, the agent becomes our child and we still learn how it ends.
+    nix::sys::prctl::set_child_subreaper(true)?;
+    let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
+    let mut ours = Some((keeper, go));
+    let keeper_pid = process::fork(|| {
+        drop((ours.take(), relay.take()));
+        agent::keep(session, agent, Ties { front, go: their_go, terminal, mask })
+    })
+    .context("cannot start the session")?;
+    let (keeper, go) = ours.context("cannot start the session")?;
+    let Ok(agent_pid) = read_number(&keeper) else { return Ok(Exit::Code(OWN_FAILURE)) };
+    let mut link = Link { keeper, keeper_pid, agent_pid, go };
+    let exit = match relay {
+        Some(relay) => {
+            mask.thread_set_mask()?;
+            relay.run(&dir, &mut link)?
+        }
+        None => link.stand_in()?,
+    };
+    // A container's first process may never reap an orphan, so we wait if the keeper is leaving.
+    if !dir.exists() {
+        process::wait(keeper_pid, 0);
+    }
+    Ok(exit)
+}
+
+/// Ends this process as the agent ended, or returns the status to exit with.
+pub fn imitate(exit: Exit) -> u8 {
+    match exit {
+        Exit::Code(status) => status,
+        Exit::Signal(signal) => {
+            let _ = setrlimit(Resource::RLIMIT_CORE, 0, 0);
+            process::suffer(signal);
+            128 + signal as u8
+        }
+    }
+}
+
+fn read_number(mut keeper: &UnixStream) -> io::Result<i32> {
+    let mut bytes = [0; 4];
+    keeper.read_exact(&mut bytes).map(|()| i32::from_le_bytes(bytes))
+}
+
+fn news_of(status: i32) -> News {
+    match status {
+        _ if libc::WIFSTOPPED(status) => News::Stopped(libc::WSTOPSIG(status)),
+        _ if libc::WIFEXITED(status) => News::Exited(libc::WEXITSTATUS(status) as u8),
+        _ => News::Killed(libc::WTERMSIG(status)),
+    }
+}
+
+struct Link {
+    keeper: UnixStream,
+    keeper_pid: i32,
+    agent_pid: i32,
+    go: UnixStream,
+}
+
+impl Link {
+    /// The front's loop when there is no terminal to relay.
+    fn stand_in(&mut self) -> io::Result<Exit> {
+        let signals =
+            SignalFd::with_flags(&SigSet::all(), SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?;
+        terminal::Agent::start(self);
+        let mut has_keeper = true;
+        loop {
+            let mut sources =
+                [signals.as_fd(), self.keeper.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
+            let _ = poll(&mut sources[..1 + usize::from(has_keeper)], PollTimeout::NONE);
+            let mut status = None;
+            if sources[1].any() == Some(true) {
+                status = read_number(&self.keeper).ok();
+                has_keeper = status.is_some();
+                if !has_keeper {
+                    process::wait(self.keeper_pid, 0);
+                }
+            }
+            while let Some(signal) = signals.read_signal()? {
+                match signal.ssi_signo as i32 {
+                    number
+                        if number == libc::SIGCHLD || signal.ssi_pid as i32 == self.keeper_pid => {}
+                    number if has_keeper => terminal::Agent::signal(self, number),
+                    number => process::signal(self.agent_pid, number),
+                }
+            }
+            if !has_keeper {
+                status = self.wait_for_orphan(libc::WNOHANG | libc::WUNTRACED)?;
+            }
+            match status.map(news_of) {
+                Some(News::Stopped(signal)) => process::suffer(signal),
+                Some(News::Exited(status)) => return Ok(Exit::Code(status)),
+                Some(News::Killed(signal)) => return Ok(Exit::Signal(signal)),
+                None => {}
+            }
+        }
+    }
+
+    /// The agent's wait status, now that the keeper is dead.
+    fn wait_for_orphan(&self, options: i32) -> io::Result<Option<i32>> {
+        match process::wait(self.agent_pid, options) {
+            None if crate::base::procfs::Process::read(self.agent_pid).is_none() => {
+                Err(io::Error::other(
+                    "the session's keeper was killed, and the agent's exit status with it",
+                ))
+            }
+            news => Ok(news.map(|(_, status)| status)),
+        }
+    }
+}
+
+impl terminal::Agent for Link {
+    fn fd(&self) -> BorrowedFd<'_> {
+        self.keeper.as_fd()
+    }
+
+    fn news(&mut self) -> io::Result<News> {
+        read_number(&self.keeper).map(news_of).or_else(|error| {
+            // The keeper led the terminal's session, so its death has hung the agent up.
+            process::wait(self.keeper_pid, 0);
+            self.wait_for_orphan(libc::WNOHANG)?
+                .map(news_of)
+                .ok_or(error)
+                .or(Ok(News::Killed(libc::SIGHUP)))
+        })
+    }
+
+    fn start(&mut self) {
+        let _ = self.go.write_all(&[0]);
+    }
+
+    fn signal(&mut self, signal: i32) {
+        let _ = self.keeper.write_all(&[signal as u8]);
+    }
+
+    fn resume(&mut self) {
+        let _ = self.keeper.write_all(&[RESUME]);
+    }
+}

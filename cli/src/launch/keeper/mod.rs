@@ -1,0 +1,64 @@
+//! The keeper: the small process that a session cannot do without.
+//!
+//! ```text
+//! hermes-shim exec ── keeper ─┬─ agent ── tool commands
+//!                             └─ supervisor
+//! ```
+//!
+//! It holds the listening sockets and the backstop's listener, whose closing would make every exec
+//! fail, and replaces a supervisor that dies. Under `exec` it is also the agent's parent and adopts
+//! its orphans, so `exec` can return at once while a daemon stays guarded. It has one thread, since
+//! it forks, and it parses nothing that a guarded program wrote.
+
+mod agent;
+pub mod front;
+mod watch;
+
+use std::fs::File;
+use std::os::fd::AsFd;
+
+pub use agent::Agent;
+use anyhow::Context;
+use nix::sys::signal::SigSet;
+
+use crate::base::sys;
+use crate::base::text::announce;
+use crate::session::Session;
+
+/// Starts the keeper of a session whose agent already runs. The caller must have only one thread.
+pub fn start_beside_agent(session: Session) -> anyhow::Result<()> {
+    announce_if_unlogged(session.begin());
+    let keep = || {
+        become_keeper();
+        let _ = nix::unistd::setsid();
+        watch::Keeper::new(session, None, None).run()
+    };
+    // Forked twice, so that it is nobody's child to wait for.
+    let middle = sys::process::fork(|| sys::process::fork(keep).is_err().into());
+    let status = sys::process::wait(middle.context("cannot start the supervisor")?, 0);
+    anyhow::ensure!(status.is_some_and(|(_, status)| status == 0), "cannot start the supervisor");
+    Ok(())
+}
+
+fn announce_if_unlogged(logged: std::io::Result<()>) {
+    if let Err(error) = logged {
+        announce(format_args!(
+            "this session is guarded, but the audit log cannot be written: {error}"
+        ));
+    }
+}
+
+fn become_keeper() {
+    let _ = SigSet::all().thread_block();
+    sys::start::set_title(c"shim-keeper", "hermes-shim: keeper");
+}
+
+/// Lets go of the streams and the folder, which a reader or an `umount` could be waiting on.
+fn detach() {
+    if let Ok(null) = File::options().read(true).write(true).open("/dev/null") {
+        let _ = nix::unistd::dup2_stdin(null.as_fd());
+        let _ = nix::unistd::dup2_stdout(null.as_fd());
+        let _ = nix::unistd::dup2_stderr(null.as_fd());
+    }
+    let _ = std::env::set_current_dir("/");
+}

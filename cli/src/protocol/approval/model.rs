@@ -1,0 +1,155 @@
+//! What approvers see and say. These types are also the JSON of `pending` and of the HTTP API.
+
+use hermes_shim_rules::Finding;
+use serde::{Deserialize, Serialize};
+
+use crate::base::clock::now_ms;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Choice {
+    Once,
+    Session,
+    Always,
+    Deny,
+}
+
+impl Choice {
+    pub const ALL: [Self; 4] = [Self::Once, Self::Session, Self::Always, Self::Deny];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Once => "once",
+            Self::Session => "session",
+            Self::Always => "always",
+            Self::Deny => "deny",
+        }
+    }
+}
+
+/// A command that waits for an answer. Its text is neither redacted nor escaped.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Request {
+    pub approval_id: String,
+    /// The session.
+    pub run_id: String,
+    pub command: String,
+    /// The descriptions of the findings, joined.
+    pub description: String,
+    pub choices: Vec<Choice>,
+    pub findings: Vec<Finding>,
+    pub cwd: String,
+    /// The processes that led to the command, the agent first.
+    pub chain: Vec<ProcessLink>,
+    pub damage: Damage,
+    /// The allowlist entries that `always` would save, as they would stand in the file.
+    pub always: Vec<String>,
+    /// Milliseconds since the Unix epoch.
+    pub created_at_ms: u64,
+    /// When silence denies it; for an expired request, when a late approval stops being possible.
+    pub expires_at_ms: u64,
+}
+
+impl Request {
+    pub fn seconds_left(&self) -> u64 {
+        self.expires_at_ms.saturating_sub(now_ms()).div_ceil(1000)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ProcessLink {
+    pub pid: i32,
+    pub name: String,
+}
+
+/// What a command would destroy, as far as it could be counted in time.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Damage {
+    pub files: u64,
+    pub bytes: u64,
+    /// Tracked files with changes that are in no commit.
+    pub uncommitted: u64,
+    pub untracked: u64,
+    pub commits: u64,
+    /// Time ran out, so the counts are lower bounds.
+    pub partial: bool,
+    /// The same in words, a line for each kind of loss. Empty when nothing could be counted.
+    pub summary: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Answer {
+    pub approval_id: String,
+    pub choice: Choice,
+    /// Passed on to the agent with a denial.
+    pub reason: Option<String>,
+    /// Who answered and through what, for the audit log: `terminal`, `telegram:1234`, …
+    pub by: String,
+}
+
+/// How a request ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Outcome {
+    Approved,
+    Denied,
+    Timeout,
+    /// Its process died.
+    Withdrawn,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Resolution {
+    pub approval_id: String,
+    pub run_id: String,
+    pub outcome: Outcome,
+    /// `deny` for a timeout and a withdrawal too.
+    pub choice: Choice,
+    pub by: Option<String>,
+    pub reason: Option<String>,
+}
+
+impl Resolution {
+    /// Puts a late answer in the place of a timeout, without its reason, which nobody reads.
+    pub fn amend(&mut self, answer: &Answer) {
+        self.outcome =
+            if answer.choice == Choice::Deny { Outcome::Denied } else { Outcome::Approved };
+        (self.choice, self.by) = (answer.choice, Some(answer.by.clone()));
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "event")]
+pub enum Event {
+    #[serde(rename = "approval.required")]
+    Required(Box<Request>),
+    #[serde(rename = "approval.resolved")]
+    Resolved(Resolution),
+}
+
+/// How a session began.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum RunKind {
+    Exec,
+    Preload,
+    /// A person's shell with the shell integration.
+    Shell,
+    /// An agent that calls our pre-tool hook.
+    Hook,
+}
+
+/// A running session.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Run {
+    pub run_id: String,
+    pub kind: RunKind,
+    pub command: String,
+    pub pid: i32,
+    pub workspace: Option<String>,
+    pub mode: String,
+    pub yolo: bool,
+    pub started_at_ms: u64,
+    /// How many requests wait.
+    pub pending: usize,
+}

@@ -1,0 +1,5 @@
+//! The messages and clients of a session's two sockets, and the redaction of what they carry.
+
+pub mod approval;
+pub mod question;
+pub mod redact;

@@ -1,0 +1,174 @@
+//! What sensors ask and what they are told, and both ends of the socket that carries it.
+
+mod codec;
+
+use std::ffi::{OsStr, OsString};
+use std::io::{self, Read, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use hermes_shim_gate::Table;
+use hermes_shim_preload::ticket::Ticket;
+use hermes_shim_preload::wire::{self, flag, reply};
+use hermes_shim_rules::GATE;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Question {
+    pub cwd: PathBuf,
+    pub env: Vec<(OsString, OsString)>,
+    pub subject: Subject,
+    /// Judge by profile `strict`, whatever the session's is.
+    pub strict: bool,
+    /// The asker can wait for a person.
+    pub can_wait: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Subject {
+    Exec(Program),
+    /// `target` is one of [`wire::target`].
+    Signal {
+        target: i32,
+        id: i32,
+        number: i32,
+    },
+    Write(PathBuf),
+    Text {
+        text: Vec<u8>,
+        options: TextOptions,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Program {
+    pub path: PathBuf,
+    /// With the links of its last component followed.
+    pub real_path: PathBuf,
+    pub argv: Vec<Vec<u8>>,
+    /// It will run in a new child of the asker, not in the asker's place.
+    pub spawns: bool,
+    /// It is the program that the session starts with.
+    pub is_agent: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TextOptions {
+    pub owner_pid: i32,
+    pub timeout: Option<Duration>,
+    pub mode: TextMode,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum TextMode {
+    Ask,
+    /// Ask nobody: the agent has a prompt of its own.
+    GrantsOnly,
+    /// The owner of a shell session has confirmed the line, hardline findings and all.
+    Confirmed,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Ruling {
+    /// The notice, unless it is empty, is for the command's stderr.
+    Allow {
+        notice: String,
+    },
+    /// Allowed without these environment variables.
+    AllowWithout(Vec<String>),
+    /// It cannot be settled while the asker stands still.
+    Hold,
+    Refuse(String),
+}
+
+impl Subject {
+    pub fn program(&self) -> Option<&Program> {
+        if let Self::Exec(program) = self { Some(program) } else { None }
+    }
+}
+
+impl Program {
+    /// Whether the gate sends it to the judge, under any of its names.
+    pub fn is_flagged(&self, ticket: &Ticket<'_>) -> bool {
+        let first = Path::new(OsStr::from_bytes(self.argv.first().map_or(&[], Vec::as_slice)));
+        [&self.path, &self.real_path, first].iter().filter_map(|path| path.file_name()).any(
+            |name| {
+                let args = self.argv.iter().skip(1).map(Vec::as_slice);
+                ticket.adds(name.as_bytes())
+                    || Table::new(GATE).flags_exec(ticket.strict, name.as_bytes(), args)
+            },
+        )
+    }
+
+    /// The text of `sh -c TEXT`. It only sorts processes and labels prompts: the judge reads options
+    /// for itself.
+    pub fn shell_text(&self) -> Option<&[u8]> {
+        let names =
+            [&self.path, &self.real_path].map(|path| path.file_name().and_then(OsStr::to_str));
+        names.into_iter().flatten().find(|name| hermes_shim_rules::hosts::is_shell(name))?;
+        let (mut words, mut has_c) = (self.argv.iter().skip(1), false);
+        loop {
+            match words.next()?.as_slice() {
+                [b'-', b'-', ..] => {}
+                [b'-' | b'+', letters @ ..] => {
+                    has_c |= letters.contains(&b'c');
+                    if letters.ends_with(b"o") || letters.ends_with(b"O") {
+                        words.next();
+                    }
+                }
+                text => return has_c.then_some(text),
+            }
+        }
+    }
+}
+
+impl Ruling {
+    pub const ALLOW: Self = Self::Allow { notice: String::new() };
+}
+
+/// Asks the supervisor, and waits for as long as it shows signs of life.
+pub fn ask(socket: &[u8], question: &Question) -> io::Result<Ruling> {
+    converse(socket, &question.encode(0)?)
+}
+
+pub fn ask_for_parent(socket: &[u8], question: &Question) -> io::Result<Ruling> {
+    converse(socket, &question.encode(flag::FOR_PARENT)?)
+}
+
+fn converse(socket: &[u8], question: &[u8]) -> io::Result<Ruling> {
+    let limit = |milliseconds: i32| Some(Duration::from_millis(milliseconds as u64));
+    let mut stream = UnixStream::connect(OsStr::from_bytes(socket))?;
+    stream.set_write_timeout(limit(wire::FIRST_BYTE_MS))?;
+    stream.set_read_timeout(limit(wire::FIRST_BYTE_MS))?;
+    stream.write_all(question)?;
+    let mut verdict = [0];
+    stream.read_exact(&mut verdict)?;
+    stream.set_read_timeout(limit(wire::SILENCE_MS))?;
+    while verdict == [reply::WAITING] {
+        stream.read_exact(&mut verdict)?;
+    }
+    let mut message = Vec::new();
+    stream.take(wire::MAX_BODY as u64).read_to_end(&mut message)?;
+    Ruling::decode(verdict[0], &message)
+}
+
+/// Reads one question, and whether it is the question of the asker's parent.
+pub fn read_question(reader: &mut impl Read) -> io::Result<(Question, bool)> {
+    let mut header = [0; wire::HEADER_LEN];
+    reader.read_exact(&mut header)?;
+    let header = wire::Header::decode(&header).map_err(|bad| match bad {
+        wire::BadHeader::Garbage => codec::invalid("it is not a question"),
+        wire::BadHeader::TooLong => codec::invalid("it is too long"),
+        wire::BadHeader::Version(_) => {
+            codec::invalid("it comes from another release of the library")
+        }
+    })?;
+    // Room is not taken on the header's word alone.
+    let mut body = Vec::with_capacity((header.body_len as usize).min(64 << 10));
+    if reader.take(header.body_len.into()).read_to_end(&mut body)? < header.body_len as usize {
+        return Err(io::ErrorKind::UnexpectedEof.into());
+    }
+    Ok((Question::decode(&header, &body)?, header.has(flag::FOR_PARENT)))
+}

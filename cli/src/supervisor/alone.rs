@@ -1,0 +1,37 @@
+//! Judging in a process that cannot reach its supervisor.
+
+use std::io;
+
+use hermes_shim_preload::ticket::Ticket;
+
+use super::Examiner;
+use super::refusal::{self, Cause};
+use super::showing::Shown;
+use crate::audit::How;
+use crate::base::id::new_id;
+use crate::base::procfs::Process;
+use crate::protocol::question::{Question, Ruling};
+
+/// Allows what is harmless and refuses the rest: without the supervisor, nobody can approve.
+pub fn judge_alone(
+    ticket: &Ticket<'_>,
+    caller: &Process,
+    question: &Question,
+    cause: &io::Error,
+) -> Ruling {
+    let examiner = Examiner::alone(ticket);
+    let case = examiner.examine(caller, question);
+    if case.findings.is_empty() {
+        return case.clearance(examiner.settings());
+    }
+    let (shown, id) = (Shown::of(question, &case.findings), new_id());
+    let cause = Cause::of_blocked(&case.findings).unwrap_or(Cause::Unreachable(cause.to_string()));
+    let _ = examiner.record(shown.decision(&id, &case, false, How::Failure));
+    Ruling::Refuse(refusal::message(
+        &shown.command,
+        &case.findings,
+        &id,
+        &cause,
+        examiner.settings().kind,
+    ))
+}

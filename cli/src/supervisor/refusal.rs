@@ -1,0 +1,120 @@
+//! The message that a refused command leaves on its stderr. Its reader is usually a model.
+
+use std::fmt::Write;
+use std::time::Duration;
+
+use hermes_shim_rules::{Finding, Verdict};
+
+use super::showing::shorten;
+use crate::base::text::escape;
+use crate::protocol::approval::RunKind;
+
+const MOST_FINDINGS: usize = 5;
+const MOST_TARGETS: usize = 3;
+
+pub enum Cause {
+    Blocked,
+    Denied {
+        by_model: bool,
+        reason: Option<String>,
+    },
+    /// `waited` is `None` if nobody was there. `may_approve_late` needs the session to go on.
+    Unanswered {
+        waited: Option<Duration>,
+        may_approve_late: bool,
+    },
+    Unreachable(String),
+    Withdrawn,
+}
+
+impl Cause {
+    pub fn of_blocked(findings: &[Finding]) -> Option<Self> {
+        findings.iter().any(|finding| finding.verdict == Verdict::Block).then_some(Self::Blocked)
+    }
+}
+
+pub fn message(
+    command: &str,
+    findings: &[Finding],
+    id: &str,
+    cause: &Cause,
+    kind: RunKind,
+) -> String {
+    let brief = |text: &str| {
+        let mut text = text.to_owned();
+        shorten(&mut text, 400);
+        escape(&text).into_owned()
+    };
+    let verb = if matches!(cause, Cause::Blocked) { "blocked" } else { "refused" };
+    let mut text =
+        format!("hermes-shim: {verb} `{}` (request {id}). It did not run.\n", brief(command));
+    let mut findings: Vec<&Finding> = findings.iter().collect();
+    findings.sort_by_key(|finding| std::cmp::Reverse(finding.verdict));
+    for finding in findings.iter().take(MOST_FINDINGS) {
+        let _ =
+            writeln!(text, "  Rule {}: {}", escape(&finding.rule), escape(&finding.description));
+        let mut targets: Vec<String> =
+            finding.targets.iter().take(MOST_TARGETS).map(|target| brief(target)).collect();
+        if finding.targets.len() > MOST_TARGETS {
+            targets.push(format!("and {} more", finding.targets.len() - MOST_TARGETS));
+        }
+        if !targets.is_empty() {
+            let _ = writeln!(text, "    Target: {}", targets.join(", "));
+        }
+        let _ = writeln!(text, "    Instead: {}", escape(&finding.alternative));
+    }
+    if findings.len() > MOST_FINDINGS {
+        let _ = writeln!(text, "  And {} more findings.", findings.len() - MOST_FINDINGS);
+    }
+    let (why, next) = explain(id, cause);
+    let _ = writeln!(text, "  {why}");
+    // In a shell session the reader is the user.
+    if kind != RunKind::Shell {
+        let _ = writeln!(text, "  Next: do not try to reach the same effect another way. {next}");
+    }
+    text
+}
+
+fn explain(id: &str, cause: &Cause) -> (String, String) {
+    let ask_user = String::from("Ask the user how to go on.");
+    match cause {
+        Cause::Blocked => (
+            "No approval, mode or allowlist can allow this.".into(),
+            "If it is really needed, the user must do it outside this session.".into(),
+        ),
+        Cause::Denied { by_model, reason } => {
+            let who = if *by_model { "The reviewing model" } else { "The user" };
+            let reason =
+                reason.as_ref().map_or(".".into(), |reason| format!(": {}", escape(reason)));
+            (format!("{who} denied it{reason}"), ask_user)
+        }
+        Cause::Unanswered { waited, may_approve_late } => {
+            let why = waited.map_or(
+                "It needs approval, and nobody is there to answer.".into(),
+                |waited| {
+                    format!(
+                        "It needs approval, and the request timed out after {} s.",
+                        waited.as_secs_f32()
+                    )
+                },
+            );
+            let next = match may_approve_late {
+                true => format!(
+                    "The user can run `hermes-shim approve {id}` in another terminal, within 10 minutes \
+                     and while this session runs; the same command then passes once."
+                ),
+                false => {
+                    "The session ends with this command, so it cannot be approved later. The user \
+                          can run it again in a terminal, or with `hermes-shim watch` open."
+                        .into()
+                }
+            };
+            (why, next)
+        }
+        Cause::Unreachable(error) => (
+            format!("It needs approval, and the supervisor cannot be reached ({}).", escape(error)),
+            "Ask the user to run it, or to start the session again.".into(),
+        ),
+        Cause::Withdrawn => ("The request was withdrawn.".into(), ask_user),
+    }
+}
