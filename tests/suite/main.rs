@@ -6,6 +6,7 @@
 pub mod harness;
 
 mod allowlist;
+mod architecture;
 mod audit_log;
 mod check;
 mod command_line;

@@ -1,4 +1,5 @@
-//! The library and the holder, unpacked where every process of a session can load them.
+//! The kit: the two files that a guarded process needs, unpacked where it can load them. One is
+//! the library, which this binary embeds; the other is the holder, a copy of this binary.
 //!
 //! Each build has its own folder in the cache, so an upgrade leaves running sessions whole.
 //!

@@ -1,4 +1,5 @@
-//! A session's requests, from asking to answer.
+//! The broker stands between commands that wait and approvers that answer. It keeps a session's
+//! requests, merges identical ones, and tells its subscribers of each change.
 //!
 //! A request is *prepared* (its damage is measured, a model may decide), then *shown* to approvers,
 //! and then *settled* once, by whatever comes first. One that was settled by silence stays
