@@ -53,7 +53,7 @@ pub struct DecisionRecord {
     pub findings: Vec<Finding>,
     pub allowed: bool,
     pub how: How,
-    /// Who answered and through what, or the allowlist entry.
+    /// Who answered and through what. `None` if no person or model was asked.
     pub by: Option<String>,
     pub choice: Option<Choice>,
     pub reason: Option<String>,

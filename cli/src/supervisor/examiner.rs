@@ -1,4 +1,8 @@
 //! Putting a sensor's question to the judge, with all that is known of the process that asks.
+//!
+//! The examiner holds a session's rules and knows its hosts. It turns a [`Question`] into a
+//! [`Case`], and decides nothing: grants, YOLO and people are the business of `permission`. So a
+//! holder that has lost its supervisor can use one too.
 
 use std::os::unix::fs::MetadataExt;
 use std::sync::{Arc, Mutex};
@@ -77,6 +81,14 @@ impl Examiner {
 
     pub fn record(&self, decision: audit::DecisionRecord) -> std::io::Result<()> {
         self.log.record(&self.settings.run_id, audit::Event::Decision(decision))
+    }
+
+    /// Logs a refusal. If the log cannot take it, the message says so.
+    pub fn refuse(&self, decision: audit::DecisionRecord, mut message: String) -> Ruling {
+        if let Err(error) = self.record(decision) {
+            message += &format!("hermes-shim: this refusal is not on record: {error}\n");
+        }
+        Ruling::Refuse(message)
     }
 
     pub fn notice(&self, message: String) {

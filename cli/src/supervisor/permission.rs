@@ -264,8 +264,7 @@ impl Supervisor {
             cause,
             self.settings().kind,
         );
-        let _ = self.examiner.record(decision);
-        Ruling::Refuse(message)
+        self.examiner.refuse(decision, message)
     }
 
     fn allow(&self, case: &mut Case, question: &Question, decision: DecisionRecord) -> Ruling {

@@ -57,10 +57,7 @@ pub fn serve(supervisor: &Arc<Supervisor>, mut stream: UnixStream, peer: i32) {
     if question.can_wait {
         let _ = stream.write_all(&[reply::WAITING]);
     }
-    let caller = Process::read(peer).and_then(|peer| match for_parent {
-        true => Process::read(peer.parent),
-        false => Some(peer),
-    });
+    let Some(caller) = identify(supervisor, peer, for_parent) else { return };
     let mut last_sign = Instant::now();
     let mut keep_waiting = || {
         if last_sign.elapsed() >= SIGN_OF_LIFE {
@@ -68,9 +65,20 @@ pub fn serve(supervisor: &Arc<Supervisor>, mut stream: UnixStream, peer: i32) {
             let _ = (&stream).write_all(&[reply::WAITING]);
         }
         // Adoption asks through a helper, which could outlive the process that it asks for.
-        let has_ended = |caller: &Process| caller.id.find().is_none();
-        !(has_hung_up(&stream) || for_parent && caller.as_ref().is_some_and(has_ended))
+        !(has_hung_up(&stream) || for_parent && caller.id.find().is_none())
     };
-    let ruling = supervisor.rule(&caller.clone().unwrap_or_default(), &question, &mut keep_waiting);
+    let ruling = supervisor.rule(&caller, &question, &mut keep_waiting);
     let _ = stream.write_all(&ruling.encode());
+}
+
+/// The process whose question it is. Grants and hosts go by process, so an unknown one gets no
+/// ruling: if it still lives, it judges alone.
+fn identify(supervisor: &Supervisor, peer: i32, for_parent: bool) -> Option<Process> {
+    // The kernel's word for a process outside our pid namespace.
+    if peer == 0 {
+        supervisor.notice("a process outside the session's pid namespace got no ruling".into());
+        return None;
+    }
+    let peer = Process::read(peer)?;
+    if for_parent { Process::read(peer.parent) } else { Some(peer) }
 }

@@ -155,6 +155,41 @@ fn an_unwritable_log_is_announced_and_lets_nothing_through() {
 }
 
 #[test]
+fn a_refusal_that_the_log_cannot_take_says_so() {
+    for has_supervisor in [true, false] {
+        let bench = Bench::new();
+        bench.write("job", format!("touch ready; {}; rm -r data", until("go")));
+        let running = bench.guarded(Way::Library, &["sh", "job"]).start();
+        bench.await_file("ready");
+        let session = bench.session_dir();
+        bench.sh("cd ~/.hermes/shim; rm -f audit.jsonl; mkdir audit.jsonl");
+        if !has_supervisor {
+            std::fs::remove_file(session.join("sensor/socket")).unwrap();
+        }
+        bench.write("go", "");
+        running.finish().expect_status(126).expect_stderr("not on record: cannot write the audit");
+    }
+}
+
+#[test]
+fn an_asker_that_the_supervisor_cannot_name_judges_alone() {
+    let bench = Bench::new();
+    if !bench.can_isolate() {
+        return crate::harness::skip("it needs `unshare` with a pid namespace");
+    }
+    let job = format!("printf %s \"$HERMES_SHIM_SESSION\" >ticket; touch ready; {}", until("end"));
+    let _running = bench.isolated(Way::Library, &["sh", "-c", &job]).start();
+    bench.await_file("ready");
+    bench.write("job", "sh -c 'echo harmless'; rm -r data");
+    let mut outsider = bench.guarded(Way::Preload, &["sh", "job"]);
+    let done = outsider.env("HERMES_SHIM_SESSION", bench.read("ticket")).run();
+    done.expect_stdout("harmless").expect_status(126).expect_stderr("cannot be reached");
+    let [decision] = &bench.decisions()[..] else { panic!("{:#?}", bench.audit()) };
+    assert_ne!(decision["pid"], 0);
+    assert!(bench.read("~/.hermes/shim/audit.jsonl").contains("pid namespace"));
+}
+
+#[test]
 fn a_runtime_folder_that_others_can_enter_is_not_used() {
     let bench = Bench::new();
     let planted = bench.root.path().join("run/hermes-shim");

@@ -1,4 +1,4 @@
-//! What sensors ask and what they are told, and both ends of the socket that carries it.
+//! What sensors ask and what they are told, and how to ask over the sensor socket.
 
 mod codec;
 
@@ -64,7 +64,7 @@ pub struct TextOptions {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum TextMode {
     Ask,
-    /// Ask nobody: the agent has a prompt of its own.
+    /// Ask nobody: the agent or the shell has a prompt of its own.
     GrantsOnly,
     /// The owner of a shell session has confirmed the line, hardline findings and all.
     Confirmed,
