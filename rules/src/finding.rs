@@ -47,7 +47,7 @@ pub struct Finding {
     pub targets: Vec<String>,
     /// The program that does the damage, with its wrappers opened.
     pub program: String,
-    /// The simple command that does the damage, as shell text.
+    /// The simple command that does the damage, as shell text. Past 4 KB it is cut, and says so.
     pub command: String,
     /// Where that command stands in the judged text, in bytes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -55,6 +55,15 @@ pub struct Finding {
     /// What would be lost, for a prompt to measure.
     #[serde(skip)]
     pub stakes: Vec<Stake>,
+}
+
+/// Ends the note that counts what is left out of a finding's command.
+pub(crate) const CUT_END: &str = " left out]";
+
+impl Finding {
+    pub fn is_command_cut(&self) -> bool {
+        self.command.ends_with(CUT_END)
+    }
 }
 
 /// Something that a command would destroy.

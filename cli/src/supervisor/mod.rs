@@ -17,7 +17,7 @@ pub mod pool;
 mod refusal;
 mod rules;
 mod sensors;
-mod showing;
+pub mod showing;
 mod signals;
 mod smart;
 

@@ -162,6 +162,7 @@ impl Supervisor {
             approval_id,
             run_id: self.settings().run_id.clone(),
             command: shown.command.clone(),
+            script: shown.script.clone(),
             description: distinct(findings.iter().map(|finding| finding.description.as_str()))
                 .join("; "),
             choices: Choice::ALL.into(),

@@ -2,7 +2,7 @@
 
 use super::Eval;
 use crate::command_text::show_argv;
-use crate::finding::{Finding, Stake, Verdict};
+use crate::finding::{CUT_END, Finding, Stake, Verdict};
 use crate::paths::basename;
 use crate::{glob, value};
 
@@ -48,8 +48,11 @@ impl Eval<'_> {
             fits
         });
         let shown = &argv[..shown.count()];
-        let more = if shown.len() < argv.len() { " …" } else { "" };
-        self.record(rule, damage, &program, &|| show_argv(shown) + more);
+        let more = match argv.len() - shown.len() {
+            0 => String::new(),
+            count => format!(" … [{count} more words{CUT_END}"),
+        };
+        self.record(rule, damage, &program, &|| show_argv(shown) + &more);
     }
 
     pub(super) fn report_text(&mut self, rule: &str, damage: Damage, text: &str) {
@@ -89,7 +92,8 @@ impl Eval<'_> {
         }
         let mut command = command();
         if let Some((cut, _)) = command.char_indices().nth(2 * SHOWN_COMMAND) {
-            command.replace_range(cut.., "…");
+            let more = format!("… [{} more bytes{CUT_END}", command.len() - cut);
+            command.replace_range(cut.., &more);
         }
         self.findings.push(Finding {
             span: self.span.clone(),

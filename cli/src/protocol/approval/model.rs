@@ -28,12 +28,16 @@ impl Choice {
 }
 
 /// A command that waits for an answer. Its text is neither redacted nor escaped.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Request {
     pub approval_id: String,
     /// The session.
     pub run_id: String,
+    /// Never cut. Of a long script it is the flagged commands.
     pub command: String,
+    /// The script, when `command` is only a part of it.
+    #[serde(default)]
+    pub script: Option<String>,
     /// The descriptions of the findings, joined.
     pub description: String,
     pub choices: Vec<Choice>,

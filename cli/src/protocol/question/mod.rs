@@ -108,18 +108,23 @@ impl Program {
         let names =
             [&self.path, &self.real_path].map(|path| path.file_name().and_then(OsStr::to_str));
         names.into_iter().flatten().find(|name| hermes_shim_rules::hosts::is_shell(name))?;
-        let (mut words, mut has_c) = (self.argv.iter().skip(1), false);
-        loop {
-            match words.next()?.as_slice() {
-                [b'-', b'-', ..] => {}
-                [b'-' | b'+', letters @ ..] => {
-                    has_c |= letters.contains(&b'c');
-                    if letters.ends_with(b"o") || letters.ends_with(b"O") {
-                        words.next();
-                    }
+        text_after_dash_c(&self.argv)
+    }
+}
+
+/// The text in a shell's arguments, if they have `-c`.
+pub fn text_after_dash_c(argv: &[Vec<u8>]) -> Option<&[u8]> {
+    let (mut words, mut has_c) = (argv.iter().skip(1), false);
+    loop {
+        match words.next()?.as_slice() {
+            [b'-', b'-', ..] => {}
+            [b'-' | b'+', letters @ ..] => {
+                has_c |= letters.contains(&b'c');
+                if letters.ends_with(b"o") || letters.ends_with(b"O") {
+                    words.next();
                 }
-                text => return has_c.then_some(text),
             }
+            text => return has_c.then_some(text),
         }
     }
 }

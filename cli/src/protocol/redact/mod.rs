@@ -47,6 +47,7 @@ pub fn finding(finding: &Finding) -> Finding {
 pub fn request(request: &Request) -> Request {
     let mut redacted = Request {
         command: command(&request.command),
+        script: request.script.as_deref().map(command),
         description: text(&request.description),
         findings: request.findings.iter().map(finding).collect(),
         cwd: text(&request.cwd),

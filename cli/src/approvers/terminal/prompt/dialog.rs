@@ -125,24 +125,10 @@ impl Dialog {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::protocol::approval::Damage;
 
     /// Types each text after its pause in milliseconds, and returns all the reactions.
     fn react(choices: &[Choice], script: &[(u64, &str)]) -> Vec<Reaction> {
-        let request = Request {
-            approval_id: String::new(),
-            run_id: String::new(),
-            command: String::new(),
-            description: String::new(),
-            choices: choices.to_vec(),
-            findings: Vec::new(),
-            cwd: String::new(),
-            chain: Vec::new(),
-            damage: Damage::default(),
-            always: Vec::new(),
-            created_at_ms: 0,
-            expires_at_ms: 0,
-        };
+        let request = Request { choices: choices.to_vec(), ..Request::default() };
         let mut now = Instant::now();
         let mut dialog = Dialog::new(request, now);
         let step = |&(pause, text): &(u64, &str)| {
