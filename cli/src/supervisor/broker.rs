@@ -291,3 +291,6 @@ fn resolution(request: &Request, settlement: &Settlement) -> Resolution {
         reason: answer.and_then(|answer| answer.reason.clone()),
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -134,3 +134,6 @@ impl Grants {
         });
     }
 }
+
+#[cfg(test)]
+mod tests;
