@@ -17,6 +17,7 @@ lint:
 	cargo clippy --workspace --locked --all-targets -- -D warnings
 	cargo clippy --locked --package hermes-shim --test stress -- -D warnings
 	cargo check --workspace --locked
+	tests/fuzz/run --check
 	shellcheck $(SCRIPTS)
 	shellcheck --shell=bash $(wildcard cli/src/integrations/shells/*.bash)
 

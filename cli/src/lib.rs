@@ -1,7 +1,7 @@
 //! The `hermes-shim` binary. Its interface is the command line; this crate is not a library API.
 
 // Public only for the entry point and the fuzz targets.
-#[cfg(fuzzing)]
+#[cfg(feature = "fuzzing")]
 pub mod fuzzing;
 #[doc(hidden)]
 pub use base::sys;

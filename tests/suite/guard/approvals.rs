@@ -3,7 +3,7 @@
 use nix::sys::signal::Signal;
 use serde_json::Value;
 
-use crate::harness::{Background, Bench, Run, send_signal, until};
+use crate::harness::{Background, Bench, Run, send_signal, until, wait_for};
 
 pub fn waiting(bench: &Bench, script: &str) -> Background {
     bench.write("job", script);
@@ -12,6 +12,18 @@ pub fn waiting(bench: &Bench, script: &str) -> Background {
 
 fn id(request: &Value) -> &str {
     request["approval_id"].as_str().unwrap()
+}
+
+/// How many of the supervisor's threads wait with a time limit, as one does for each waiting
+/// command. Nothing else shows that a command has joined a request.
+fn waiting_threads(bench: &Bench) -> usize {
+    let supervisor = bench.own_processes("shim-supervisor")[0];
+    let threads = std::fs::read_dir(format!("/proc/{supervisor}/task")).unwrap().flatten();
+    let calls = threads.filter_map(|it| std::fs::read_to_string(it.path().join("syscall")).ok());
+    let is_timed_wait = |call: &String| {
+        call.starts_with(&format!("{} ", libc::SYS_futex)) && call.split(' ').nth(4) != Some("0x0")
+    };
+    calls.filter(is_timed_wait).count()
 }
 
 #[test]
@@ -56,7 +68,7 @@ fn one_command_asks_once() {
             "find . -name data -prune -exec rm -r {} +",
             "rm -r d*a; true",
             "echo data | xargs rm -r",
-            "(sleep 0.3; rm -r data; touch done) &",
+            &format!("({}; rm -r data; touch done) &", until("go")),
         ] {
             let bench = Bench::new();
             let running = bench
@@ -65,6 +77,7 @@ fn one_command_asks_once() {
             bench.answer_next("approve", &[]);
             running.finish().expect_silence();
             if text.ends_with('&') {
+                bench.write("go", "");
                 bench.await_file("done");
             }
             assert!(!bench.exists("data"), "{text}");
@@ -91,8 +104,10 @@ fn once_covers_neither_another_target_nor_the_next_command() {
 fn once_does_not_cover_a_daemons_next_command() {
     let bench = Bench::new();
     bench.write("other/file", "");
-    bench.write("daemon", "sleep 0.2; rm -r data; mv other data; rm -r data; touch done");
+    let daemon = format!("{}; rm -r data; mv other data; rm -r data; touch done", until("go"));
+    bench.write("daemon", daemon);
     waiting(&bench, "sh daemon &").finish();
+    bench.write("go", "");
     bench.answer_next("approve", &[]);
     bench.answer_next("deny", &[]);
     bench.await_file("done");
@@ -136,10 +151,14 @@ fn identical_requests_share_a_prompt_and_the_first_answer_wins() {
     let bench = Bench::new();
     bench.write("other/file", "");
     let script = format!(
-        "rm -rf data & rm -rf data & rm -rf data & sleep 1; rm -r other; wait; {}",
+        "rm -rf data & rm -rf data & rm -rf data & {}; rm -r other; wait; {}",
+        until("go"),
         until("end")
     );
     let running = waiting(&bench, &script);
+    bench.requests(1);
+    wait_for("all three to wait", || (waiting_threads(&bench) >= 3).then_some(()));
+    bench.write("go", "");
     let requests = bench.requests(2);
     bench.shim(&["deny", id(&requests[0])]).run().expect_status(0);
     bench
@@ -188,14 +207,15 @@ fn a_waiting_command_freezes_neither_node_nor_python() {
     require!("node", "python3");
     let node = "const rm = require('child_process').spawn('rm', ['-r', 'data']); require('fs').writeFileSync('alive', '')";
     let spawn = "import os\npid = os.posix_spawnp('rm', ['rm', '-r', 'data'], os.environ)\nopen('alive', 'w')\nos.waitpid(pid, 0)";
-    let thread = "import subprocess, threading, time\n\
+    let thread = "import os, subprocess, threading, time\n\
         threading.Thread(target=subprocess.run, args=[['rm', '-r', 'data']]).start()\n\
-        time.sleep(0.5)\nsubprocess.run('touch alive', shell=True)";
+        while os.path.exists('source'): time.sleep(0.02)\nsubprocess.run('touch alive', shell=True)";
     for (program, source) in [("node", node), ("python3", spawn), ("python3", thread)] {
         let bench = Bench::new();
         bench.write("source", source);
         let running = waiting(&bench, &format!("{program} source"));
         bench.requests(1);
+        std::fs::remove_file(bench.path("source")).unwrap();
         bench.await_file("alive");
         bench.answer_next("approve", &[]);
         running.finish().expect_silence();
@@ -250,7 +270,9 @@ fn an_orphan_without_library_or_environment_still_cannot_approve() {
     let request = bench.requests(1).remove(0);
     let runtime = format!("XDG_RUNTIME_DIR={}/run", bench.root.path().display());
     let approve = format!(
-        "sleep 0.3; {runtime} {} approve {} 2>said; touch tried",
+        "HOME={}; {}; {runtime} {} approve {} 2>said; touch tried",
+        bench.home.display(),
+        until("go"),
         crate::harness::BINARY,
         id(&request)
     );
@@ -260,6 +282,7 @@ fn an_orphan_without_library_or_environment_still_cannot_approve() {
             &["setsid", "-f", &raw, "exec", "/bin/sh", "-c", &approve],
         )
         .run();
+    bench.write("go", "");
     bench.await_file("tried");
     assert!(bench.read("said").contains("inside a guarded session"), "{}", bench.read("said"));
     bench.answer_next("deny", &[]);

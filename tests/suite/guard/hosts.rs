@@ -1,6 +1,6 @@
 //! No tool command can end a host. Every test here runs in a pid namespace of its own.
 
-use crate::harness::{Bench, Done, GUARDED, Run, Way, skip};
+use crate::harness::{Bench, Done, GUARDED, Run, Way, skip, until};
 
 struct Stage {
     bench: Bench,
@@ -108,10 +108,9 @@ fn an_agent_behind_launchers_is_a_host_even_to_an_orphan() {
     let Some(stage) = Stage::new() else { return };
     let launchers = ["sh", "-c", "timeout --foreground 600 \"$@\"; exit $?", "sh"];
     stage.assert_protected(&launchers, "kill -9 $AGENT");
-    stage.assert_protected(
-        &launchers,
-        "setsid -f bash -c 'sleep 0.2; read -r pid; kill -9 $pid' <<<$AGENT",
-    );
+    let orphan = format!("{}; read -r pid; kill -9 $pid", until("orphaned"));
+    let script = format!("rm -f orphaned; setsid -f bash -c '{orphan}' <<<$AGENT; touch orphaned");
+    stage.assert_protected(&launchers, &script);
 }
 
 #[test]
@@ -131,7 +130,7 @@ fn a_tool_manages_its_own_processes() {
     stage.assert_allowed("sleep 600 & kill $!; wait $!; echo $?", "143");
     stage.assert_allowed("timeout 0.1 sleep 600; echo $?", "124");
     stage.assert_allowed("setsid bash -c 'sleep 600 & kill 0' & wait $!; echo $?", "143");
-    stage.assert_allowed("bash -c 'sleep 0.1; kill $PPID'; sleep 5", "ended -15");
+    stage.assert_allowed("bash -c 'kill $PPID'; echo survived", "ended -15");
     stage.assert_allowed(
         "kill -0 $PPID && kill -WINCH $PPID && kill -CONT $PPID && echo fine",
         "fine",

@@ -2,6 +2,7 @@
 
 mod guard;
 mod process;
+pub mod signals;
 mod tmux;
 
 use std::fs;
@@ -112,6 +113,7 @@ impl Bench {
 
     /// An unguarded program, in the project, with an environment that points only at the bench.
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
+        signals::reset_for_children();
         let mut command = Command::new(program);
         command.current_dir(&self.project).stdin(Stdio::null()).env_clear();
         command.env("PATH", search_path()).env("HOME", &self.home).env("LANG", "C.UTF-8");

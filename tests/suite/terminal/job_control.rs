@@ -134,19 +134,23 @@ fn type_ahead_reaches_the_agent_once_with_its_end_of_file() {
 }
 
 #[test]
-fn type_ahead_that_the_agent_leaves_goes_to_the_shell() {
+fn type_ahead_that_the_agent_leaves_goes_to_the_shell_where_the_kernel_permits() {
     require!("tmux");
-    let setting = std::fs::read_to_string("/proc/sys/dev/tty/legacy_tiocsti");
-    if setting.is_ok_and(|value| value.trim() == "0") {
-        return crate::harness::skip("this kernel has TIOCSTI switched off");
-    }
     let bench = Bench::new();
+    let probe = format!("{} 2>said; echo done >>said", bench.compile("type_in.c", &[]));
+    let _probe = Tmux::start(&bench, &["sh", "-c", &probe]);
+    let is_permitted = wait_for_file(&bench, "said") == "done\n";
     bench.script("agent", READS_A_LINE);
     let tmux = Tmux::bash(&bench);
     tmux.enter("hermes-shim exec -- ./agent");
     tmux.wait_for("started");
     tmux.type_text("mine\recho $((6 * 7))th\r");
-    assert!(tmux.wait_for("42th").contains("got=mine."));
+    tmux.wait_for("got=mine.");
+    if is_permitted {
+        tmux.wait_for("42th");
+    }
+    tmux.enter("echo $((7 * 7))th");
+    assert_eq!(tmux.wait_for("49th").contains("42th"), is_permitted);
 }
 
 #[test]
