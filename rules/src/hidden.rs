@@ -106,11 +106,26 @@ fn is_harmless_escape(after: &str) -> bool {
 }
 
 /// Unicode's default-ignorable characters, which are drawn as nothing.
-pub(crate) fn is_invisible(character: char) -> bool {
+pub fn is_invisible(character: char) -> bool {
     matches!(character,
-        '\u{ad}' | '\u{34f}' | '\u{61c}' | '\u{115f}' | '\u{1160}' | '\u{180b}'..='\u{180f}' | '\u{200b}'..='\u{200f}'
-        | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{206f}' | '\u{3164}' | '\u{fe00}'..='\u{fe0f}' | '\u{feff}'
-        | '\u{ffa0}' | '\u{e0000}'..='\u{e0fff}')
+        '\u{ad}' | '\u{34f}' | '\u{61c}' | '\u{115f}' | '\u{1160}' | '\u{17b4}' | '\u{17b5}'
+        | '\u{180b}'..='\u{180f}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{206f}'
+        | '\u{3164}' | '\u{fe00}'..='\u{fe0f}' | '\u{feff}' | '\u{ffa0}' | '\u{fff0}'..='\u{fff8}'
+        | '\u{1bca0}'..='\u{1bca3}' | '\u{1d173}'..='\u{1d17a}' | '\u{e0000}'..='\u{e0fff}')
+}
+
+/// Whether an invisible character joins or shapes its neighbours, as emoji and many scripts need.
+pub fn shapes_text(before: Option<char>, character: char, after: Option<char>) -> bool {
+    let follows_script = before.is_some_and(|before| !before.is_ascii());
+    match character {
+        '\u{200c}' | '\u{200d}' | '\u{180b}'..='\u{180f}' | '\u{34f}' | '\u{17b4}' | '\u{17b5}' => {
+            follows_script
+        }
+        // A keycap emoji starts with an ASCII digit.
+        '\u{fe00}'..='\u{fe0f}' => follows_script || after == Some('\u{20e3}'),
+        '\u{e0100}'..='\u{e01ef}' => follows_script && before.is_some_and(char::is_alphabetic),
+        _ => false,
+    }
 }
 
 #[cfg(test)]

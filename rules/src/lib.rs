@@ -10,7 +10,7 @@ mod coverage;
 mod eval;
 mod examples;
 mod finding;
-mod glob;
+pub mod glob;
 pub mod hidden;
 pub mod hosts;
 pub mod inline;
@@ -19,6 +19,7 @@ pub mod net;
 mod pack;
 mod paths;
 mod programs;
+mod secrets;
 pub mod shell;
 pub mod signals;
 pub mod sql;
@@ -31,6 +32,7 @@ pub use finding::{Finding, Profile, Stake, Verdict};
 pub use judge::{GateExtension, Judge, Judgement, Policy, rules_for_hermes};
 pub use pack::{Pack, PackError, Rule};
 pub use paths::find_workspace;
+pub use secrets::{credential_stores, is_secret_file};
 pub use world::{Exec, FileInfo, FileKind, Process, Scene, World};
 
 /// The gate's table for the built-in packs. `hermes_shim_gate::Table` reads it.

@@ -1,4 +1,7 @@
-//! Whether a signal that is about to be sent may reach a host.
+//! Whether a signal that is about to be sent may reach its receivers.
+
+use crate::judge::{Judge, Judgement};
+use crate::world::World;
 
 const SIGUSR1: i32 = 10;
 const SIGUSR2: i32 = 12;
@@ -29,6 +32,37 @@ pub struct Receiver {
     pub is_senders_parent: bool,
     /// It catches or blocks this signal.
     pub handles_it: bool,
+}
+
+/// A signal, with the processes that it would reach.
+#[derive(Clone, Debug)]
+pub struct Delivery {
+    pub signal: Signal,
+    /// The sender's name.
+    pub program: String,
+    /// Whom it is for, as `kill` would take it: a process, a negated group, or -1 for everybody.
+    pub target: i32,
+    pub to_everybody: bool,
+    pub hosts: Vec<(u32, Receiver)>,
+}
+
+impl Judge {
+    /// Judges a signal that is about to be sent.
+    pub fn signal(&self, delivery: &Delivery, world: &dyn World) -> Judgement {
+        let Delivery { signal, program, target, .. } = delivery;
+        let harmed = delivery.hosts.iter().filter(|(_, host)| !signal.may_reach(host));
+        let name = |pid: u32| world.process(pid).map_or_else(|| "?".to_owned(), |host| host.name);
+        let mut victims: Vec<String> =
+            harmed.map(|&(pid, _)| format!("{} (pid {pid})", name(pid))).collect();
+        victims.sort();
+        victims.dedup();
+        if victims.is_empty() {
+            return Judgement::default();
+        }
+        let rule = if delivery.to_everybody { "kill.all" } else { "kill.host" };
+        let command = format!("kill -{} {target}", signal.number);
+        Judgement { findings: vec![self.finding(rule, victims, program, &command)] }
+    }
 }
 
 impl Signal {

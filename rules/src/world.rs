@@ -30,6 +30,12 @@ pub trait World {
     fn home_of(&self, user: &str) -> Option<PathBuf>;
 
     fn resolve_host(&self, name: &str) -> Option<Vec<IpAddr>>;
+
+    /// Whether the session created this resolved path and all that is in it. `None` if no journal
+    /// tells, and then birth times are compared with the start of the running script.
+    fn made_by_session(&self, _path: &Path) -> Option<bool> {
+        None
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

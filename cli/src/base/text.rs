@@ -4,18 +4,25 @@ use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::Write;
 
-/// Spells out control, invisible and direction-changing characters, newlines included.
+use hermes_shim_rules::hidden::{is_invisible, shapes_text};
+
+/// Spells out control, invisible and direction-changing characters, newlines included. Those
+/// that emoji and scripts are written with stay.
 pub fn escape(text: &str) -> Cow<'_, str> {
     if !text.chars().any(is_hidden) {
         return Cow::Borrowed(text);
     }
     let mut shown = String::with_capacity(text.len() + 8);
-    for character in text.chars() {
+    let mut characters = text.chars().peekable();
+    while let Some(character) = characters.next() {
+        // What was spelled out ends in ASCII, so nothing invisible is kept after it.
+        let before = shown.chars().next_back();
         match character {
             '\n' => shown.push_str("\\n"),
             '\r' => shown.push_str("\\r"),
             '\t' => shown.push_str("\\t"),
             c if c.is_ascii_control() => shown.push_str(&format!("\\x{:02x}", u32::from(c))),
+            c if shapes_text(before, c, characters.peek().copied()) => shown.push(c),
             c if is_hidden(c) => shown.extend(c.escape_unicode()),
             c => shown.push(c),
         }
@@ -25,9 +32,8 @@ pub fn escape(text: &str) -> Cow<'_, str> {
 
 fn is_hidden(character: char) -> bool {
     character.is_control()
-        || matches!(character,
-            '\u{ad}' | '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}'
-            | '\u{2060}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
+        || is_invisible(character)
+        || matches!(character, '\u{2028}' | '\u{2029}')
 }
 
 /// Tells the user something on stderr. A closed stderr is no reason to stop.
@@ -44,6 +50,16 @@ mod tests {
     #[test]
     fn terminal_controls_are_spelled_out() {
         assert_eq!(escape("a\x1b[2K\r\n\u{9b}\u{202e}"), "a\\x1b[2K\\r\\n\\u{9b}\\u{202e}");
+    }
+
+    #[test]
+    fn all_that_the_judge_flags_is_spelled_out() {
+        for character in ('\0'..=char::MAX).filter(|&character| super::is_invisible(character)) {
+            let text = format!("r{character}m");
+            assert!(hermes_shim_rules::hidden::scan(text.as_bytes()).is_some(), "{character:?}");
+            assert_eq!(escape(&text), format!("r{}m", character.escape_unicode()));
+        }
+        assert_eq!(escape("é\u{3164}"), "é\\u{3164}");
     }
 
     #[test]

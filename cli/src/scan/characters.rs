@@ -3,6 +3,8 @@
 //! Joiners, variation selectors and direction marks are how Persian, Indic scripts, Hebrew and
 //! emoji are written. They are suspicious only beside ASCII alone, or several in a row.
 
+use hermes_shim_rules::hidden;
+
 use super::{Hit, Kind};
 
 /// No script or emoji needs more in a row.
@@ -56,10 +58,6 @@ fn judge(before: Option<char>, run: &str, after: Option<char>, is_rtl: bool) -> 
     let is_foreign = |c: Option<char>| c.is_some_and(|c| !c.is_ascii());
     let in_script = |c: Option<char>| is_foreign(c) && c.is_some_and(char::is_alphabetic);
     let belongs = |c: char| match c {
-        '\u{200c}' | '\u{200d}' | '\u{180e}' | '\u{34f}' => is_foreign(before),
-        // A keycap emoji starts with an ASCII digit.
-        '\u{fe00}'..='\u{fe0f}' => is_foreign(before) || after == Some('\u{20e3}'),
-        '\u{e0100}'..='\u{e01ef}' => in_script(before),
         // Thai, Khmer and others mark where a line may break.
         '\u{200b}' | '\u{2060}' => in_script(before) && in_script(after),
         '\u{ad}' => {
@@ -67,7 +65,7 @@ fn judge(before: Option<char>, run: &str, after: Option<char>, is_rtl: bool) -> 
         }
         // Joined files bring their byte-order marks along.
         '\u{feff}' => before.is_none(),
-        c => is_bidi(c),
+        c => is_bidi(c) || hidden::shapes_text(before, c, after),
     };
     let is_ordinary = run.chars().count() <= LONGEST_RUN && run.chars().all(belongs);
     (!is_ordinary).then_some(Kind::InvisibleCharacter)
@@ -78,12 +76,7 @@ fn is_bidi(c: char) -> bool {
 }
 
 pub fn is_invisible(c: char) -> bool {
-    c.is_control() && !matches!(c, '\t' | '\n' | '\r' | '\x0c')
-        || is_bidi(c)
-        || matches!(c,
-            '\u{ad}' | '\u{34f}' | '\u{115f}' | '\u{1160}' | '\u{180e}' | '\u{200b}'..='\u{200d}'
-            | '\u{2060}'..='\u{206f}' | '\u{3164}' | '\u{fe00}'..='\u{fe0f}' | '\u{feff}'
-            | '\u{ffa0}' | '\u{e0000}'..='\u{e01ef}')
+    c.is_control() && !matches!(c, '\t' | '\n' | '\r' | '\x0c') || hidden::is_invisible(c)
 }
 
 pub fn spell_out(text: &str) -> String {

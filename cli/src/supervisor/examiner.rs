@@ -149,7 +149,8 @@ impl Examiner {
             Subject::Write(path) => judge.write(path, &scene, &world).findings,
             Subject::Text { text, .. } => judge.text(text, &scene, &world).findings,
             &Subject::Signal { target, id, number } => {
-                signals::examine(judge, caller, &hosts, target, id, number)
+                signals::delivery(caller, &hosts, target, id, number)
+                    .map_or_else(Vec::new, |delivery| judge.signal(&delivery, &world).findings)
             }
         };
         let has_secret =

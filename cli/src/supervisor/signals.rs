@@ -1,8 +1,7 @@
 //! Finding the hosts that a signal would reach, across pid namespaces.
 
 use hermes_shim_preload::wire::target;
-use hermes_shim_rules::signals::{Receiver, Signal};
-use hermes_shim_rules::{Finding, Judge};
+use hermes_shim_rules::signals::{Delivery, Receiver, Signal};
 
 use super::hosts::Hosts;
 use crate::base::procfs::{self, Process, Status};
@@ -15,49 +14,37 @@ enum Aim {
     Everybody { level: usize },
 }
 
-pub fn examine(
-    judge: &Judge,
+/// `None` if the signal has no receiver.
+pub fn delivery(
     sender: &Process,
     hosts: &Hosts,
     kind: i32,
     id: i32,
     number: i32,
-) -> Vec<Finding> {
-    let Some(aim) = aim(sender, kind, id) else { return Vec::new() };
+) -> Option<Delivery> {
+    let aim = aim(sender, kind, id)?;
     let to_own_group = matches!(aim, Aim::Group { .. }) && is_reached(aim, sender, sender);
-    let signal = Signal { number, sender: hosts.sender(), to_own_group };
-    let is_harmed = |host: &Process| {
-        let handles = |status: Status| {
-            ["SigCgt", "SigBlk"].iter().any(|mask| status.has_bit(mask, number - 1))
-        };
-        !signal.may_reach(&Receiver {
-            is_sender: host.id == sender.id,
-            is_senders_descendant: host.ancestry().any(|ancestor| ancestor.id == sender.id),
-            is_senders_parent: host.id.pid == sender.parent,
-            handles_it: Status::read(host.id.pid).is_some_and(handles),
-        })
+    let handles =
+        |status: Status| ["SigCgt", "SigBlk"].iter().any(|mask| status.has_bit(mask, number - 1));
+    let receiver = |host: &Process| Receiver {
+        is_sender: host.id == sender.id,
+        is_senders_descendant: host.ancestry().any(|ancestor| ancestor.id == sender.id),
+        is_senders_parent: host.id.pid == sender.parent,
+        handles_it: Status::read(host.id.pid).is_some_and(handles),
     };
-    let reached = hosts
-        .all
-        .iter()
-        .filter_map(|host| host.find())
-        .filter(|host| is_reached(aim, sender, host));
-    let mut victims: Vec<String> = reached
-        .filter(is_harmed)
-        .map(|host| format!("{} (pid {})", host.name, host.id.pid))
-        .collect();
-    victims.sort();
-    victims.dedup();
-    if victims.is_empty() {
-        return Vec::new();
-    }
-    let rule = if matches!(aim, Aim::Everybody { .. }) { "kill.all" } else { "kill.host" };
-    let aimed_at = match aim {
-        Aim::Task { id, .. } => id,
-        Aim::Group { id: group, .. } if kind != target::PID => -group,
-        _ => id,
-    };
-    vec![judge.finding(rule, victims, &sender.name, &format!("kill -{number} {aimed_at}"))]
+    let living = hosts.all.iter().filter_map(|host| host.find());
+    let reached = living.filter(|host| is_reached(aim, sender, host));
+    Some(Delivery {
+        signal: Signal { number, sender: hosts.sender(), to_own_group },
+        program: sender.name.clone(),
+        target: match aim {
+            Aim::Task { id, .. } => id,
+            Aim::Group { id: group, .. } if kind != target::PID => -group,
+            _ => id,
+        },
+        to_everybody: matches!(aim, Aim::Everybody { .. }),
+        hosts: reached.map(|host| (host.id.pid as u32, receiver(&host))).collect(),
+    })
 }
 
 fn aim(sender: &Process, kind: i32, id: i32) -> Option<Aim> {

@@ -2,6 +2,7 @@
 //!
 //! A path here is a value (see [`crate::value`]), so it may hold wildcards and holes.
 
+mod homes;
 mod name_pattern;
 mod places;
 mod remove;
@@ -12,6 +13,7 @@ mod selection;
 mod workspace;
 mod write;
 
+pub(crate) use homes::Homes;
 pub(crate) use places::Landmarks;
 pub(crate) use remove::Removal;
 pub(crate) use repository::Repositories;
@@ -60,6 +62,6 @@ fn may_hold(path: &str, inner: &str) -> bool {
 }
 
 /// Whether a name matches one of a list's globs.
-fn is_listed(list: &[&str], name: &str) -> bool {
+pub(crate) fn is_listed(list: &[&str], name: &str) -> bool {
     list.iter().any(|pattern| glob::matches(pattern, name))
 }

@@ -1,6 +1,6 @@
 //! The places that matter: homes, system folders, protected paths, devices and the guard's files.
 
-use super::{below, components, is_listed, may_hold, parent};
+use super::{Homes, below, components, is_listed, may_hold, parent};
 use crate::eval::Eval;
 use crate::glob;
 use crate::pack::builtin::{self, lists};
@@ -94,29 +94,15 @@ impl Eval<'_> {
 
     /// Whether a path is a credential file, or a folder of them.
     pub fn holds_credentials(&self, path: &str) -> bool {
-        self.is_among(path, lists::CREDENTIALS)
+        self.homes().holds_secret(path)
     }
 
-    /// Whether a path lies under one of a pack's paths, and under none of their exceptions.
+    pub fn homes(&self) -> Homes<'_> {
+        Homes { user: &self.landmarks().home, hermes: &self.landmarks().hermes_home }
+    }
+
     fn is_among(&self, path: &str, patterns: &[impl AsRef<str>]) -> bool {
-        let homes = [below(path, &self.landmarks().home), below(path, "/root"), in_any_home(path)];
-        let fits = |pattern: &str| match pattern.split_once('/') {
-            Some(("", rest)) => path.starts_with('/') && starts_as(path, rest),
-            Some(("~", rest)) => homes.iter().flatten().any(|inner| starts_as(inner, rest)),
-            Some(("$HERMES_HOME", rest)) => below(path, &self.landmarks().hermes_home)
-                .is_some_and(|inner| starts_as(inner, rest)),
-            Some(("**", rest)) => {
-                path.match_indices('/').any(|(at, _)| starts_as(&path[at..], rest))
-            }
-            _ => false,
-        };
-        let patterns = patterns.iter().map(AsRef::as_ref);
-        let by_exception = |pattern: &str| match pattern.strip_prefix('!') {
-            Some(name) if name.starts_with('*') && !name.contains('/') => glob::matches(name, path),
-            Some(exception) => fits(exception),
-            None => false,
-        };
-        patterns.clone().any(fits) && !patterns.into_iter().any(by_exception)
+        self.homes().is_among(path, patterns)
     }
 
     /// Whether changing a path changes the guard. With `whole`, all that it holds changes too.
@@ -158,14 +144,4 @@ fn is_everything(name: &str) -> bool {
             &["\\*", "\\*\\*", ".\\*", ".\\[?.]\\*", ".\\?\\?\\*"],
             &value::unglobbed(name),
         )
-}
-
-fn in_any_home(path: &str) -> Option<&str> {
-    Some(below(path, "/home").or(below(path, "/Users"))?.split_once('/')?.1)
-}
-
-/// Whether the path's first names match the pattern's.
-fn starts_as(path: &str, pattern: &str) -> bool {
-    let mut names = components(path);
-    components(pattern).all(|wanted| names.next().is_some_and(|name| glob::matches(wanted, name)))
 }

@@ -36,11 +36,17 @@ impl Eval<'_> {
             && !self.workspace().is_some_and(overlaps)
     }
 
-    /// Whether a path, and all in it, was born after the running script began.
+    /// Whether the session made a path and all in it.
     pub fn is_fresh(&self, path: &str) -> bool {
         if !self.setting.live || !value::is_exact(path) {
             return false;
         }
+        let made = self.world.made_by_session(&value::to_path(path));
+        made.unwrap_or_else(|| self.is_younger_than_script(path))
+    }
+
+    /// Whether a path, and all in it, was born after the running script began.
+    fn is_younger_than_script(&self, path: &str) -> bool {
         let Some(began) = self.lineage().script_began else { return false };
         let mut pending = vec![path.to_owned()];
         while let Some(path) = pending.pop() {

@@ -57,6 +57,18 @@ fn a_script_may_delete_what_was_born_after_it_began() {
 }
 
 #[test]
+fn a_journal_tells_better_than_birth_times_what_the_session_made() {
+    let machine = Machine::new()
+        .with_files(&["earlier/a", "shared/a", "shared/theirs"], 5)
+        .with_files(&["meanwhile/theirs"], 20)
+        .with_journal(&["earlier", "earlier/a", "shared", "shared/a"])
+        .under("bash build.sh");
+    assert_eq!(machine.rules("rm -r earlier"), NONE);
+    assert_eq!(machine.rules("rm -r shared"), ["delete.recursive"]);
+    assert_eq!(machine.rules("rm -r meanwhile"), ["delete.recursive"]);
+}
+
+#[test]
 fn an_agent_that_is_a_script_does_not_make_its_whole_session_scratch() {
     let machine = Machine::new().with_files(&["written-earlier/a"], 5).under("bash -c x");
     assert_eq!(machine.rules("rm -r written-earlier"), ["delete.recursive"]);

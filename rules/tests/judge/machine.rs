@@ -21,6 +21,8 @@ fn time(seconds: u64) -> Option<SystemTime> {
 pub struct Machine {
     files: BTreeMap<PathBuf, FileInfo>,
     processes: Vec<Process>,
+    /// The files and folders that the session made, if a journal tells.
+    journal: Option<Vec<PathBuf>>,
     pub scene: Scene,
     pub judge: Judge,
 }
@@ -40,7 +42,8 @@ impl Machine {
             ..Scene::default()
         };
         let judge = Judge::new(Policy::default());
-        let machine = Self { files: BTreeMap::new(), processes: Vec::new(), scene, judge };
+        let machine =
+            Self { files: BTreeMap::new(), processes: Vec::new(), journal: None, scene, judge };
         let files = [
             "data/precious",
             "src/main.rs",
@@ -80,6 +83,13 @@ impl Machine {
             }
         }
         self
+    }
+
+    pub fn with_journal(self, made: &[&str]) -> Self {
+        Self {
+            journal: Some(made.iter().map(|name| Path::new(PROJECT).join(name)).collect()),
+            ..self
+        }
     }
 
     /// Adds a process below the others, as the one that makes the next exec.
@@ -138,6 +148,12 @@ pub fn ids(judgement: Judgement) -> Vec<String> {
 }
 
 impl World for Machine {
+    fn made_by_session(&self, path: &Path) -> Option<bool> {
+        let made = self.journal.as_ref()?;
+        let mut inside = self.files.keys().filter(|file| file.starts_with(path));
+        Some(self.files.contains_key(path) && inside.all(|file| made.contains(file)))
+    }
+
     fn entry(&self, path: &Path) -> Option<FileInfo> {
         self.files.get(path).copied()
     }

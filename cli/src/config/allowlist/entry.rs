@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
 
-use hermes_shim_rules::{Finding, Judge, Policy, is_simple_command, rules_for_hermes};
+use hermes_shim_rules::{Finding, Judge, Policy, glob, is_simple_command, rules_for_hermes};
 
 use crate::config::yaml::{self, Fault, Node, Value, quote};
 
@@ -91,7 +91,7 @@ impl Entry {
             Self::Text(text) => text,
         };
         match &rules_named(text)[..] {
-            [] if is_glob(text) => "every simple command that matches".into(),
+            [] if glob::has_wildcard(text) => "every simple command that matches".into(),
             [] if text.contains(' ') => "this command".into(),
             [] if text.contains('.') => format!("all that a program or a rule named {text} does"),
             [] => format!("all that the program {text} does"),
@@ -149,19 +149,11 @@ fn base_name(program: &str) -> &str {
     program.rsplit('/').next().unwrap_or(program)
 }
 
-fn is_glob(text: &str) -> bool {
-    text.contains(['*', '?', '['])
-}
-
 fn covers_command(pattern: &str, finding: &Finding, command: &str) -> bool {
     // Quoted operators are data only if the judge found no command inside the quotes.
     let is_compound = !is_simple_command(command.as_bytes())
         || command != finding.command && command.contains(OPERATORS);
-    // The crate keeps `**` for whole path components.
-    let mut stars: Vec<char> = pattern.chars().collect();
-    stars.dedup_by(|a, b| *a == '*' && *b == '*');
-    let glob = glob::Pattern::new(&String::from_iter(stars)).ok();
-    let matches = |text: &str| text == pattern || glob.as_ref().is_some_and(|g| g.matches(text));
+    let matches = |text: &str| text == pattern || glob::matches_plain(pattern, text);
     !is_compound && (matches(command) || matches(&finding.command))
 }
 

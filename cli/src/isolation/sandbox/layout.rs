@@ -4,6 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use clap::ValueEnum;
+use hermes_shim_rules::credential_stores;
 use nix::unistd::{User, geteuid};
 
 use super::mounts::Mounts;
@@ -12,47 +13,8 @@ use crate::base::paths::{Paths, absolute_var, create_private_dir};
 use crate::base::text::announce;
 use crate::config::{self, Config, SandboxLimits};
 use crate::isolation::skill::Skill;
+use crate::session::world::Os;
 
-/// In a home folder, or absolute.
-const CREDENTIALS: &[&str] = &[
-    ".aws",
-    ".azure",
-    ".cache/huggingface/token",
-    ".cargo/credentials",
-    ".cargo/credentials.toml",
-    ".config/chromium",
-    ".config/gcloud",
-    ".config/gh",
-    ".config/git/credentials",
-    ".config/glab-cli",
-    ".config/google-chrome",
-    ".config/rclone",
-    ".docker",
-    ".env",
-    ".gem/credentials",
-    ".git-credentials",
-    ".gnupg",
-    ".kube",
-    ".local/share/keyrings",
-    ".mozilla",
-    ".my.cnf",
-    ".netrc",
-    ".npmrc",
-    ".password-store",
-    ".pgpass",
-    ".pypirc",
-    ".ssh",
-    ".terraform.d/credentials.tfrc.json",
-    ".vault-token",
-    "/etc/gshadow",
-    "/etc/gshadow-",
-    "/etc/shadow",
-    "/etc/shadow-",
-    "/etc/ssh/ssh_host_ecdsa_key",
-    "/etc/ssh/ssh_host_ed25519_key",
-    "/etc/ssh/ssh_host_rsa_key",
-    "/etc/ssl/private",
-];
 /// What programs need of `/run`: the name servers, and on NixOS the programs themselves.
 const IN_RUN: &[&str] = &["/etc/resolv.conf", "/run/current-system"];
 
@@ -161,10 +123,17 @@ impl Layout {
     }
 
     fn hide_credentials(&self, running: Option<Agent>, mounts: &mut Mounts) {
+        let own_state = running.map(|agent| agent.state(&self.paths));
+        let is_agents_own =
+            |store: &Path| own_state.is_some() && store.parent() == own_state.as_deref();
         // Changing HOME does not move the keys that the account's own home holds.
         let account = User::from_uid(geteuid()).ok().flatten().map(|user| user.dir);
         for home in account.iter().chain([&self.paths.home]) {
-            CREDENTIALS.iter().for_each(|name| mounts.hide(&home.join(name)));
+            let stores = credential_stores(home, &Os::new());
+            stores
+                .iter()
+                .filter(|store| !is_agents_own(store))
+                .for_each(|store| mounts.hide(store));
         }
         for &agent in Agent::value_variants() {
             let state = agent.state(&self.paths);

@@ -23,10 +23,14 @@ const GIT_PATIENCE: Duration = Duration::from_secs(5);
 /// Adds what a supervisor knows of a process better than `/proc` does.
 pub type Corrections = Box<dyn Fn(&mut Process) + Send + Sync>;
 
+/// Answers [`World::made_by_session`], for a path as the command names it.
+pub type Journal = Box<dyn Fn(&Path) -> Option<bool> + Send + Sync>;
+
 #[derive(Default)]
 pub struct Os {
     root: Option<PathBuf>,
     corrections: Option<Corrections>,
+    journal: Option<Journal>,
 }
 
 impl Os {
@@ -41,6 +45,11 @@ impl Os {
 
     pub fn with_corrections(self, corrections: Corrections) -> Self {
         Self { corrections: Some(corrections), ..self }
+    }
+
+    #[allow(dead_code, reason = "only a session that keeps a journal calls it")]
+    pub fn with_journal(self, journal: Journal) -> Self {
+        Self { journal: Some(journal), ..self }
     }
 
     fn locate<'p>(&self, path: &'p Path) -> std::borrow::Cow<'p, Path> {
@@ -114,6 +123,10 @@ impl World for Os {
 
     fn resolve_host(&self, name: &str) -> Option<Vec<IpAddr>> {
         Some((name, 0).to_socket_addrs().ok()?.map(|address| address.ip()).collect())
+    }
+
+    fn made_by_session(&self, path: &Path) -> Option<bool> {
+        self.journal.as_ref()?(path)
     }
 }
 
