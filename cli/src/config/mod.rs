@@ -5,7 +5,6 @@
 //! guard. Hermes's file is another program's, so a fault there is only a warning.
 
 pub mod allowlist;
-pub mod dotenv;
 mod keys;
 mod load;
 mod read;
@@ -20,6 +19,7 @@ use std::time::Duration;
 
 use hermes_shim_rules::Profile;
 
+pub use crate::base::dotenv;
 use crate::base::paths::Paths;
 pub use allowlist::Allowlist;
 pub use load::check_text;

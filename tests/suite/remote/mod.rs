@@ -4,6 +4,7 @@ mod api;
 mod chat;
 mod events;
 mod limits;
+mod network;
 mod page;
 mod pairing;
 mod smart;

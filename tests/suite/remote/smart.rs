@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::support::{Mock, SECRET, text};
 use crate::harness::{Bench, Run};
 
-fn completion(content: &str) -> String {
+pub fn completion(content: &str) -> String {
     json!({ "choices": [{ "message": { "role": "assistant", "content": content } }] }).to_string()
 }
 

@@ -34,11 +34,16 @@ impl Mock {
         Self::listen(None, respond)
     }
 
-    /// The same over TLS, with a new certificate that it leaves in `cert.pem`. Needs `openssl`.
+    /// The same over TLS, with a new self-signed certificate in `cert.pem`. Needs `openssl`.
     pub fn start_tls(bench: &Bench, respond: impl Respond) -> Self {
         bench.sh("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes \
             -keyout key.pem -out cert.pem -subj /CN=mock \
-            -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE");
+            -addext subjectAltName=IP:127.0.0.1,DNS:mock.test -addext basicConstraints=critical,CA:TRUE");
+        Self::start_with_certificate(bench, respond)
+    }
+
+    /// Serves with the bench's `cert.pem` and `key.pem`.
+    pub fn start_with_certificate(bench: &Bench, respond: impl Respond) -> Self {
         let certificate = CertificateDer::from_pem_file(bench.path("cert.pem")).unwrap();
         let key = PrivateKeyDer::from_pem_file(bench.path("key.pem")).unwrap();
         #[allow(deprecated)] // The same provider as the client's.

@@ -14,7 +14,7 @@ pub fn var(paths: &Paths, name: &str) -> Option<String> {
 }
 
 /// Replaces each `${NAME}`. Fails with the name of a variable that is not set.
-pub(super) fn expand<'a>(paths: &Paths, text: &'a str) -> Result<String, &'a str> {
+pub fn expand<'a>(paths: &Paths, text: &'a str) -> Result<String, &'a str> {
     let (mut expanded, mut rest) = (String::new(), text);
     while let Some((before, after)) = rest.split_once("${")
         && let Some((name, after)) = after.split_once('}')
