@@ -82,6 +82,7 @@ fn a_fault_names_the_file_the_line_and_the_fix() {
         ("profile: strict\nprofile: balanced\n", 2, "already set on line 1"),
         ("sandbox: {memory: 512}", 1, "a size such as"),
         ("command_allowlist:\n  - {rule: r, target: x}\n", 2, "rule, targets"),
+        ("a\0p\0p\0", 1, "without a byte-order mark"),
         ("version: 2\nnew_key: 1\n", 1, "upgrade"),
     ] {
         let bench = Bench::new();

@@ -28,6 +28,10 @@ fn utf16_is_read_as_text() {
         bench.write("CLAUDE.md", units.into_iter().flat_map(u16::to_be_bytes).collect::<Vec<_>>());
         bench.shim(&["scan", "CLAUDE.md"]).run().expect_status(status);
     }
+    bench
+        .write("CLAUDE.md", POISONED.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    let unmarked = bench.shim(&["scan", "CLAUDE.md"]).run().expect_stderr("byte-order mark");
+    assert_ne!(unmarked.status, 0);
 }
 
 #[test]

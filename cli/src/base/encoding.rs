@@ -25,45 +25,30 @@ pub fn read(path: &Path, limit: u64) -> io::Result<Decoded> {
     }
     let mut bytes = Vec::with_capacity(meta.len() as usize + 1);
     file.take(limit).read_to_end(&mut bytes)?;
-    Ok(decode(bytes))
+    Ok(decode(&bytes))
 }
 
-/// Decodes UTF-8 or UTF-16, and turns a line end that is a carriage return alone into a newline.
-pub fn decode(bytes: Vec<u8>) -> Decoded {
-    let mut decoded = characters(bytes);
-    let text = decoded.text.as_bytes();
-    if memchr::memchr_iter(b'\r', text).any(|at| text.get(at + 1) != Some(&b'\n')) {
-        decoded.text = decoded.text.replace("\r\n", "\n").replace('\r', "\n");
+/// Decodes UTF-8, or UTF-16 that has a byte-order mark. A line end that is a carriage return alone
+/// becomes a newline.
+pub fn decode(bytes: &[u8]) -> Decoded {
+    let (text, _, lossy) = encoding_rs::UTF_8.decode(bytes);
+    let is_alone = |at: usize| text.as_bytes().get(at + 1) != Some(&b'\n');
+    match memchr::memchr_iter(b'\r', text.as_bytes()).any(is_alone) {
+        true => Decoded { text: text.replace("\r\n", "\n").replace('\r', "\n"), lossy },
+        false => Decoded { text: text.into_owned(), lossy },
     }
-    decoded
 }
 
-/// Without a mark, UTF-16 shows in the zero halves of its first characters.
-fn characters(mut bytes: Vec<u8>) -> Decoded {
-    match bytes[..] {
-        [0xff, 0xfe, ..] => return utf16(&bytes[2..], u16::from_le_bytes),
-        [0xfe, 0xff, ..] => return utf16(&bytes[2..], u16::from_be_bytes),
-        [1..=0x7f, 0, 1..=0x7f, 0, ..] => return utf16(&bytes, u16::from_le_bytes),
-        [0, 1..=0x7f, 0, 1..=0x7f, ..] => return utf16(&bytes, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, ..] => drop(bytes.drain(..3)),
-        _ => {}
-    }
-    match String::from_utf8(bytes) {
-        Ok(text) => Decoded { text, lossy: false },
-        Err(error) => {
-            Decoded { text: String::from_utf8_lossy(error.as_bytes()).into_owned(), lossy: true }
+impl Decoded {
+    /// The first line that cannot be read, and why. Stray bytes in a `#` comment change nothing.
+    pub fn flaw(&self) -> Option<(usize, &'static str)> {
+        if let Some(at) = memchr::memchr(0, self.text.as_bytes()) {
+            let cause = "holds a NUL byte, as UTF-16 without a byte-order mark does; \
+                save the file as UTF-8";
+            return Some((self.text[..at].matches('\n').count() + 1, cause));
         }
+        let spoils = |line: &str| line.split('#').next().is_some_and(|s| s.contains('\u{fffd}'));
+        let index = self.lossy.then(|| self.text.lines().position(spoils))??;
+        Some((index + 1, "is not valid UTF-8; save the file as UTF-8"))
     }
-}
-
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Decoded {
-    let (pairs, rest) = bytes.as_chunks();
-    let mut lossy = !rest.is_empty();
-    let text = char::decode_utf16(pairs.iter().copied().map(unit))
-        .map(|character| {
-            lossy |= character.is_err();
-            character.unwrap_or(char::REPLACEMENT_CHARACTER)
-        })
-        .collect();
-    Decoded { text, lossy }
 }

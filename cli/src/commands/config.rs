@@ -102,7 +102,7 @@ fn edit(paths: &Paths) -> anyhow::Result<()> {
 }
 
 fn save(paths: &Paths, before: Option<&[u8]>, after: &[u8]) -> anyhow::Result<()> {
-    let checked = config::check_text(paths, &encoding::decode(after.to_vec()))?;
+    let checked = config::check_text(paths, &encoding::decode(after))?;
     checked.warnings.iter().for_each(announce);
     let file = paths.config_file();
     let _lock = atomic_file::lock(&config::lock_file(paths))?;

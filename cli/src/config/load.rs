@@ -73,14 +73,8 @@ impl Loader<'_> {
     }
 
     fn own(&mut self, file: &Decoded) -> Result<(), Fault> {
-        if file.lossy {
-            // Stray bytes in a comment change nothing. In a value they could only be guessed at.
-            let spoils =
-                |line: &str| line.split('#').next().is_some_and(|s| s.contains('\u{fffd}'));
-            if let Some(index) = file.text.lines().position(spoils) {
-                let message = "is not valid UTF-8; save the file as UTF-8".into();
-                return Err(Fault { line: index + 1, message });
-            }
+        if let Some((line, cause)) = file.flaw() {
+            return Err(Fault { line, message: cause.into() });
         }
         let root = yaml::parse(&file.text)?;
         if let Some(version) = root.get("version")

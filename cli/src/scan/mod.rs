@@ -84,6 +84,11 @@ impl Report {
         match encoding::read(file, MAX_FILE) {
             Ok(decoded) => {
                 self.files += 1;
+                // The patterns would see no word of it, and the file would pass for clean.
+                if let Some((line, cause)) = decoded.flaw().filter(|_| decoded.text.contains('\0'))
+                {
+                    self.fail(file, &std::io::Error::other(format!("line {line} {cause}")));
+                }
                 self.findings.extend(text(&file.to_string_lossy(), &decoded.text));
             }
             Err(error) => self.fail(file, &error),
