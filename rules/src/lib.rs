@@ -23,6 +23,7 @@ mod secrets;
 pub mod shell;
 pub mod signals;
 pub mod sql;
+pub mod typography;
 mod value;
 mod world;
 

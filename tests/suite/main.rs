@@ -13,6 +13,7 @@ mod command_line;
 mod config;
 mod env_filter;
 mod guard;
+mod hermes_config;
 mod hooks;
 mod own_harness;
 mod packaging;

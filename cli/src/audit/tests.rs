@@ -7,7 +7,7 @@ use crate::base::paths::Paths;
 fn scratch() -> (tempfile::TempDir, Paths) {
     let folder = tempfile::tempdir().unwrap();
     let home = folder.path().to_owned();
-    (folder, Paths { hermes_home: home.join(".hermes"), home, runtime_candidates: Vec::new() })
+    (folder, Paths { hermes_home: home.join(".hermes"), home, ..Paths::default() })
 }
 
 fn notice(log: &Log, message: impl ToString) {

@@ -6,6 +6,7 @@ pub mod dotenv;
 pub mod encoding;
 pub mod enforcement;
 pub mod exit;
+pub mod hermes;
 pub mod http_client;
 pub mod id;
 #[cfg(test)]

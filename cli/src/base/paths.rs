@@ -8,15 +8,22 @@ use std::path::{Path, PathBuf};
 use nix::unistd::{User, geteuid};
 use serde::{Deserialize, Serialize};
 
+use super::hermes;
+
 /// A socket's path holds 107 bytes, and the session's folder and the socket's name need 32.
 const LONGEST_RUNTIME_PATH: usize = 75;
 
+/// What makes a folder the home of our settings.
+pub const SETTINGS: [&str; 3] = ["shim.yaml", "shim/rules", "shim/pairing.json"];
+
 /// Fixed when a session starts, so that a child's environment cannot move them.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Paths {
     pub home: PathBuf,
-    /// `$HERMES_HOME`, by default `~/.hermes`.
+    /// `$HERMES_HOME`, by default `~/.hermes`. It holds our own files, whatever Hermes's profile.
     pub hermes_home: PathBuf,
+    #[serde(default)]
+    pub hermes: hermes::Folders,
     /// Where sessions may keep their sockets, best first.
     pub runtime_candidates: Vec<PathBuf>,
 }
@@ -33,6 +40,12 @@ impl Paths {
             },
             None => home.join(".hermes"),
         };
+        let hermes = hermes::Folders::find(&hermes_home);
+        // Hermes points the variable at its profile, and its hooks and commands inherit that.
+        let hermes_home = match hermes::root_above(&hermes_home) {
+            Some(root) if holds_settings(root) && !holds_settings(&hermes_home) => root.to_owned(),
+            _ => hermes_home,
+        };
         let uid = geteuid();
         let runtime = absolute_var("XDG_RUNTIME_DIR").unwrap_or(format!("/run/user/{uid}").into());
         let mut runtime_candidates = vec![
@@ -45,7 +58,23 @@ impl Paths {
             path.to_str()
                 .is_some_and(|path| path.len() <= LONGEST_RUNTIME_PATH && !path.contains(':'))
         });
-        Self { home, hermes_home, runtime_candidates }
+        Self { home, hermes_home, hermes, runtime_candidates }
+    }
+
+    /// Does what `hermes -p NAME` does. Returns whether there is such a profile.
+    pub fn choose_hermes_profile(&mut self, name: &str) -> bool {
+        let root = hermes::root_above(&self.hermes_home).unwrap_or(&self.hermes_home);
+        let default = name.trim().eq_ignore_ascii_case("default").then(|| root.to_owned());
+        let Some(folder) = default.or_else(|| hermes::profile_folder(root, name)) else {
+            return false;
+        };
+        self.hermes.profile = Some(folder).filter(|folder| *folder != self.hermes_home);
+        true
+    }
+
+    /// The folder that Hermes takes its settings from.
+    pub fn hermes_profile(&self) -> &Path {
+        self.hermes.profile.as_ref().unwrap_or(&self.hermes_home)
     }
 
     pub fn config_file(&self) -> PathBuf {
@@ -54,7 +83,7 @@ impl Paths {
 
     /// Hermes Agent's own settings, which we read and never write.
     pub fn hermes_config_file(&self) -> PathBuf {
-        self.hermes_home.join("config.yaml")
+        self.hermes_profile().join("config.yaml")
     }
 
     /// Holds the audit log, the user's rule packs and pairing data.
@@ -100,6 +129,10 @@ pub fn create_private_dir(path: &Path) -> io::Result<()> {
 /// The value of an environment variable, if it is an absolute path.
 pub fn absolute_var(name: &str) -> Option<PathBuf> {
     std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute())
+}
+
+fn holds_settings(folder: &Path) -> bool {
+    SETTINGS.iter().any(|name| folder.join(name).exists())
 }
 
 fn is_private(path: &Path) -> bool {

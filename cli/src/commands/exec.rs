@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStringExt;
 
 use anyhow::bail;
 use hermes_shim_preload::ticket::Ticket;
-use hermes_shim_rules::{Profile, quote_argv};
+use hermes_shim_rules::Profile;
 
 use crate::backstop::{self, Wish};
 use crate::base::exit::OWN_FAILURE;
@@ -61,7 +61,7 @@ fn program(path: std::path::PathBuf, argv: &[OsString]) -> Program {
 }
 
 fn start(args: &Args, mut program: Program) -> anyhow::Result<u8> {
-    let mut plan = Plan::new(RunKind::Exec, quote_argv(&program.argv), &args.overrides)?;
+    let mut plan = Plan::new(RunKind::Exec, &program.argv, &args.overrides)?;
     let isolation = Isolation::new(&args.isolation, &plan.config, &plan.settings.paths)?;
     plan.announce();
     let cwd = std::env::current_dir().unwrap_or_default();

@@ -38,22 +38,31 @@ struct TimeLimit {
 enum Edit {
     /// Add the hook to the agent's settings
     Install {
-        agent: Agent,
+        #[command(flatten)]
+        target: Target,
         #[command(flatten)]
         limit: TimeLimit,
     },
     /// Take the hook out of the agent's settings
-    Uninstall { agent: Agent },
+    Uninstall(Target),
+}
+
+#[derive(clap::Args)]
+struct Target {
+    agent: Agent,
+    /// Edit the settings of this Hermes profile, not those of the active one
+    #[arg(short = 'p', long, value_name = "NAME")]
+    hermes_profile: Option<String>,
 }
 
 pub fn run(args: &Args) -> anyhow::Result<u8> {
     match (&args.edit, args.agent) {
-        (Some(Edit::Install { agent, limit }), _) => {
-            edit(*agent, Some(&Hook::new(&own_path()?, *agent, limit.time_limit)?))?;
+        (Some(Edit::Install { target, limit }), _) => {
+            edit(target, Some(&Hook::new(&own_path()?, target.agent, limit.time_limit)?))?;
         }
-        (Some(Edit::Uninstall { agent }), _) => {
+        (Some(Edit::Uninstall(target)), _) => {
             anyhow::ensure!(!session::inside(), "a guarded session cannot remove the guard's hook");
-            edit(*agent, None)?;
+            edit(target, None)?;
         }
         (None, Some(agent)) => {
             let reply = hooks::reply(agent, Duration::from_secs(args.limit.time_limit.into()));
@@ -64,8 +73,16 @@ pub fn run(args: &Args) -> anyhow::Result<u8> {
     Ok(0)
 }
 
-fn edit(agent: Agent, hook: Option<&Hook>) -> anyhow::Result<()> {
-    let change = Change::plan(agent, &Paths::from_env(), hook)?;
+fn edit(target: &Target, hook: Option<&Hook>) -> anyhow::Result<()> {
+    let (agent, mut paths) = (target.agent, Paths::from_env());
+    if let Some(name) = &target.hermes_profile {
+        anyhow::ensure!(matches!(agent, Agent::Hermes), "--hermes-profile is for Hermes alone");
+        anyhow::ensure!(
+            paths.choose_hermes_profile(name),
+            "Hermes has no profile `{name}`; `hermes profile list` shows them"
+        );
+    }
+    let change = Change::plan(agent, &paths, hook)?;
     let path = change.path.to_string_lossy();
     let (path, mut out) = (escape(&path), io::stdout().lock());
     if change.after == change.before {

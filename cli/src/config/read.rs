@@ -119,9 +119,9 @@ impl Reader<'_> {
     /// Text with `${NAME}` expanded. Hermes writes an empty string for what is unset.
     pub fn text(&mut self) -> Result<Option<String>, Fault> {
         let text = self.node.text().ok_or_else(|| self.expected("text"))?;
-        match dotenv::expand(self.paths, text.trim()) {
-            Ok(text) => Ok(Some(text).filter(|text| !text.is_empty())),
-            Err(name) => {
+        match dotenv::expand(text.trim(), |name| dotenv::var(self.paths, name)) {
+            (text, None) => Ok(Some(text).filter(|text| !text.is_empty())),
+            (_, Some(name)) => {
                 let message = format!("{} is left unset, as the variable {name} is", self.key);
                 self.remarks.push(self.node.fault(message));
                 Ok(None)

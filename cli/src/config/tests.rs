@@ -15,7 +15,7 @@ impl Home {
     pub fn new(own: &str, hermes: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let home = folder.path().to_owned();
-        let paths = Paths { hermes_home: home.clone(), home, runtime_candidates: Vec::new() };
+        let paths = Paths { hermes_home: home.clone(), home, ..Paths::default() };
         fs::write(paths.config_file(), own).unwrap();
         fs::write(paths.hermes_config_file(), hermes).unwrap();
         Self { _folder: folder, paths }

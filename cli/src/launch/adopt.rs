@@ -10,7 +10,6 @@ use std::path::PathBuf;
 use anyhow::Context;
 use hermes_shim_preload::ticket::Ticket;
 use hermes_shim_preload::wire::reply;
-use hermes_shim_rules::quote_argv;
 
 use super::keeper;
 use crate::base::procfs::Process;
@@ -64,7 +63,7 @@ fn adopt() -> anyhow::Result<Vec<u8>> {
 }
 
 fn start(agent: &Process, argv: &[Vec<u8>]) -> anyhow::Result<Settings> {
-    let mut plan = Plan::new(RunKind::Preload, quote_argv(argv), &Overrides::default())?;
+    let mut plan = Plan::new(RunKind::Preload, argv, &Overrides::default())?;
     plan.settings.agent = agent.id;
     plan.announce();
     let settings = plan.settings.clone();

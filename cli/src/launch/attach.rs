@@ -3,7 +3,6 @@
 use std::os::unix::net::UnixStream;
 
 use anyhow::Context;
-use hermes_shim_rules::quote_argv;
 
 use super::keeper;
 use crate::base::atomic_file;
@@ -28,7 +27,7 @@ pub fn attach(kind: RunKind, owner_pid: i32) -> anyhow::Result<Handle> {
     if let Some(settings) = running.find(is_ours) {
         return Ok(Handle::new(settings.dir));
     }
-    let mut plan = Plan::new(kind, quote_argv(&owner.arguments()), &Overrides::default())?;
+    let mut plan = Plan::new(kind, &owner.arguments(), &Overrides::default())?;
     plan.settings.agent = owner.id;
     plan.announce();
     let dir = plan.settings.dir.clone();

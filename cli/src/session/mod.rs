@@ -16,5 +16,5 @@ pub mod world;
 
 pub use handle::{Handle, TextQuestion, TextRuling, current, enclosing_ticket, marked_session};
 pub use membership::inside;
-pub use plan::{Overrides, Plan, Session, yolo_in_environment};
+pub use plan::{Overrides, Plan, Session, means_yolo, yolo_in_environment};
 pub use settings::Settings;

@@ -7,11 +7,12 @@ use std::time::Duration;
 
 use anyhow::Context;
 use hermes_shim_preload::ticket::Ticket;
-use hermes_shim_rules::{Judge, Policy, Profile};
+use hermes_shim_rules::{Judge, Policy, Profile, quote_argv};
 
 use super::Settings;
 use super::kit::Kit;
 use crate::audit;
+use crate::base::hermes;
 use crate::base::paths::{Paths, create_private_dir};
 use crate::base::text::announce;
 use crate::config::{Config, Mode};
@@ -61,12 +62,16 @@ pub struct Session {
 
 impl Plan {
     /// Reads the config and the rule packs. The working directory decides the workspace.
-    pub fn new(kind: RunKind, command: String, overrides: &Overrides) -> anyhow::Result<Self> {
-        let paths = Paths::from_env();
+    pub fn new(kind: RunKind, argv: &[Vec<u8>], overrides: &Overrides) -> anyhow::Result<Self> {
+        let mut paths = Paths::from_env();
+        if let Some(name) = hermes::profile_argument(argv) {
+            // Hermes itself refuses to start with a profile that does not exist.
+            paths.choose_hermes_profile(name);
+        }
         let mut config = Config::load(&paths)?;
         config.profile = overrides.profile.unwrap_or(config.profile);
         config.timeout = overrides.timeout.unwrap_or(config.timeout);
-        let mut settings = Settings::new(kind, command, paths, &config);
+        let mut settings = Settings::new(kind, quote_argv(argv), paths, &config);
         settings.dir = settings.paths.make_runtime_dir()?.join(&settings.run_id);
         settings.kit = Kit::unpack(&settings.paths)?;
         settings.mode = overrides.mode.unwrap_or(config.mode);
@@ -155,7 +160,10 @@ fn policy_of(settings: &Settings, config: &Config) -> anyhow::Result<Policy> {
 }
 
 pub fn yolo_in_environment() -> bool {
-    let value = std::env::var("HERMES_YOLO_MODE").unwrap_or_default();
+    means_yolo(&std::env::var("HERMES_YOLO_MODE").unwrap_or_default())
+}
+
+pub fn means_yolo(value: &str) -> bool {
     ["1", "true", "yes", "on"].iter().any(|on| value.trim().eq_ignore_ascii_case(on))
 }
 

@@ -78,7 +78,9 @@ impl Eval<'_> {
             "PPID" => PARENT_PID.into(),
             "!" | "?" | "#" | "RANDOM" | "UID" | "EUID" | "SECONDS" | "LINENO" => NUMBER.into(),
             "HOME" => inherited().unwrap_or_else(|| value::import_os(&self.scene.home)),
-            "HERMES_HOME" => value::import_os(&self.scene.hermes_home),
+            "HERMES_HOME" => {
+                inherited().unwrap_or_else(|| value::import_os(&self.scene.hermes_home))
+            }
             "USER" | "LOGNAME" => {
                 inherited().or_else(|| self.scene.home.file_name().map(value::import_os))?
             }

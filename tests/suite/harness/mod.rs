@@ -119,6 +119,7 @@ impl Bench {
         command.env("PATH", search_path()).env("HOME", &self.home).env("LANG", "C.UTF-8");
         command.env("XDG_RUNTIME_DIR", self.root.path().join("run"));
         command.env("TMPDIR", self.root.path().join("tmp"));
+        command.env("HERMES_MANAGED_DIR", self.root.path().join("managed"));
         // Shared, so that the library and the holder are unpacked once.
         command.env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
         for role in ["AUTHOR", "COMMITTER"] {

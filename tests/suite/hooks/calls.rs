@@ -117,6 +117,11 @@ fn yolo_counts_unless_hermes_set_it_for_its_own_flag() {
     let input = call(&bench, "hermes", "rm -rf data").to_string();
     bench.script("hermes", "#!/bin/sh\nexport HERMES_YOLO_MODE=1\nhermes-shim hook hermes\n");
     let mut hermes = bench.command(bench.path("hermes"));
+    for before in ["", "0"] {
+        let mut one_shot = bench.command(bench.path("hermes"));
+        one_shot.args(["-z", "tidy up"]).env("HERMES_YOLO_MODE", before);
+        assert_eq!(heard("hermes", one_shot.input(&input).run()).0, "refuse");
+    }
     assert_eq!(heard("hermes", hermes.arg("--yolo").input(&input).run()).0, "refuse");
     assert_eq!(heard("hermes", hermes.env("HERMES_YOLO_MODE", "1").input(&input).run()).0, "pass");
 }

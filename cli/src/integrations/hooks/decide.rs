@@ -21,6 +21,7 @@ use nix::unistd::getppid;
 
 use super::Agent;
 use super::protocol::{Call, Reply};
+use crate::base::hermes;
 use crate::base::paths::Paths;
 use crate::base::procfs::{self, Process};
 use crate::base::text::escape;
@@ -54,19 +55,19 @@ pub fn reply(agent: Agent, time_limit: Duration) -> String {
     }))
 }
 
-/// `hermes --yolo` sets the variable for itself, and a hook inherits it. People switch Hermes's
-/// prompts off in order to use ours, so as under `exec` it counts only if Hermes started with it.
+/// Hermes sets the variable for itself, as for `--yolo` and `-z`, and a hook inherits it. People
+/// switch Hermes's prompts off in order to use ours, so as under `exec` it counts only if Hermes
+/// started with it. The outermost process decides: Hermes's terminal UI starts a second one.
 fn restart_without_hermes_yolo() -> io::Result<()> {
     const VARIABLE: &str = "HERMES_YOLO_MODE";
-    let Some(agent) = std::env::var_os(VARIABLE).and_then(|_| Process::read(agent_pid())) else {
-        return Ok(());
-    };
-    let first_environment =
-        std::fs::read(procfs::path(agent.id.pid, "environ")).unwrap_or_default();
-    let started_with_it = first_environment
-        .split(|byte| *byte == 0)
-        .any(|pair| pair.starts_with(VARIABLE.as_bytes()));
-    if started_with_it || !agent.arguments().iter().any(|word| word == b"--yolo") {
+    let agent = session::yolo_in_environment().then(|| Process::read(agent_pid())).flatten();
+    let is_hermes = |process: &Process| hermes::arguments(&process.arguments()).is_some();
+    let ancestors = agent.into_iter().flat_map(|agent| agent.ancestry());
+    let Some(first) = ancestors.filter(is_hermes).last() else { return Ok(()) };
+    let environment = std::fs::read(procfs::path(first.id.pid, "environ")).unwrap_or_default();
+    let environment = String::from_utf8_lossy(&environment);
+    let mut values = environment.split('\0').filter_map(|pair| pair.split_once('='));
+    if values.any(|(name, value)| name == VARIABLE && session::means_yolo(value)) {
         return Ok(());
     }
     let arguments = std::env::args_os().skip(1);

@@ -8,7 +8,7 @@ use hermes_shim_rules::net::UrlPolicy;
 use hermes_shim_rules::{Pack, Policy, Scene, find_workspace};
 
 use super::{Os, read_regular};
-use crate::base::paths::{Paths, absolute_var};
+use crate::base::paths::{Paths, SETTINGS, absolute_var};
 use crate::config::{Config, dotenv};
 
 const LARGEST_PACK: usize = 1 << 20;
@@ -20,6 +20,10 @@ pub fn policy(config: &Config, paths: &Paths, workspace: Option<&Path>) -> anyho
 
 pub fn policy_without_packs(config: &Config, paths: &Paths) -> Policy {
     let mut guard_paths = vec![paths.config_file(), paths.data_dir()];
+    // Settings of ours in a profile's folder would take the place of those in the root.
+    if let Some(profile) = &paths.hermes.profile {
+        guard_paths.extend(SETTINGS.map(|name| profile.join(name)));
+    }
     guard_paths.extend(paths.runtime_candidates.iter().cloned());
     guard_paths.extend(std::env::current_exe());
     let (blocklist, block_private) = (config.blocked_sites.clone(), config.block_private_urls);
