@@ -30,9 +30,47 @@ macro_rules! key {
     };
 }
 
+/// A key of our own whose default stays when it is left empty.
+macro_rules! text_key {
+    ($name:literal, $($field:ident).+) => {
+        Key {
+            name: $name,
+            in_hermes: &[],
+            set: |config, reader| {
+                if let Some(text) = reader.text()? {
+                    config.$($field).+ = text;
+                }
+                Ok(())
+            },
+            show: |config| plain(&config.$($field).+),
+        }
+    };
+}
+
+/// A chat platform's `unauthorized_dm_behavior`, in each place where Hermes takes it.
+macro_rules! dm_key {
+    ($platform:ident) => {
+        dm_key!($platform, concat!(stringify!($platform), ".unauthorized_dm_behavior"))
+    };
+    ($platform:ident, $name:expr) => {
+        Key {
+            name: $name,
+            in_hermes: &[
+                $name,
+                concat!("gateway.platforms.", $name),
+                concat!("platforms.", $name),
+                concat!("platforms.", stringify!($platform), ".extra.unauthorized_dm_behavior"),
+            ],
+            set: |config, reader| {
+                reader.choice().map(|value| config.chats.$platform.unauthorized_dm = value)
+            },
+            show: |config| plain(&config.chats.$platform.unauthorized_dm),
+        }
+    };
+}
+
 pub const MODE: &str = "approvals.mode";
 pub const ALLOWLIST: &str = "command_allowlist";
-pub const TELEGRAM_DM: &str = "telegram.unauthorized_dm_behavior";
 pub const BLOCKLIST_ENABLED: &str = "security.website_blocklist.enabled";
 pub const SMART_URL: &str = "auxiliary.approval.base_url";
 pub const SMART_KEY: &str = "auxiliary.approval.api_key";
@@ -64,23 +102,23 @@ pub static KEYS: &[Key] = &[
     key!(hermes "auxiliary.approval.timeout", smart.timeout, duration, seconds),
     key!(hermes "unauthorized_dm_behavior" or "gateway.unauthorized_dm_behavior",
         unauthorized_dm, choice, plain),
-    key!(hermes "telegram.unauthorized_dm_behavior"
-        or "gateway.platforms.telegram.unauthorized_dm_behavior"
-        or "platforms.telegram.unauthorized_dm_behavior"
-        or "platforms.telegram.extra.unauthorized_dm_behavior",
-        telegram.unauthorized_dm, choice, plain),
-    key!(own "telegram.token", telegram.token, secret, hidden),
-    Key {
-        name: "telegram.base_url",
-        in_hermes: &[],
-        set: |config, reader| {
-            if let Some(url) = reader.text()? {
-                config.telegram.base_url = url;
-            }
-            Ok(())
-        },
-        show: |config| plain(&config.telegram.base_url),
-    },
+    dm_key!(telegram),
+    key!(own "telegram.token", chats.telegram.token, secret, hidden),
+    text_key!("telegram.base_url", chats.telegram.base_url),
+    dm_key!(slack),
+    key!(own "slack.bot_token", chats.slack.token, secret, hidden),
+    key!(own "slack.app_token", chats.slack_app_token, secret, hidden),
+    text_key!("slack.base_url", chats.slack.base_url),
+    dm_key!(discord),
+    key!(own "discord.token", chats.discord.token, secret, hidden),
+    text_key!("discord.base_url", chats.discord.base_url),
+    dm_key!(whatsapp),
+    key!(own "whatsapp.token", chats.whatsapp.token, secret, hidden),
+    key!(own "whatsapp.phone_number_id", chats.whatsapp_phone_number_id, text, plain),
+    key!(own "whatsapp.app_secret", chats.whatsapp_app_secret, secret, hidden),
+    key!(own "whatsapp.verify_token", chats.whatsapp_verify_token, secret, hidden),
+    text_key!("whatsapp.base_url", chats.whatsapp.base_url),
+    text_key!("whatsapp.listen", chats.whatsapp_listen),
     key!(own "audit.max_size", audit_max_bytes, size, size),
 ];
 

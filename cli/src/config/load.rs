@@ -166,16 +166,7 @@ impl Loader<'_> {
     }
 
     fn finish(mut self) -> Config {
-        let rank = |origin: &Origin| match origin {
-            Origin::Own { .. } => 2,
-            Origin::Hermes { .. } => 1,
-            Origin::Default => 0,
-        };
-        let general = self.config.origin("unauthorized_dm_behavior").clone();
-        if rank(&general) > rank(self.config.origin(keys::TELEGRAM_DM)) {
-            self.config.telegram.unauthorized_dm = self.config.unauthorized_dm;
-            self.config.origins.insert(0, (keys::TELEGRAM_DM, general));
-        }
+        self.config.spread_dm_behavior();
         self.config.profile_in_files = self.config.profile;
         self.gather_blocked_sites();
         self.config

@@ -5,6 +5,7 @@
 //! guard. Hermes's file is another program's, so a fault there is only a warning.
 
 pub mod allowlist;
+mod chat;
 mod keys;
 mod load;
 mod read;
@@ -22,10 +23,11 @@ use hermes_shim_rules::Profile;
 pub use crate::base::dotenv;
 use crate::base::paths::Paths;
 pub use allowlist::Allowlist;
+pub use chat::Chats;
 pub use load::check_text;
 pub use types::{
     Backstop, ContextScan, DmBehavior, EnvFilter, Mode, SandboxLimits, Secret, SmartModel,
-    Telegram, parse_profile,
+    parse_profile,
 };
 
 /// What a new `shim.yaml` starts as.
@@ -52,7 +54,7 @@ pub struct Config {
     pub sandbox: SandboxLimits,
     pub context_scan: ContextScan,
     pub smart: SmartModel,
-    pub telegram: Telegram,
+    pub chats: Chats,
     /// The size at which the audit log is rotated.
     pub audit_max_bytes: u64,
     /// What was wrong or doubtful in the files.
@@ -60,7 +62,7 @@ pub struct Config {
     /// Whether or not it is in force.
     hermes_allowlist: Allowlist,
     blocklist: types::Blocklist,
-    /// For all platforms; `telegram` holds the value in force.
+    /// For all platforms; `chats` holds the values in force.
     unauthorized_dm: DmBehavior,
     /// The profile that the files ask for, which a flag may have overridden.
     profile_in_files: Profile,
@@ -85,7 +87,7 @@ impl Default for Config {
             sandbox: SandboxLimits::default(),
             context_scan: ContextScan::Warn,
             smart: SmartModel::default(),
-            telegram: Telegram::default(),
+            chats: Chats::default(),
             audit_max_bytes: 10 << 20,
             warnings: Vec::new(),
             hermes_allowlist: Allowlist::default(),

@@ -85,7 +85,7 @@ fn shared_files_add_to_an_enabled_blocklist_and_are_watched() {
 
 #[test]
 fn a_platform_overrides_the_general_dm_behavior() {
-    let behavior = |own, hermes| Home::new(own, hermes).load().telegram.unauthorized_dm;
+    let behavior = |own, hermes| Home::new(own, hermes).load().chats.telegram.unauthorized_dm;
     let nested = "platforms:\n  telegram:\n    unauthorized_dm_behavior: pair\n";
     let ignore = "unauthorized_dm_behavior: ignore\n";
     assert_eq!(behavior("", ignore), DmBehavior::Ignore);
@@ -103,7 +103,7 @@ fn hermes_secrets_go_only_where_they_belong() {
     let config = home.load();
     assert!(!format!("{config:?}{:?}", config.describe()).contains("hunter2"));
     assert_eq!(config.smart.api_key.unwrap().expose(), "hunter2");
-    assert_eq!(config.telegram.token, None);
+    assert_eq!(config.chats.telegram.token, None);
     home.rewrite("auxiliary: {approval: {base_url: 'http://b.test'}}");
     assert_eq!(home.load().smart.api_key, None);
 }

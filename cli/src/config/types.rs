@@ -120,21 +120,6 @@ impl Default for SmartModel {
     }
 }
 
-#[derive(Clone, Debug)]
-pub struct Telegram {
-    /// Our own bot's, never Hermes's: two programs cannot poll one bot.
-    pub token: Option<Secret>,
-    pub base_url: String,
-    pub unauthorized_dm: DmBehavior,
-}
-
-impl Default for Telegram {
-    fn default() -> Self {
-        let base_url = "https://api.telegram.org".into();
-        Self { token: None, base_url, unauthorized_dm: DmBehavior::Pair }
-    }
-}
-
 /// `security.website_blocklist` as it is written.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Blocklist {

@@ -10,7 +10,16 @@ const SECRET_WORDS: &[&str] =
     &["KEY", "TOKEN", "SECRET", "PASSWORD", "CREDENTIAL", "PASSWD", "AUTH"];
 const MCP_BASICS: &[&str] = &["PATH", "HOME", "USER", "LANG", "LC_ALL", "TERM", "SHELL", "TMPDIR"];
 /// With one of these a program could answer its own requests.
-const APPROVER_SECRETS: &[&str] = &["HERMES_SHIM_API_KEY", "HERMES_SHIM_TELEGRAM_TOKEN"];
+const APPROVER_SECRETS: &[&str] = &[
+    "HERMES_SHIM_API_KEY",
+    "HERMES_SHIM_TELEGRAM_TOKEN",
+    "HERMES_SHIM_SLACK_BOT_TOKEN",
+    "HERMES_SHIM_SLACK_APP_TOKEN",
+    "HERMES_SHIM_DISCORD_TOKEN",
+    "HERMES_SHIM_WHATSAPP_TOKEN",
+    "HERMES_SHIM_WHATSAPP_APP_SECRET",
+    "HERMES_SHIM_WHATSAPP_VERIFY_TOKEN",
+];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct EnvPolicy {

@@ -43,7 +43,7 @@ pub struct Chat(mpsc::Sender<Input>);
 impl Chat {
     /// Starts the bot, if one is configured.
     pub fn start(paths: &Paths, config: &Config) -> anyhow::Result<Option<Self>> {
-        let settings = &config.telegram;
+        let settings = &config.chats.telegram;
         let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
         let saved_token = || Some(settings.token.as_ref()?.expose().to_owned());
         let Some(token) = variable("HERMES_SHIM_TELEGRAM_TOKEN").or_else(saved_token) else {

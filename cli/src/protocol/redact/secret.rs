@@ -22,6 +22,9 @@ const PREFIXES: &[(&str, usize)] = &[
     ("glpat-", 12),
     ("xoxb-", 10),
     ("xoxp-", 10),
+    ("xapp-", 10),
+    // Longer than a SHA-256 in capitals.
+    ("EAA", 62),
     ("AKIA", 16),
     ("AIza", 30),
 ];
@@ -58,7 +61,10 @@ pub fn starting(before: &[u8], rest: &[u8], context: &Context<'_>) -> Option<Ext
 }
 
 fn prefixed_key(rest: &[u8]) -> Option<Extent> {
-    if !matches!(rest[0], b's' | b'g' | b'x' | b'A' | b'e') {
+    if matches!(rest[0], b'M'..=b'O') {
+        return is_discord_token(rest).then_some(Extent::DottedKey);
+    }
+    if !matches!(rest[0], b's' | b'g' | b'x' | b'A' | b'E' | b'e') {
         return None;
     }
     let has = |prefix: &str, least: usize| {
@@ -70,6 +76,21 @@ fn prefixed_key(rest: &[u8]) -> Option<Extent> {
         return Some(Extent::DottedKey);
     }
     PREFIXES.iter().any(|(prefix, least)| has(prefix, *least)).then_some(Extent::Key)
+}
+
+/// The bot's id, a time and a signature, each in base64, with dots between.
+fn is_discord_token(rest: &[u8]) -> bool {
+    let mut parts = rest[..rest.len().min(64)].split(|byte| *byte == b'.');
+    let mut is_whole = |lengths: std::ops::RangeInclusive<usize>| {
+        parts.next().is_some_and(|part| {
+            lengths.contains(&part.len()) && part.iter().copied().all(is_key_byte)
+        })
+    };
+    is_whole(23..=28)
+        && is_whole(6..=7)
+        && parts.next().is_some_and(|signature| {
+            signature.get(..27).is_some_and(|start| start.iter().copied().all(is_key_byte))
+        })
 }
 
 /// A value that the text before it marks as secret.
@@ -141,7 +162,7 @@ fn label<'a>(lead: &'a [u8], is_quoted: bool, rest: &[u8]) -> Option<&'a [u8]> {
 /// Whether `word` is an HTTP authorization scheme, and not the user in `sudo -u bearer rm`.
 fn is_scheme(head: &[u8], word: &[u8], rest: &[u8]) -> bool {
     let is = |scheme: &str| word.eq_ignore_ascii_case(scheme.as_bytes());
-    if !is("bearer") && !is("basic") && !is("token") {
+    if !is("bearer") && !is("basic") && !is("token") && !is("bot") {
         return false;
     }
     let in_header = trim_blanks(head).strip_suffix(b":").is_some_and(|header| {

@@ -4,6 +4,9 @@ use super::{MARK, Stream, command, text};
 const SECRETS: &[&str] = &[
     "git clone https://«ghp_0123456789abcdefABCDEF»@example.test/r",
     "x «github_pat_11AAAA_bbbb» «sk-proj-abc_DEF-123456» «AKIAABCDEFGHIJKLMNOP»",
+    "x «xapp-1-A0000-0000-abcd» «MTAwMDAwMDAwMDAwMDAwMDAwMA.Gabcde.not-a-real-signature_0123456789» y",
+    "x «EAAnotARealToken0123456789notARealToken0123456789notARealToken0123456789»",
+    "curl -H 'Authorization: Bot «abc»' My.Folder.With.Dots",
     "printf 'a\\n«sk-abcdef1234567890»'",
     "curl -H 'Authorization: Bearer «abc»' -H \"authorization:basic «dXNlcg==»\" u",
     "curl -H 'X-Api-Key: «abc»' u",
