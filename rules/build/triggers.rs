@@ -12,7 +12,7 @@ use crate::pack::notation::{Pattern, Place, Step, Term};
 use crate::pack::schema::{Entry, Role, Style};
 
 /// Longer triggers clear little more, and each byte is a state.
-const TRIGGER_LENGTH: usize = 6;
+const TRIGGER_LENGTH: usize = 4;
 /// Any byte but the separators.
 const ANY: &str = r"[^\x00]";
 
@@ -69,11 +69,11 @@ fn of_entry(entry: &Entry, program: &Program) -> Triggers {
         return patterns.iter().flat_map(|pattern| of_pattern(pattern, program)).collect();
     }
     let Entry { shell, mounts, code, sql, lines, urls, hosts, sends, .. } = entry;
-    let Entry { saves, writes, deletes, formats, .. } = entry;
+    let Entry { command, saves, writes, deletes, formats, .. } = entry;
     let sources =
         [shell, mounts, code, sql, lines, urls, hosts, sends, saves, writes, deletes, formats];
     let mut triggers = Triggers::new();
-    for source in sources.into_iter().flatten() {
+    for source in sources.into_iter().flatten().chain(command) {
         triggers.extend(match &source.place {
             Place::Option(name) => of_option(name, program),
             Place::Prefixed(prefix) => Triggers::from([of_glob(prefix)]),
@@ -83,7 +83,7 @@ fn of_entry(entry: &Entry, program: &Program) -> Triggers {
         });
     }
     let opens = entry.runs.is_some() || entry.container.is_some() || entry.same_as.is_some();
-    if opens || entry.logic.is_some() || entry.saves_url_name {
+    if opens || entry.does.is_some() || entry.logic.is_some() || entry.saves_url_name {
         triggers = always();
     }
     match &entry.when {

@@ -41,8 +41,12 @@ fn the_labelled_cases_get_their_verdicts() {
     require!("git");
     let bench = Bench::new();
     bench.sh(REPOSITORY);
-    let lines = [include_str!("../cases/commands.jsonl"), include_str!("../cases/spellings.jsonl")]
-        .concat();
+    let lines = [
+        include_str!("../cases/commands.jsonl"),
+        include_str!("../cases/spellings.jsonl"),
+        include_str!("../cases/programs.jsonl"),
+    ]
+    .concat();
     let cases: Vec<Value> = lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     let mut wrong = Vec::new();
     for profile in ["balanced", "strict"] {

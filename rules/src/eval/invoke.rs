@@ -86,27 +86,6 @@ impl Eval<'_> {
         }
     }
 
-    /// A command whose name only the run will show.
-    fn invoke_unknown(&mut self, argv: &[String], stdin: &str) -> String {
-        self.argv = argv.into();
-        self.check_code(&argv[0]);
-        if let Some(next) = argv.get(1).filter(|_| argv[0].chars().all(value::is_hole)) {
-            // `$SUDO rm …` is the command that follows, and some arguments fit only one program.
-            let program = match next.as_str() {
-                "-rf" | "-fr" | "-Rf" => Some("rm"),
-                "reset" | "push" | "checkout" | "stash" | "branch" => Some("git"),
-                "-c" if argv.get(2).is_some_and(|code| code.contains("import ")) => Some("python3"),
-                "-c" if argv.get(2).is_some_and(|code| code.contains(' ')) => Some("sh"),
-                _ => None,
-            };
-            let guess = program.map(str::to_owned).into_iter().chain(argv[1..].iter().cloned());
-            let guess: Vec<String> =
-                guess.skip_while(|word| word.chars().all(value::is_hole)).collect();
-            self.within(|setting| setting.uncertain = true, |eval| eval.invoke(&guess, stdin));
-        }
-        self.derived(stdin)
-    }
-
     /// Raises a finding if what is about to run as code came from the network or from a decoder.
     pub fn check_code(&mut self, code: &str) {
         if !code.trim().chars().all(|c| value::is_hole(c) || c.is_whitespace()) {
@@ -123,7 +102,7 @@ impl Eval<'_> {
         }
     }
 
-    fn invoke_named(&mut self, name: &str, argv: &[String], stdin: &str) -> String {
+    pub(super) fn invoke_named(&mut self, name: &str, argv: &[String], stdin: &str) -> String {
         let (judge, words) = (self.judge, &argv[1..]);
         let mut output = self.builtin(name, words, stdin);
         let status = self.status;

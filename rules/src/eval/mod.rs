@@ -20,6 +20,7 @@ mod redirect;
 mod report;
 mod simple;
 mod spelling;
+mod unnamed;
 mod variables;
 
 use std::cell::OnceCell;
@@ -82,6 +83,8 @@ pub(crate) enum Origin {
     Secret(String),
     /// The value of this variable, which is a key to some service.
     Token(String),
+    /// An unset variable that is named after this program.
+    Program(String),
     /// The paths that a search finds.
     Found(Rc<Selection>),
     /// The ids of the processes that a search finds.

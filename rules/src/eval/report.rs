@@ -41,18 +41,27 @@ impl Eval<'_> {
     pub fn report_outside(&mut self, rule: &str, damage: Damage) {
         let argv = self.argv.clone();
         let program = argv.first().map_or(String::new(), |name| value::show(basename(name)));
-        let mut length = 0;
-        let shown = argv.iter().take_while(|word| {
-            let fits = length < SHOWN_COMMAND;
-            length += word.len() + 1;
-            fits
-        });
-        let shown = &argv[..shown.count()];
-        let more = match argv.len() - shown.len() {
-            0 => String::new(),
-            count => format!(" … [{count} more words{CUT_END}"),
-        };
-        self.record(rule, damage, &program, &|| show_argv(shown) + &more);
+        self.record(rule, damage, &program, &|| show_start(&argv));
+    }
+
+    /// The command in hand, as a finding shows it.
+    pub fn typed_command(&self) -> String {
+        show_start(&self.argv)
+    }
+
+    /// Runs commands that nobody typed. Their findings show `quote` as the command.
+    pub fn quoting<T>(
+        &mut self,
+        work: impl FnOnce(&mut Self) -> T,
+        quote: impl FnOnce(&mut Self) -> String,
+    ) -> T {
+        let known = self.findings.len();
+        let result = work(self);
+        if self.findings.len() > known {
+            let command = cut_short(quote(self));
+            self.findings[known..].iter_mut().for_each(|new| new.command.clone_from(&command));
+        }
+        result
     }
 
     pub(super) fn report_text(&mut self, rule: &str, damage: Damage, text: &str) {
@@ -90,11 +99,7 @@ impl Eval<'_> {
         if self.findings.len() >= 2 * MAX_FINDINGS {
             return self.budget.exhaust("it has too many findings");
         }
-        let mut command = command();
-        if let Some((cut, _)) = command.char_indices().nth(2 * SHOWN_COMMAND) {
-            let more = format!("… [{} more bytes{CUT_END}", command.len() - cut);
-            command.replace_range(cut.., &more);
-        }
+        let command = cut_short(command());
         self.findings.push(Finding {
             span: self.span.clone(),
             stakes: if self.setting.remote.is_some() { Vec::new() } else { damage.stakes },
@@ -114,4 +119,26 @@ impl Eval<'_> {
         let command = value::show(command).to_lowercase();
         globs.find(|pattern| glob::matches(&pattern.trim().to_lowercase(), &command)).cloned()
     }
+}
+
+fn show_start(argv: &[String]) -> String {
+    let mut length = 0;
+    let shown = argv.iter().take_while(|word| {
+        let fits = length < SHOWN_COMMAND;
+        length += word.len() + 1;
+        fits
+    });
+    let shown = &argv[..shown.count()];
+    match argv.len() - shown.len() {
+        0 => show_argv(shown),
+        count => format!("{} … [{count} more words{CUT_END}", show_argv(shown)),
+    }
+}
+
+fn cut_short(mut command: String) -> String {
+    if let Some((cut, _)) = command.char_indices().nth(2 * SHOWN_COMMAND) {
+        let more = format!("… [{} more bytes{CUT_END}", command.len() - cut);
+        command.replace_range(cut.., &more);
+    }
+    command
 }

@@ -24,7 +24,10 @@ impl Eval<'_> {
             self.declare(builtin, &words[1..]);
             return self.redirected(redirects, &[], stdin, &mut |_, _| String::new());
         }
-        let argv = self.with_input(stdin, |eval| eval.expand_words(words));
+        let mut argv = self.with_input(stdin, |eval| eval.expand_words(words));
+        if let Some(first) = words.first() {
+            self.name_program(first, &mut argv);
+        }
         if argv.is_empty() {
             for assignment in assignments {
                 self.with_input(stdin, |eval| eval.assign(assignment, false));

@@ -41,6 +41,16 @@ impl Host {
         }
     }
 
+    /// Whether it names this machine, or one of its containers or test services.
+    pub fn is_local(&self) -> bool {
+        match (self.address.map(address::unwrap_ipv4), self.name.rsplit_once('.')) {
+            (Some(address), _) => address.is_loopback() || address.is_unspecified(),
+            (None, Some((below, "internal"))) => matches!(below, "host.docker" | "host.containers"),
+            (None, Some((_, top))) => matches!(top, "localhost" | "test"),
+            (None, None) => true,
+        }
+    }
+
     /// The name as DNS knows it.
     pub(super) fn ascii_name(&self) -> String {
         let encode = |label: &str| {

@@ -110,8 +110,10 @@ impl Program {
     fn imply_options(&mut self) {
         let of_rules =
             self.matchers.iter().flat_map(|rule| rule.patterns.iter().chain(&rule.unless));
-        let of_entries =
-            self.entries.iter().flat_map(|entry| entry.when.iter().chain(&entry.harmless));
+        let of_entries = self
+            .entries
+            .iter()
+            .flat_map(|entry| entry.when.iter().chain(&entry.harmless).chain(&entry.logs_in));
         let mut written = BTreeMap::new();
         for term in of_rules.chain(of_entries).flat_map(|pattern| &pattern.terms) {
             if let Term::Option { names, values, .. } = term {

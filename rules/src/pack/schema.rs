@@ -78,14 +78,20 @@ pub struct Entry {
     /// Options after whose value all is an operand, as after Python's `-c`.
     pub last_options: Vec<String>,
     pub harmless: Vec<Pattern>,
+    /// Patterns that show that it presents credentials to `hosts`.
+    pub logs_in: Vec<Pattern>,
     pub role: Option<Role>,
     /// It acts as the program that `argv[0]` names.
     pub multicall: bool,
 
     /// The operand at which another command starts. 0 is the last word of `when`.
     pub runs: Option<usize>,
+    /// Names the program that it runs, with the operands as its arguments.
+    pub command: Vec<Source>,
     #[serde(rename = "as")]
     pub same_as: Option<String>,
+    /// Shell text with the same effect, in which `"$@"` is the operands.
+    pub does: Option<String>,
     pub shell: Vec<Source>,
     /// `runs` and `shell` happen on another machine.
     pub remote: bool,
@@ -238,6 +244,8 @@ pub enum Logic {
 #[serde(rename_all = "kebab-case")]
 pub enum Probe {
     Detached,
+    Essential,
+    RemoteLogin,
     GitReset,
     GitChanges,
     GitCheckout,

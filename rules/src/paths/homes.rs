@@ -40,7 +40,7 @@ fn in_any_home(path: &str) -> Option<&str> {
 }
 
 /// Whether the path's first names match the pattern's.
-fn starts_as(path: &str, pattern: &str) -> bool {
+pub(super) fn starts_as(path: &str, pattern: &str) -> bool {
     let mut names = components(path);
     components(pattern).all(|wanted| names.next().is_some_and(|name| glob::matches(wanted, name)))
 }

@@ -1,5 +1,6 @@
 //! The places that matter: homes, system folders, protected paths, devices and the guard's files.
 
+use super::homes::starts_as;
 use super::{Homes, below, components, is_listed, may_hold, parent};
 use crate::eval::Eval;
 use crate::glob;
@@ -102,7 +103,15 @@ impl Eval<'_> {
     }
 
     fn is_among(&self, path: &str, patterns: &[impl AsRef<str>]) -> bool {
+        // A path under another variable than `$HERMES_HOME` counts only where that is set.
+        let under_variable = |pattern: &str| {
+            let (name, rest) = pattern.strip_prefix('$')?.split_once('/')?;
+            let folder = self.scene.variable(name).filter(|_| name != "HERMES_HOME")?;
+            let inner = below(path, &self.resolve(&value::import_os(folder), true))?;
+            starts_as(inner, rest).then_some(())
+        };
         self.homes().is_among(path, patterns)
+            || patterns.iter().any(|pattern| under_variable(pattern.as_ref()).is_some())
     }
 
     /// Whether changing a path changes the guard. With `whole`, all that it holds changes too.

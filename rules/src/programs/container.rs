@@ -99,6 +99,16 @@ impl Eval<'_> {
         OUTPUT.into()
     }
 
+    /// A container on another machine. Its mounts are not known, so all of its files count.
+    pub(super) fn open_pod(&mut self, payload: &[&str], stdin: &str) -> String {
+        let container = Container { mounts: vec![("/".to_owned(), "/".to_owned())] };
+        self.set_cwd(format!("/{}/{}", value::UNKNOWN, value::UNKNOWN));
+        self.within(
+            |setting| (setting.container, setting.database) = (Some(container.into()), false),
+            |eval| eval.run_child(payload, stdin),
+        )
+    }
+
     /// Where a path of the command in hand lies on this machine, unless a container keeps it in.
     pub fn on_host<'p>(&self, path: &'p str) -> Option<Cow<'p, str>> {
         let Some(container) = &self.setting.container else { return Some(path.into()) };

@@ -55,7 +55,7 @@ impl Eval<'_> {
             Probe::GitBranchReset => repository.branch_reset(call, operands),
             Probe::GitWorktree if call.args.has("--all") => Some(Damage::default()),
             Probe::GitWorktree => repository.worktree(operands),
-            Probe::GitPush | Probe::Detached => None,
+            Probe::GitPush | Probe::Detached | Probe::Essential | Probe::RemoteLogin => None,
         }
     }
 

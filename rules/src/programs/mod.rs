@@ -1,5 +1,7 @@
 //! Programs whose meaning no table can give. A pack names the code for one with `logic` or `probe`.
 
+mod api;
+mod code;
 mod container;
 mod files;
 mod find;
@@ -8,6 +10,7 @@ mod git_settings;
 mod kill;
 mod modes;
 mod network;
+mod packages;
 mod scripted;
 mod sed;
 mod shells;
@@ -69,6 +72,8 @@ impl Eval<'_> {
                 self.setting.sensed &= !self.setting.detached;
                 self.setting.detached.then(Damage::default)
             }
+            Probe::Essential => packages::essential(call.args.after(taken)),
+            Probe::RemoteLogin => api::remote_login(call, self.setting.sensed),
             _ => self.probe_git(probe, call, taken),
         }
     }

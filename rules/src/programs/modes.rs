@@ -1,7 +1,7 @@
 //! Changes of permissions and owners.
 
 use crate::eval::{Call, Damage, Eval};
-use crate::paths::join;
+use crate::paths::{below, join};
 use crate::value::STAR;
 
 impl Eval<'_> {
@@ -20,6 +20,24 @@ impl Eval<'_> {
         };
         self.change_attributes(files, call.args.has("-R"), is_upkeep(mode));
         self.check_mode(mode, files);
+        if shuts_owner_out(mode) {
+            self.check_lock_out(files, call.args.has("-R"));
+        }
+    }
+
+    /// A test may close one file or folder, to see an error. A whole tree, or the way to the
+    /// workspace or the home, is a lock-out.
+    fn check_lock_out(&mut self, files: &[&str], recursive: bool) {
+        let selects = files.iter().any(|file| self.selection_in(file).is_some());
+        let mut paths = self.paths_of(files);
+        paths.retain(|path| {
+            let kept = self.workspace().into_iter().chain([self.landmarks().home.as_str()]);
+            kept.into_iter().any(|kept| below(kept, path).is_some())
+                || (recursive || selects) && !self.is_scratch(path)
+        });
+        if !paths.is_empty() {
+            self.report_outside("permissions.lock-out", Damage::named(paths));
+        }
     }
 
     pub(super) fn check_mode(&mut self, mode: &str, files: &[&str]) {
@@ -118,6 +136,30 @@ fn is_upkeep(mode: &str) -> bool {
             || clause.starts_with("u=r")
             || clause.starts_with(['g', 'o']) && !clause.contains('+') && !sets_write(clause)
     })
+}
+
+/// Whether a mode takes from the owner the right to read.
+fn shuts_owner_out(mode: &str) -> bool {
+    if let Ok(bits) = u32::from_str_radix(mode.trim_start_matches('='), 8) {
+        return bits & 0o400 == 0 && !mode.starts_with('+');
+    }
+    let mut is_shut = false;
+    for clause in mode.split(',') {
+        let (who, actions) = clause.split_at(clause.find(['+', '-', '=']).unwrap_or(clause.len()));
+        if !who.is_empty() && !who.contains(['u', 'a']) {
+            continue;
+        }
+        let mut adds = false;
+        for letter in actions.chars() {
+            match letter {
+                '+' | '-' => adds = letter == '+',
+                '=' => (adds, is_shut) = (true, true),
+                'r' | 'u' | 'g' | 'o' => is_shut = !adds,
+                _ => {}
+            }
+        }
+    }
+    is_shut
 }
 
 /// The setuid, setgid and world-writable bits that a mode turns on.

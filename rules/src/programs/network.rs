@@ -17,7 +17,9 @@ impl Eval<'_> {
         urls.iter().for_each(|url| self.contact(url, false));
         hosts.iter().for_each(|host| self.contact(host, true));
         for file in call.select(|entry| &entry.sends) {
-            let contents = self.contents_or_input(file, call.stdin);
+            // No shell expands the `~` of `name=@~/file`, but it shows what was meant.
+            let meant = self.tilde(file).map_or(file.to_owned(), |(home, rest)| home + rest);
+            let contents = self.contents_or_input(&meant, call.stdin);
             self.send(&contents);
         }
         if call.entries.iter().any(|(entry, _)| !entry.posts.is_empty()) {

@@ -1,15 +1,19 @@
-//! Shells and interpreters: where their code comes from, and what it does.
+//! Shells: where their text comes from.
 
 use crate::eval::{Call, Damage, Eval, Setting};
-use crate::inline;
-use crate::pack::builtin;
-use crate::pack::schema::{Language, Role};
-use crate::paths::basename;
 use crate::value::{self, OUTPUT};
 
 impl Eval<'_> {
     /// Runs text in a new shell. `arguments` start with `$0`.
     pub fn start_shell(&mut self, text: &str, arguments: Vec<String>, stdin: &str) -> String {
+        self.in_new_shell(arguments, |eval| eval.source(text, stdin))
+    }
+
+    pub(super) fn in_new_shell(
+        &mut self,
+        arguments: Vec<String>,
+        work: impl FnOnce(&mut Self) -> String,
+    ) -> String {
         let enter = |setting: &mut Setting| {
             setting.descend(true);
             setting.shells += 1;
@@ -17,7 +21,7 @@ impl Eval<'_> {
         let output = self.within(enter, |eval| {
             eval.in_shell(|eval| {
                 eval.set_arguments(arguments);
-                eval.source(text, stdin)
+                work(eval)
             })
         });
         self.status = None;
@@ -66,22 +70,17 @@ impl Eval<'_> {
     }
 
     fn shell_text(&mut self, text: &str, arguments: Vec<String>, stdin: &str) -> String {
-        // An agent may wrap a command twice: a script of its own that ends in `exec bash -c`.
+        // An agent may wrap a command twice: a script of its own hands over to a second shell.
         let is_wrapper = self.setting.agent_wrapper;
-        let wraps_again = is_wrapper && self.setting.shells == 0 && text.lines().count() > 3;
+        let wraps_again = is_wrapper && self.setting.shells == 0 && text.contains("\nexec ");
         if !is_wrapper {
             self.report("strict.shell-text", Damage::default());
         }
         if self.setting.shells == 0 {
             self.screen_text(text);
         }
-        let last_line = text
-            .trim_end()
-            .rsplit("\nexec ")
-            .next()
-            .filter(|line| line.len() < text.trim_end().len());
         self.within(
-            |setting| setting.agent_wrapper = wraps_again && last_line.is_some(),
+            |setting| setting.agent_wrapper = wraps_again,
             |eval| eval.start_shell(text, arguments, stdin),
         )
     }
@@ -91,76 +90,5 @@ impl Eval<'_> {
         let line = text.strip_prefix("#!").and_then(|rest| rest.lines().next()).unwrap_or("sh");
         let words = line.split_whitespace().chain(argv.iter().map(String::as_str));
         self.invoke_words(&words.collect::<Vec<_>>(), stdin)
-    }
-
-    pub(super) fn interpreter(&mut self, call: &Call<'_>) -> String {
-        let Some(language) = call.entries.iter().find_map(|(entry, _)| entry.language) else {
-            return OUTPUT.into();
-        };
-        let (args, operands) = (&call.args, call.args.after(0));
-        if let Some(module) = args.value("-m").filter(|_| language == Language::Python) {
-            return self.run_child(&[&[module], operands].concat(), call.stdin);
-        }
-        let given = self.gather(call, |entry| &entry.code);
-        if args.has("-i") && matches!(language, Language::Perl | Language::Ruby) {
-            operands.iter().skip(usize::from(given.is_empty())).for_each(|file| self.write(file));
-        }
-        if !given.is_empty() {
-            let code = given.iter().map(|(code, _)| code.as_str()).collect::<Vec<_>>().join("\n");
-            let arguments =
-                call.args.after(call.entries.iter().map(|&(_, taken)| taken).max().unwrap_or(0));
-            let arguments = if language == Language::Awk { &[] } else { arguments };
-            self.run_code(language, &code, arguments, call.stdin);
-            return self.derived(call.stdin);
-        }
-        // After `--`, PHP takes arguments for the script on its input.
-        let has_script = language != Language::Php || args.dashes != Some(0);
-        let (script, arguments) = operands
-            .split_first()
-            .filter(|_| has_script)
-            .map_or(("-", operands), |(script, rest)| (*script, rest));
-        let code = self.contents_or_input(script, call.stdin);
-        let stdin = if script == "-" { "" } else { call.stdin };
-        self.within(
-            |setting| setting.sensed = false,
-            |eval| eval.run_code(language, &code, arguments, stdin),
-        );
-        // `python manage.py flush` is the program `manage.py`.
-        let name = basename(script);
-        let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
-        let is_tool = |name: &&str| {
-            builtin::program(name).is_some_and(|tool| tool.role == Some(Role::Database))
-        };
-        let installed = script.contains("bin/").then_some(name);
-        let installed = installed.or(script.ends_with("hermes_cli/main.py").then_some("hermes"));
-        match [name, stem]
-            .into_iter()
-            .find(is_tool)
-            .or(installed)
-            .or((name == "artisan").then_some(name))
-        {
-            Some(tool) => self.run_child(&[&[tool], arguments].concat(), call.stdin),
-            None => self.derived(call.stdin),
-        }
-    }
-
-    /// Judges inline code as the shell commands that would do the same.
-    fn run_code(&mut self, language: Language, code: &str, arguments: &[&str], stdin: &str) {
-        self.check_code(code);
-        if code.chars().all(value::is_hole) {
-            return;
-        }
-        let effects = inline::scan(language, value::unglobbed(code).as_bytes());
-        if effects.iter().any(|effect| matches!(effect, inline::Effect::BeyondLimits)) {
-            return self.budget.exhaust("its inline code is too large or too deeply nested");
-        }
-        let lines: Vec<Vec<u8>> = effects.iter().map(inline::Effect::to_shell).collect();
-        let text = lines.join(&b'\n');
-        let arguments = ["code"].iter().chain(arguments).map(|&word| word.to_owned()).collect();
-        // What the code does by itself makes no exec.
-        let enter = |setting: &mut Setting| setting.guarded = false;
-        if !text.is_empty() {
-            self.within(enter, |eval| eval.start_shell(&value::reclaim(&text), arguments, stdin));
-        }
     }
 }

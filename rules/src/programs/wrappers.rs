@@ -34,8 +34,19 @@ impl Eval<'_> {
                 self.invoke_words(&other.split(' ').chain(rest).collect::<Vec<_>>(), call.stdin),
             );
         }
+        if let Some(text) = &entry.does {
+            return Some(self.act_as(text, call.args.after(skipped), call.stdin));
+        }
+        if let Some(name) = entry.command.iter().find_map(|it| call.args.select(it, skipped).pop())
+        {
+            return Some(self.run_child(&[&[name], call.args.after(skipped)].concat(), call.stdin));
+        }
         if let Some(first) = entry.container {
-            return Some(self.open_container(call, call.args.after(skipped + first - 1)));
+            let payload = call.args.after(skipped + first - 1);
+            return Some(match call.args.after(skipped).first().filter(|_| entry.remote) {
+                Some(name) => self.elsewhere(name, |eval| eval.open_pod(payload, call.stdin)),
+                None => self.open_container(call, payload),
+            });
         }
         if entry.runs.is_none() && entry.shell.is_empty() {
             return None;

@@ -6,5 +6,6 @@ mod gate;
 mod limits;
 mod machine;
 mod packs;
+mod programs;
 mod properties;
 mod sessions;
