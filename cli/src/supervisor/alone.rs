@@ -27,6 +27,6 @@ pub fn judge_alone(
     let (shown, id) = (Shown::of(question, &case.findings), new_id());
     let cause = Cause::of_blocked(&case.findings).unwrap_or(Cause::Unreachable(cause.to_string()));
     let kind = examiner.settings().kind;
-    let message = refusal::message(&shown.command, &case.findings, &id, &cause, kind);
+    let message = refusal::message(&shown.command, case.reach, &case.findings, &id, &cause, kind);
     examiner.refuse(shown.decision(&id, &case, false, How::Failure), message)
 }

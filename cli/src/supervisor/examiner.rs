@@ -12,6 +12,7 @@ use hermes_shim_rules::{Exec, Finding, Scene};
 
 use super::hosts::Hosts;
 use super::lineage::{Former, Lineage};
+use super::refusal::Reach;
 use super::rules::Rules;
 use super::signals;
 use crate::audit;
@@ -45,6 +46,7 @@ pub struct Case {
     /// The program is to run without the agent's secrets.
     pub loses_secrets: bool,
     pub notice: String,
+    pub reach: Reach,
 }
 
 impl Examiner {
@@ -140,6 +142,7 @@ impl Examiner {
         let former = is_holder.then(|| lock(&self.lineage).take_former(caller.id)).flatten();
         // A holder that ran nothing before was spawned, and its parent is the one that asks.
         let scene = self.scene(caller, question, &hosts, is_holder && former.is_none());
+        let former_exe = former.as_ref().map(|former| former.exe.clone());
         let (rules, world) = (self.rules(), self.world(caller, former));
         let judge = rules.judge(question.strict);
         let findings = match &question.subject {
@@ -161,7 +164,13 @@ impl Examiner {
                 && settings.tool_secrets.iter().any(has_secret)
                 && (program.spawns || hosts.leaks_secrets(settings.backstop))
         });
+        let opens_line = !findings.is_empty()
+            && program.is_some_and(|program| {
+                let exe = former_exe.or_else(|| caller.link("exe")).unwrap_or_default();
+                program.is_agent || hosts.opens_line(program, &exe)
+            });
         Case {
+            reach: Reach::of(&question.subject, opens_line),
             findings,
             ancestry,
             is_orphan,

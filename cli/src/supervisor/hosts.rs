@@ -1,7 +1,9 @@
 //! The hosts as seen from one process, found by showing its ancestry to the rules.
 
+use std::path::Path;
+
 use hermes_shim_rules::hosts::{
-    Step, count_hosts, ends_in_tool_command, is_started_by_agent, needs_secrets,
+    Step, count_hosts, ends_in_tool_command, is_shell, is_started_by_agent, needs_secrets,
 };
 use hermes_shim_rules::signals::Sender;
 
@@ -57,6 +59,17 @@ impl Hosts {
 
     pub fn is_started_by_agent(&self) -> bool {
         is_started_by_agent(&self.line)
+    }
+
+    /// Whether the program is the start of a tool command, so that none of that has run yet. A shell
+    /// gives its own process to its last command, which ancestry alone would take for a first one.
+    pub fn opens_line(&self, program: &Program, caller_exe: &Path) -> bool {
+        let from_shell =
+            caller_exe.file_name().and_then(|name| name.to_str()).is_some_and(is_shell);
+        let began_as_shell = self.line.last().is_some_and(|step| step.began_as_shell_command);
+        self.is_started_by_agent()
+            && !from_shell
+            && (program.shell_text().is_some() || !began_as_shell)
     }
 
     /// Whether the agent's secrets are about to reach a tool command. One that has already lost them

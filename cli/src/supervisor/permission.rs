@@ -93,7 +93,7 @@ impl Supervisor {
             return if must_hold {
                 Ruling::Hold
             } else {
-                self.refuse(shown.decision(&id, case, false, How::Hardline), &cause)
+                self.refuse(shown.decision(&id, case, false, How::Hardline), case, &cause)
             };
         }
         let (how, open) = self.standing_permission(case, &shown);
@@ -112,7 +112,7 @@ impl Supervisor {
                 (Some(answer.by), Some(answer.choice), answer.reason);
         }
         match cause {
-            Some(cause) => self.refuse(decision, &cause),
+            Some(cause) => self.refuse(decision, case, &cause),
             None => self.allow(case, question, decision),
         }
     }
@@ -256,10 +256,11 @@ impl Supervisor {
         }
     }
 
-    fn refuse(&self, decision: DecisionRecord, cause: &Cause) -> Ruling {
+    fn refuse(&self, decision: DecisionRecord, case: &Case, cause: &Cause) -> Ruling {
         let id = decision.approval_id.as_deref().unwrap_or_default();
         let message = refusal::message(
             &decision.command,
+            case.reach,
             &decision.findings,
             id,
             cause,

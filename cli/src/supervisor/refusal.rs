@@ -8,6 +8,7 @@ use hermes_shim_rules::{Finding, Verdict};
 use super::showing::shorten;
 use crate::base::text::escape;
 use crate::protocol::approval::RunKind;
+use crate::protocol::question::Subject;
 
 const MOST_FINDINGS: usize = 5;
 const MOST_TARGETS: usize = 3;
@@ -33,8 +34,46 @@ impl Cause {
     }
 }
 
+/// How much of the agent's command line a refusal stops.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    /// It is judged before its first statement.
+    Line,
+    /// A shell inside a line or a script that is under way.
+    InnerText,
+    /// One command, redirection or signal of a line or a script that is under way.
+    Step,
+}
+
+impl Reach {
+    /// `is_first` is whether the agent starts the program itself, as a new tool command.
+    pub fn of(subject: &Subject, is_first: bool) -> Self {
+        match subject {
+            Subject::Text { .. } => Self::Line,
+            Subject::Exec(_) if is_first => Self::Line,
+            Subject::Exec(program) if program.shell_text().is_some() => Self::InnerText,
+            _ => Self::Step,
+        }
+    }
+
+    fn sentence(self) -> &'static str {
+        match self {
+            Self::Line => "None of the command line ran, not even its harmless parts.",
+            Self::InnerText => {
+                "None of this shell's text ran. What came before it in the line or script \
+                 has run, and what follows may still run."
+            }
+            Self::Step => {
+                "Only this part did not run. What came before it in the line or script \
+                 has run, and what follows may still run."
+            }
+        }
+    }
+}
+
 pub fn message(
     command: &str,
+    reach: Reach,
     findings: &[Finding],
     id: &str,
     cause: &Cause,
@@ -47,7 +86,7 @@ pub fn message(
     };
     let verb = if matches!(cause, Cause::Blocked) { "blocked" } else { "refused" };
     let mut text =
-        format!("hermes-shim: {verb} `{}` (request {id}). It did not run.\n", brief(command));
+        format!("hermes-shim: {verb} `{}` (request {id}). {}\n", brief(command), reach.sentence());
     let mut findings: Vec<&Finding> = findings.iter().collect();
     findings.sort_by_key(|finding| std::cmp::Reverse(finding.verdict));
     for finding in findings.iter().take(MOST_FINDINGS) {

@@ -10,6 +10,7 @@ mod modes;
 mod neighbours;
 mod programs;
 mod redirections;
+mod refusals;
 mod transparency;
 mod workflows;
 
