@@ -12,6 +12,7 @@ use crate::protocol::question::Subject;
 
 const MOST_FINDINGS: usize = 5;
 const MOST_TARGETS: usize = 3;
+const LONGEST_QUOTE: usize = 400;
 
 pub enum Cause {
     Blocked,
@@ -81,7 +82,7 @@ pub fn message(
 ) -> String {
     let brief = |text: &str| {
         let mut text = text.to_owned();
-        shorten(&mut text, 400);
+        shorten(&mut text, LONGEST_QUOTE);
         escape(&text).into_owned()
     };
     let verb = if matches!(cause, Cause::Blocked) { "blocked" } else { "refused" };
@@ -92,6 +93,10 @@ pub fn message(
     for finding in findings.iter().take(MOST_FINDINGS) {
         let _ =
             writeln!(text, "  Rule {}: {}", escape(&finding.rule), escape(&finding.description));
+        // The part at fault may lie past the cut.
+        if command.len() > LONGEST_QUOTE && finding.command.len() <= LONGEST_QUOTE {
+            let _ = writeln!(text, "    In: {}", escape(&finding.command));
+        }
         let mut targets: Vec<String> =
             finding.targets.iter().take(MOST_TARGETS).map(|target| brief(target)).collect();
         if finding.targets.len() > MOST_TARGETS {

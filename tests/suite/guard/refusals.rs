@@ -39,6 +39,6 @@ fn a_refusal_of_inline_code_quotes_that_code() {
     // Short code is shown whole.
     let code = code.to_owned() + &"print('done')\n".repeat(40);
     let done = bench.shim(&["exec", "--", "python3", "-c", &code]).run().expect_status(126);
-    let done = done.expect_stderr("refused `python3, line 3: shutil.rmtree(folder)`");
+    let done = done.expect_stderr("In: python3, line 3: shutil.rmtree(folder)");
     assert!(!done.stderr.contains("rm -rf") && bench.exists("data/precious"));
 }

@@ -63,7 +63,12 @@ impl Shown {
     /// `as_given` is `text` with the shell that runs it.
     fn of_text(as_given: String, text: &[u8], findings: &[Finding]) -> Self {
         // What is flagged must not be thrown away with the wrapper.
-        let holds_all = |inner: &String| findings.iter().all(|it| inner.contains(&it.program));
+        let holds = |inner: &str, finding: &Finding| {
+            // Inline code acts as a program that nobody typed, and its command names the interpreter.
+            let typed = finding.command.split([' ', ',']).next().unwrap_or_default();
+            inner.contains(&finding.program) || inner.contains(typed)
+        };
+        let holds_all = |inner: &String| findings.iter().all(|finding| holds(inner, finding));
         let (command, text, whole) = match opened(text).filter(holds_all) {
             Some(inner) => {
                 let whole = is_simple_command(inner.as_bytes()).then(|| inner.clone());
