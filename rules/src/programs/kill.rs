@@ -176,7 +176,10 @@ impl Eval<'_> {
         let Some(pid) = pid else { return };
         let hits = |host: &Process| if is_group { host.group == pid } else { host.pid == pid };
         if pid == 1 && !is_group || hosts.iter().any(hits) {
-            self.report("kill.host", Damage::named([pid.to_string()]));
+            let reached = hosts.iter().find(|host| hits(host)).cloned();
+            let named = reached.or_else(|| self.world.process(pid));
+            let named = named.map(|host| format!("{} (pid {})", host.name, host.pid));
+            self.report("kill.host", Damage::named([named.unwrap_or_else(|| pid.to_string())]));
         }
     }
 
