@@ -116,6 +116,34 @@ fn a_known_agent_keeps_its_state_but_cannot_set_up_the_guard() {
 }
 
 #[test]
+fn claude_and_opencode_can_keep_their_state_in_a_fresh_home() {
+    let bench = bench_or_skip!();
+    let folders = [".local/share", ".local/state", ".cache", ".config"];
+    let of_opencode = folders.map(|folder| format!("~/{folder}/opencode/state")).to_vec();
+    for (agent, files) in [("claude", vec!["~/.claude.json".into()]), ("opencode", of_opencode)] {
+        let script = format!("echo kept | tee {}", files.join(" "));
+        let mut exec = bench.shim(&["exec", "--sandbox", "--yolo", "--sandbox-agent", agent, "--"]);
+        exec.env("XDG_CACHE_HOME", bench.path("~/.cache"))
+            .args(["sh", "-c", &script])
+            .run()
+            .expect_status(0);
+        assert!(files.iter().all(|file| bench.read(file) == "kept\n"));
+    }
+    bench.write("~/.local/share/opencode/auth.json", "hidden");
+    assert_eq!(sandboxed(&bench, &[], "cat ~/.local/share/opencode/auth.json").stdout, "");
+}
+
+#[test]
+fn limits_that_are_off_are_announced_once_and_again_when_they_change() {
+    let bench = bench_or_skip!();
+    let is_announced = || sandboxed(&bench, &[], "true").stderr.contains("no cgroup");
+    let lacks_cgroup = bench.shim(&["doctor"]).run().stdout.contains("no cgroup");
+    assert_eq!([is_announced(), is_announced()], [lacks_cgroup, false]);
+    bench.write("~/.hermes/shim.yaml", "sandbox: {processes: 99}");
+    assert_eq!([is_announced(), is_announced()], [lacks_cgroup, false]);
+}
+
+#[test]
 fn no_network_cuts_off_the_hosts_loopback() {
     let bench = bench_or_skip!();
     require!("bash");

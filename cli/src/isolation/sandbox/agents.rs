@@ -15,6 +15,7 @@ pub enum Agent {
     Codex,
     Claude,
     Gemini,
+    Opencode,
 }
 
 impl Agent {
@@ -24,12 +25,15 @@ impl Agent {
             .filter(|word| !word.starts_with('-') && !word.contains('='))
             .map(|word| word.rsplit('/').next().unwrap_or_default().to_owned())
             .find(|name| !LAUNCHERS.contains(&name.as_str()))?;
-        // Without a package's version or a script's extension.
-        match program.split(['@', '.']).next()? {
+        // Without a package's version, or the extension of a program or a module.
+        let name = program.split('@').next()?;
+        let extensions = [".js", ".mjs", ".cjs", ".exe", ".py", ".sh", ".main"];
+        match extensions.iter().find_map(|end| name.strip_suffix(end)).unwrap_or(name) {
             "hermes" | "hermes-agent" | "hermes-acp" | "hermes_cli" => Some(Self::Hermes),
             "codex" => Some(Self::Codex),
             "claude" | "claude-code" => Some(Self::Claude),
             "gemini" | "gemini-cli" => Some(Self::Gemini),
+            "opencode" | "opencode-ai" => Some(Self::Opencode),
             _ => None,
         }
     }
@@ -38,14 +42,31 @@ impl Agent {
     pub fn state(self, paths: &Paths) -> PathBuf {
         let (variable, name) = match self {
             Self::Hermes => return paths.hermes_home.clone(),
-            Self::Codex => (Some("CODEX_HOME"), ".codex"),
-            Self::Claude => (Some("CLAUDE_CONFIG_DIR"), ".claude"),
-            Self::Gemini => (None, ".gemini"),
+            Self::Codex => ("CODEX_HOME", ".codex"),
+            Self::Claude => ("CLAUDE_CONFIG_DIR", ".claude"),
+            Self::Gemini => return base_folder("GEMINI_CLI_HOME", "", paths).join(".gemini"),
+            Self::Opencode => {
+                return base_folder("XDG_DATA_HOME", ".local/share", paths).join("opencode");
+            }
         };
-        variable.and_then(absolute_var).unwrap_or_else(|| paths.home.join(name))
+        base_folder(variable, name, paths)
     }
 
-    /// State that lies outside that folder, and may hold keys.
+    /// Further folders that it must be able to write.
+    pub fn other_folders(self, paths: &Paths) -> Vec<PathBuf> {
+        let bases: &[(&str, &str)] = match self {
+            Self::Opencode => &[
+                ("XDG_STATE_HOME", ".local/state"),
+                ("XDG_CACHE_HOME", ".cache"),
+                ("XDG_CONFIG_HOME", ".config"),
+            ],
+            _ => &[],
+        };
+        let own = |&(variable, name)| base_folder(variable, name, paths).join("opencode");
+        bases.iter().map(own).collect()
+    }
+
+    /// A JSON file of state that lies outside those folders, and may hold keys.
     pub fn other_state(self, home: &Path) -> Option<PathBuf> {
         (self == Self::Claude).then(|| home.join(".claude.json"))
     }
@@ -57,6 +78,7 @@ impl Agent {
             Self::Codex => &["auth.json", ".credentials.json"],
             Self::Claude => &[".credentials.json"],
             Self::Gemini => &[".env", "oauth_creds.json", "mcp-oauth-tokens.json"],
+            Self::Opencode => &["auth.json", "mcp-auth.json"],
         }
     }
 
@@ -77,6 +99,10 @@ impl Agent {
     }
 }
 
+fn base_folder(variable: &str, in_home: &str, paths: &Paths) -> PathBuf {
+    absolute_var(variable).unwrap_or_else(|| paths.home.join(in_home))
+}
+
 #[cfg(test)]
 mod tests {
     use super::Agent;
@@ -87,6 +113,8 @@ mod tests {
             ("/opt/bin/hermes chat", Some(Agent::Hermes)),
             ("env A=1 python3 -m hermes_cli.main", Some(Agent::Hermes)),
             ("npx -y @openai/codex@latest", Some(Agent::Codex)),
+            ("bunx opencode-ai@1.19.5", Some(Agent::Opencode)),
+            ("node bundle/gemini.js", Some(Agent::Gemini)),
             ("cat hermes", None),
             ("hermes-shim check", None),
         ] {

@@ -115,9 +115,18 @@ impl Layout {
 
     fn open_state(&self, agent: Agent, mounts: &mut Mounts) -> anyhow::Result<()> {
         let state = agent.state(&self.paths);
-        create_private_dir(&state).with_context(|| format!("cannot make {}", state.display()))?;
-        mounts.write(&state);
-        agent.other_state(&self.paths.home).iter().for_each(|path| mounts.write(path));
+        let failed = |path: &Path| format!("cannot make {}", path.display());
+        for folder in agent.other_folders(&self.paths).iter().chain([&state]) {
+            create_private_dir(folder).with_context(|| failed(folder))?;
+            mounts.write(folder);
+        }
+        if let Some(file) = agent.other_state(&self.paths.home) {
+            // Only a file that exists can be made writable in a read-only home.
+            if file.symlink_metadata().is_err() {
+                crate::base::atomic_file::replace(&file, b"{}\n").with_context(|| failed(&file))?;
+            }
+            mounts.write(&file);
+        }
         agent.fixed().iter().for_each(|name| mounts.read(&state.join(name)));
         Ok(())
     }

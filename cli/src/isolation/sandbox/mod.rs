@@ -20,6 +20,7 @@ use anyhow::{Context, anyhow, bail};
 
 use super::Args;
 use super::skill::Skill;
+use crate::base::atomic_file;
 use crate::base::enforcement::Status;
 use crate::base::paths::{Paths, find_program};
 use crate::base::text::announce;
@@ -66,6 +67,8 @@ pub(super) struct Sandbox {
     layout: Layout,
     no_network: bool,
     agent: Option<Agent>,
+    /// Holds what the user was last told of limits that are off.
+    announced: PathBuf,
 }
 
 impl Sandbox {
@@ -76,7 +79,8 @@ impl Sandbox {
         paths: &Paths,
     ) -> anyhow::Result<Self> {
         let layout = Layout::new(&args.allow_write, skills, config, paths)?;
-        Ok(Self { layout, no_network: args.no_network, agent: args.sandbox_agent })
+        let announced = paths.data_dir().join("limits-announced");
+        Ok(Self { layout, no_network: args.no_network, agent: args.sandbox_agent, announced })
     }
 
     pub fn wrap(&self, argv: &[OsString], reach: &Reach<'_>) -> anyhow::Result<Wrapped> {
@@ -95,9 +99,7 @@ impl Sandbox {
             announce("the sandbox's temp folders have no size limit, which needs bubblewrap 0.7");
         }
         let cgroup = Cgroup::make(&self.layout.limits);
-        if let Some(shortfall) = cgroup.shortfall() {
-            announce(shortfall);
-        }
+        self.announce_once(cgroup.shortfall());
 
         let mut line = cgroup.prefix();
         line.extend([own.clone().into(), launch::OUTER.into()]);
@@ -115,6 +117,19 @@ impl Sandbox {
         line.extend([own.into(), launch::INNER.into(), "--".into()]);
         line.extend_from_slice(argv);
         Ok(Wrapped { argv: line, _cgroup: Some(cgroup) })
+    }
+
+    /// Most machines without a cgroup will never have one. So this is said again only when the
+    /// shortfall or the limits have changed.
+    fn announce_once(&self, shortfall: Option<String>) {
+        let Some(shortfall) = shortfall else { return drop(fs::remove_file(&self.announced)) };
+        let state = format!("{shortfall}\n{:?}\n", self.layout.limits);
+        if !fs::read_to_string(&self.announced).is_ok_and(|last| last == state) {
+            announce(format_args!(
+                "{shortfall}. This is said once; `hermes-shim doctor` shows it."
+            ));
+            let _ = atomic_file::replace(&self.announced, state.as_bytes());
+        }
     }
 }
 
