@@ -40,7 +40,7 @@ enum Command {
     /// Print the library's path, for LD_PRELOAD=$(hermes-shim lib-path) AGENT
     LibPath,
     /// Print the script that makes a shell check each typed line
-    Init(shell::Args),
+    Init(shell::InitArgs),
     #[command(hide = true)]
     CheckLine(shell::Args),
     /// Answer an agent's pre-tool hook, or install that hook

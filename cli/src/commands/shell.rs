@@ -15,8 +15,16 @@ pub struct Args {
     shell: Shell,
 }
 
-pub fn init(args: &Args) -> anyhow::Result<u8> {
-    io::stdout().write_all(&args.shell.script(&own_path()?))?;
+#[derive(clap::Args)]
+pub struct InitArgs {
+    shell: Shell,
+    /// Also start claude, codex, gemini, opencode and hermes under `exec`
+    #[arg(long)]
+    agents: bool,
+}
+
+pub fn init(args: &InitArgs) -> anyhow::Result<u8> {
+    io::stdout().write_all(&args.shell.script(&own_path()?, args.agents))?;
     Ok(0)
 }
 

@@ -1,5 +1,6 @@
 //! The shell integration, typed into real shells.
 
+mod agents;
 mod any;
 mod particular;
 
