@@ -44,7 +44,8 @@ impl Wish {
             Backstop::Off => {
                 if let Some(reason) = need() {
                     announce(format_args!(
-                        "{reason}, and the backstop is off: what it runs is not guarded."
+                        "{reason}, and the backstop is off: what it runs is not guarded, \
+                         and the files that it changes are neither guarded nor saved."
                     ));
                 }
                 Self::Off

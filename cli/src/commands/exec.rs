@@ -1,7 +1,8 @@
 //! `hermes-shim exec`
 
-use std::ffi::OsString;
-use std::os::unix::ffi::OsStringExt;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::Path;
 
 use anyhow::bail;
 use hermes_shim_preload::ticket::Ticket;
@@ -14,6 +15,7 @@ use crate::base::procfs::split_entry;
 use crate::base::sys;
 use crate::base::text::announce;
 use crate::config::{Backstop, Config, Mode};
+use crate::integrations::opencode;
 use crate::isolation::{self, EnvPolicy, Isolation, Reach};
 use crate::launch::holder;
 use crate::launch::keeper::{Agent, front};
@@ -21,6 +23,7 @@ use crate::protocol::approval::RunKind;
 use crate::protocol::question::Program;
 use crate::scan;
 use crate::session::environment::Environment;
+use crate::session::kit::OPENCODE_PLUGIN_NAME;
 use crate::session::{self, Overrides, Plan};
 
 #[derive(clap::Args)]
@@ -68,7 +71,7 @@ fn start(args: &Args, mut program: Program) -> anyhow::Result<u8> {
     let workspace = plan.settings.workspace.clone();
     scan::at_start(&plan.config, &[workspace.as_deref().unwrap_or(&cwd), &cwd])?;
 
-    let env = agent_environment(&isolation.env);
+    let mut env = agent_environment(&isolation.env);
     let for_tools = env.pairs().into_iter().filter(|(name, _)| !isolation.env.passes_to_tool(name));
     plan.settings.tool_secrets =
         for_tools.filter_map(|(name, _)| name.into_string().ok()).collect();
@@ -78,6 +81,12 @@ fn start(args: &Args, mut program: Program) -> anyhow::Result<u8> {
     }
     let need = || backstop::need::reason(&program.path, &args.command[1..]);
     let backstop = Wish::new(args.backstop.unwrap_or(plan.config.backstop), need);
+
+    let has_backstop = match backstop {
+        Wish::IfFree => backstop::is_free(),
+        _ => backstop != Wish::Off,
+    };
+    cover_file_tools(&program, args, &mut env, plan.settings.kit.dir(), has_backstop);
 
     if let (Wish::Needed(reason), false) = (&backstop, plan.settings.tool_secrets.is_empty()) {
         announce(format_args!(
@@ -123,7 +132,32 @@ fn join(args: &Args, ticket: &[u8], program: Program) -> anyhow::Result<u8> {
             "`--sandbox` and `--env-filter tools` need a session of their own; give them to the outer `exec`"
         );
     }
-    Ok(holder::run_guarded(&ticket, &program, agent_environment(&isolation.env)))
+    let mut env = agent_environment(&isolation.env);
+    let kit = Path::new(OsStr::from_bytes(ticket.holder)).parent().unwrap_or(Path::new("/"));
+    cover_file_tools(&program, args, &mut env, kit, ticket.backstop);
+    if !ticket.backstop && backstop::codex::is_started_by(&program.path, &args.command[1..]) {
+        announce(
+            "Codex is a static program, and the enclosing session has no backstop: \
+             its own file tool is neither guarded nor saved.",
+        );
+    }
+    Ok(holder::run_guarded(&ticket, &program, env))
+}
+
+/// Brings into view the file tools that the library cannot see, or says that they stay unseen.
+fn cover_file_tools(
+    program: &Program,
+    args: &Args,
+    env: &mut Environment,
+    kit: &Path,
+    has_backstop: bool,
+) {
+    let (arguments, plugin) = (&args.command[1..], kit.join(OPENCODE_PLUGIN_NAME));
+    if opencode::is_started_by(&program.path, arguments)
+        && let Some(gap) = opencode::cover(arguments, env, &plugin, has_backstop)
+    {
+        announce(format_args!("{}; {}.", gap.reason, gap.remedy));
+    }
 }
 
 fn agent_environment(policy: &EnvPolicy) -> Environment {

@@ -90,18 +90,15 @@ fn edit(target: &Target, hook: Option<&Hook>) -> anyhow::Result<()> {
         return Ok(writeln!(out, "The hook is {state} {path}. Nothing was changed.")?);
     }
     change.apply()?;
-    writeln!(out, "Changed {path}:")?;
-    // Few lines of context, redacted: these files hold keys.
-    let diff = TextDiff::from_lines(&change.before, &change.after);
-    for line in
-        diff.unified_diff().context_radius(1).missing_newline_hint(false).to_string().lines()
-    {
-        writeln!(out, "{}", escape(&redact::text(&line.replace('\t', "    "))))?;
+    match (change.is_own_file, hook) {
+        (true, Some(_)) => writeln!(out, "Wrote the plugin {path}.")?,
+        (true, None) => writeln!(out, "Removed the plugin {path}.")?,
+        (false, _) => writeln!(out, "Changed {path}:\n{}", diff(&change))?,
     }
     let next_step = match agent {
         _ if hook.is_none() => "Restart the agent for this to take effect.",
         Agent::Codex => {
-            "Codex skips a hook until you trust it: start Codex, type /hooks and trust it."
+            "Codex skips a hook until you trust it: start Codex, type /hooks and trust both entries."
         }
         Agent::Hermes => {
             "Hermes skips a hook until you accept it: start `hermes` in a terminal and answer yes, \
@@ -110,4 +107,12 @@ fn edit(target: &Target, hook: Option<&Hook>) -> anyhow::Result<()> {
         _ => "Restart the agent for this to take effect.",
     };
     Ok(writeln!(out, "{next_step}")?)
+}
+
+/// With few lines of context, and redacted: these files hold keys.
+fn diff(change: &Change) -> String {
+    let diff = TextDiff::from_lines(&change.before, &change.after);
+    let text = diff.unified_diff().context_radius(1).missing_newline_hint(false).to_string();
+    let shown = |line: &str| escape(&redact::text(&line.replace('\t', "    "))).into_owned();
+    text.lines().map(shown).collect::<Vec<_>>().join("\n")
 }

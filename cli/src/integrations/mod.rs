@@ -1,4 +1,5 @@
 //! Showing a command's text to the guard from other programs: agents' hooks and people's shells.
 
 pub mod hooks;
+pub mod opencode;
 pub mod shells;

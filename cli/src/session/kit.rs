@@ -24,6 +24,9 @@ use serde::{Deserialize, Serialize};
 use crate::base::paths::{Paths, absolute_var};
 
 const LIBRARY: &[u8] = include_bytes!(env!("HERMES_SHIM_LIBRARY"));
+/// It finds the holder beside itself.
+pub const OPENCODE_PLUGIN: &str = include_str!("opencode-plugin.js");
+pub const OPENCODE_PLUGIN_NAME: &str = "opencode-plugin.js";
 const OWN_BINARY: &str = "/proc/self/exe";
 /// The link that `lib-path` goes through, so that its answer can be kept in a file.
 const CURRENT: &str = "current";
@@ -119,6 +122,9 @@ impl Kit {
             file.set_modified(fs::metadata(OWN_BINARY)?.modified()?)
         })?;
         place(&self.0.join(LIBRARY_NAME), |file| file.write_all(LIBRARY))?;
+        place(&self.0.join(OPENCODE_PLUGIN_NAME), |file| {
+            file.write_all(OPENCODE_PLUGIN.as_bytes())
+        })?;
         if cfg!(target_arch = "x86_64") {
             create_public_dir(&self.0.join("i686"))?;
             place(&self.0.join("i686").join(LIBRARY_NAME), |file| {

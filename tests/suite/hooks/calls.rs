@@ -8,12 +8,13 @@ use super::AGENTS;
 use crate::harness::{Bench, Done, Run, wait_for};
 
 /// The agents that have no prompt for a hook to use.
-const PROMPTLESS: [&str; 3] = ["codex", "gemini", "hermes"];
+const PROMPTLESS: [&str; 4] = ["codex", "gemini", "hermes", "opencode"];
 
 fn call(bench: &Bench, agent: &str, command: &str) -> Value {
     let (event, tool) = match agent {
         "claude" | "codex" => ("PreToolUse", "Bash"),
         "gemini" => ("BeforeTool", "run_shell_command"),
+        "opencode" => ("tool.execute.before", "bash"),
         "hermes" => ("pre_tool_call", "terminal"),
         _ => {
             let roots = [&bench.project];
@@ -26,7 +27,7 @@ fn call(bench: &Bench, agent: &str, command: &str) -> Value {
 }
 
 /// Started outside the project, as some agents do.
-fn hook(bench: &Bench, agent: &str, call: &Value) -> Command {
+pub fn hook(bench: &Bench, agent: &str, call: &Value) -> Command {
     let mut hook = bench.shim(&["hook", agent]);
     hook.current_dir(&bench.home).input(call.to_string());
     hook
@@ -34,7 +35,7 @@ fn hook(bench: &Bench, agent: &str, call: &Value) -> Command {
 
 /// What the agent makes of a reply: `pass`, `ask` or `refuse`, and the reason.
 #[track_caller]
-fn heard(agent: &str, done: Done) -> (&'static str, String) {
+pub fn heard(agent: &str, done: Done) -> (&'static str, String) {
     let done = done.expect_status(0);
     if done.stdout == if agent == "cursor" { "{}\n" } else { "" } {
         return ("pass", String::new());
@@ -51,7 +52,9 @@ fn heard(agent: &str, done: Done) -> (&'static str, String) {
     };
     let meaning = match (agent, decision.as_str().unwrap()) {
         ("claude" | "cursor", "ask") => "ask",
-        ("hermes", "block") | ("claude" | "codex" | "gemini" | "cursor", "deny") => "refuse",
+        ("hermes", "block") | ("claude" | "codex" | "gemini" | "cursor" | "opencode", "deny") => {
+            "refuse"
+        }
         _ => panic!("{agent} would run the command: {reply}"),
     };
     assert!(reason.as_str().unwrap().starts_with("hermes-shim:"), "{reply}");
@@ -69,7 +72,7 @@ fn watching(bench: &Bench) -> crate::harness::Background {
     watch
 }
 
-fn request(bench: &Bench) -> Value {
+pub fn request(bench: &Bench) -> Value {
     wait_for("a request", || bench.shim(&["pending", "--json"]).run().json().get(0).cloned())
 }
 

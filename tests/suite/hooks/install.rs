@@ -22,21 +22,57 @@ fn hook(bench: &Bench, args: &[&str]) -> Done {
 #[test]
 fn a_new_file_has_each_agents_format() {
     let bench = Bench::new();
-    for agent in AGENTS {
+    for agent in &AGENTS[..FILES.len()] {
         hook(&bench, &["install", agent]).expect_status(0).expect_stdout(&format!("hook {agent}"));
     }
     let read = |index: usize| serde_json::from_str::<Value>(&bench.read(FILES[index])).unwrap();
     let handler = |agent, timeout| json!({"type": "command", "command": format!("{BINARY} hook {agent}"), "timeout": timeout});
     let (mut claude, mut cursor) = (handler("claude", 60), handler("cursor", 60));
     (claude["onFailure"], cursor["failClosed"]) = (json!("block"), json!(true));
-    let grouped = |event: &str, tool, handler| json!({"hooks": {event: [{"matcher": tool, "hooks": [handler]}]}});
-    assert_eq!(read(0), grouped("PreToolUse", "Bash", claude));
-    assert_eq!(read(1), grouped("PreToolUse", "Bash", handler("codex", 60)));
-    assert_eq!(read(2), grouped("BeforeTool", "run_shell_command", handler("gemini", 60_000)));
-    assert_eq!(read(3), json!({"version": 1, "hooks": {"beforeShellExecution": [cursor]}}));
+    let grouped = |event: &str, matchers: [&str; 2], handler: Value| json!({"hooks": {event: matchers.map(|tools| json!({"matcher": tools, "hooks": [handler]}))}});
+    assert_eq!(
+        read(0),
+        grouped("PreToolUse", ["Bash", "Write|Edit|MultiEdit|NotebookEdit"], claude)
+    );
+    assert_eq!(read(1), grouped("PreToolUse", ["Bash", "apply_patch"], handler("codex", 60)));
+    let tools = ["run_shell_command", "write_file|replace"];
+    assert_eq!(read(2), grouped("BeforeTool", tools, handler("gemini", 60_000)));
+    let mut for_files = cursor.clone();
+    for_files["matcher"] = json!("Write|Delete");
+    let events = json!({"beforeShellExecution": [cursor], "preToolUse": [for_files]});
+    assert_eq!(read(3), json!({"version": 1, "hooks": events}));
     assert!(
         bench.read(FILES[4]).starts_with("hooks:\n  pre_tool_call:\n    - matcher: terminal\n")
     );
+    assert!(bench.read(FILES[4]).contains("- matcher: write_file|patch\n"));
+}
+
+#[test]
+fn an_entry_for_the_shell_alone_stays_as_it_is_and_gains_one_for_files() {
+    let bench = Bench::new();
+    let handler =
+        json!({"type": "command", "command": format!("{BINARY} hook codex"), "timeout": 60});
+    let group = |matcher| json!({"matcher": matcher, "hooks": [handler]});
+    bench.write(FILES[1], json!({"hooks": {"PreToolUse": [group("Bash")]}}).to_string());
+    hook(&bench, &["install", "codex"]).expect_status(0);
+    let after: Value = serde_json::from_str(&bench.read(FILES[1])).unwrap();
+    assert_eq!(after["hooks"]["PreToolUse"], json!([group("Bash"), group("apply_patch")]));
+}
+
+#[test]
+fn opencode_gets_a_plugin_file_and_a_strangers_is_left_alone() {
+    const PLUGIN: &str = "~/.config/opencode/plugins/hermes-shim.js";
+    let bench = Bench::new();
+    hook(&bench, &["install", "opencode"]).expect_status(0).expect_stdout(&PLUGIN[2..]);
+    assert!(bench.read(PLUGIN).contains(&json!([BINARY, "hook", "opencode"]).to_string()));
+    hook(&bench, &["install", "opencode"]).expect_status(0).expect_stdout("already");
+    hook(&bench, &["uninstall", "opencode"]).expect_status(0);
+    assert!(!bench.exists(PLUGIN));
+    bench.write(PLUGIN, "mine");
+    for verb in ["install", "uninstall"] {
+        hook(&bench, &[verb, "opencode"]).expect_status(1).expect_stderr("did not write");
+    }
+    assert_eq!(bench.read(PLUGIN), "mine");
 }
 
 #[test]

@@ -1,6 +1,8 @@
 //! Agents' pre-tool hooks. The commands in these calls are only judged.
 
 mod calls;
+mod files;
 mod install;
+mod opencode;
 
-const AGENTS: [&str; 5] = ["claude", "codex", "gemini", "cursor", "hermes"];
+const AGENTS: [&str; 6] = ["claude", "codex", "gemini", "cursor", "hermes", "opencode"];

@@ -1,6 +1,7 @@
 //! What protects this user on this machine, found by trying it.
 
 use std::ffi::OsString;
+use std::path::Path;
 
 use anyhow::Context;
 use hermes_shim_preload::ticket::Ticket;
@@ -8,7 +9,7 @@ use hermes_shim_preload::ticket::Ticket;
 use super::probe::{self, Laboratory, Start};
 use crate::backstop;
 use crate::base::enforcement::Status;
-use crate::base::paths::{Paths, find_program};
+use crate::base::paths::Paths;
 use crate::config::{Backstop, Config, Mode};
 use crate::protocol::approval::feed;
 use crate::session::{self, kit::Kit};
@@ -146,25 +147,26 @@ pub fn approvals(paths: &Paths, config: &Config) -> Status {
 }
 
 /// How well `exec` would guard this command.
-pub fn program(command: &[OsString], sensors: &[Status]) -> anyhow::Result<Status> {
+pub fn program(path: &Path, command: &[OsString], sensors: &[Status]) -> Status {
     const NAME: &str = "program";
     let name = command[0].to_string_lossy();
-    let path = find_program(&command[0]).with_context(|| format!("cannot examine {name}"))?;
     let has_backstop = sensors.iter().any(|status| {
         status.name == "backstop" && status.level != crate::base::enforcement::Level::Off
     });
-    Ok(match backstop::need::reason(&path, &command[1..]) {
+    match backstop::need::reason(path, &command[1..]) {
         None => {
             Status::full(NAME, format!("the library can enter {name}, under `exec` or LD_PRELOAD"))
         }
         Some(why) if has_backstop => Status::full(
             NAME,
-            format!("{why}: `exec` guards it with the backstop, LD_PRELOAD alone cannot"),
+            format!(
+                "{why}: `exec` guards it with the backstop, LD_PRELOAD alone only the shells that it starts"
+            ),
         ),
         Some(why) => Status::off(
             NAME,
             format!("{why}, and there is no backstop"),
             "mend the backstop, or use `hermes-shim hook install`",
         ),
-    })
+    }
 }

@@ -1,6 +1,7 @@
 //! `hermes-shim doctor`
 
 mod checks;
+mod file_tools;
 mod layers;
 mod probe;
 
@@ -8,11 +9,12 @@ use std::ffi::OsString;
 use std::io::Write;
 
 use anstyle::AnsiColor;
+use anyhow::Context;
 pub use probe::{RAW_EXEC, raw_exec};
 use serde_json::json;
 
 use crate::base::enforcement::{Level, Status};
-use crate::base::paths::Paths;
+use crate::base::paths::{Paths, find_program};
 use crate::base::text::escape;
 use crate::config::Config;
 use crate::session::world;
@@ -43,8 +45,11 @@ pub fn run(args: &Args) -> anyhow::Result<u8> {
         ),
     };
     let mut statuses = checks::sensors(&paths, &config)?;
-    if !args.program.is_empty() {
-        statuses.push(checks::program(&args.program, &statuses)?);
+    if let [name, arguments @ ..] = &args.program[..] {
+        let path =
+            find_program(name).with_context(|| format!("cannot examine {}", name.display()))?;
+        statuses.push(checks::program(&path, &args.program, &statuses));
+        statuses.push(file_tools::status(&path, arguments, &statuses));
     }
     statuses.extend([readable, checks::approvals(&paths, &config)]);
     statuses.extend(layers::statuses(&paths, &config));

@@ -1,26 +1,29 @@
 //! From a hook's input to its reply.
 //!
-//! A harmless command is decided in this process. A flagged one goes to a supervisor, for its
+//! A harmless call is decided in this process. A flagged one goes to a supervisor, for its
 //! grants, approvers and audit log: that of the guarded session which the agent is in, or else one
 //! that lasts as long as the agent.
 
 use std::io;
 use std::os::fd::AsFd;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::panic::catch_unwind;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
-use hermes_shim_rules::{Finding, Judge, Verdict};
+use hermes_shim_rules::{Finding, Judge, Verdict, quote_argv};
 use memchr::memmem;
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::unistd::getppid;
 
-use super::Agent;
 use super::protocol::{Call, Reply};
+use super::tools::FileChange;
+use super::{Agent, settings};
 use crate::base::hermes;
 use crate::base::paths::Paths;
 use crate::base::procfs::{self, Process};
@@ -41,14 +44,14 @@ pub fn reply(agent: Agent, time_limit: Duration) -> String {
     let attempt = || {
         restart_without_hermes_yolo().context("it cannot restart itself")?;
         match agent.parse(&read_input(deadline)?)? {
-            Some(call) => decide(call, deadline),
+            Some(call) => decide(agent, call, deadline),
             None => Ok(Reply::Pass),
         }
     };
     let result = catch_unwind(attempt).unwrap_or_else(|_| Err(anyhow::anyhow!("it crashed")));
     agent.encode(&result.unwrap_or_else(|error| {
         Reply::Refuse(format!(
-            "hermes-shim: refused, because the hook could not check this command: {}. \
+            "hermes-shim: refused, because the hook could not check this call: {}. \
              Tell the user, who can run `hermes-shim doctor`.",
             escape(&format!("{error:#}"))
         ))
@@ -92,7 +95,7 @@ fn read_input(deadline: Instant) -> anyhow::Result<Vec<u8>> {
     bail!("its input is longer than {} MiB", LONGEST_INPUT >> 20)
 }
 
-fn decide(call: Call, deadline: Instant) -> anyhow::Result<Reply> {
+fn decide(agent: Agent, call: Call, deadline: Instant) -> anyhow::Result<Reply> {
     let paths = Paths::from_env();
     let cwd = match &call.cwd {
         Some(cwd) => {
@@ -106,8 +109,16 @@ fn decide(call: Call, deadline: Instant) -> anyhow::Result<Reply> {
     let mut scene = world::scene(&paths);
     (scene.cwd, scene.in_session) = (cwd, true);
     let policy = world::policy(&Config::load(&paths)?, &paths, scene.workspace.as_deref())?;
-    let judgement = Judge::new(policy).text(call.command.as_bytes(), &scene, &Os::new());
-    if judgement.verdict() == Verdict::Allow {
+    let (judge, world) = (Judge::new(policy), Os::new());
+    let judged = call.command.map(|text| (judge.text(text.as_bytes(), &scene, &world), text));
+    let written = targets(agent, &call.files, &scene.cwd, &paths).into_iter().map(|path| {
+        // A supervisor judges this redirection as it would the write.
+        let text = format!("> {}", quote_argv(&[path.as_os_str().as_bytes()]));
+        (judge.write(&path, &scene, &world), text)
+    });
+    let flagged = judged.into_iter().chain(written).filter(|(it, _)| it.verdict() > Verdict::Allow);
+    let (findings, texts): (Vec<_>, Vec<_>) = flagged.map(|(it, text)| (it.findings, text)).unzip();
+    if texts.is_empty() {
         return Ok(Reply::Pass);
     }
     // In a session the command's exec is judged too, and only our own approvers' answer covers that.
@@ -118,15 +129,27 @@ fn decide(call: Call, deadline: Instant) -> anyhow::Result<Reply> {
     let left = deadline.saturating_duration_since(Instant::now());
     let timeout = Some(left - (left / 5).min(Duration::from_secs(2)));
     let question =
-        TextQuestion { text: call.command.into(), cwd: scene.cwd, owner_pid, timeout, mode };
+        TextQuestion { text: texts.join("\n").into(), cwd: scene.cwd, owner_pid, timeout, mode };
     let (sender, decided) = mpsc::channel();
     std::thread::Builder::new().spawn(move || drop(sender.send(handle.ask_text(&question))))?;
     match decided.recv_timeout(left).context("the supervisor did not answer in time")?? {
         TextRuling::Allow => Ok(Reply::Pass),
         TextRuling::Refuse(message) => Ok(Reply::Refuse(message)),
-        TextRuling::Undecided if call.can_prompt => Ok(Reply::Ask(reasons(&judgement.findings))),
+        TextRuling::Undecided if call.can_prompt => Ok(Reply::Ask(reasons(&findings.concat()))),
         TextRuling::Undecided => bail!("the supervisor gave no decision"),
     }
+}
+
+/// The files to judge. An agent may change its own settings, as long as our hook stays in them.
+fn targets(agent: Agent, files: &[FileChange], cwd: &Path, paths: &Paths) -> Vec<PathBuf> {
+    let target = |file: &FileChange| {
+        let path = match Path::new(&file.path).strip_prefix("~") {
+            Ok(rest) if agent.expands_tilde() => paths.home.join(rest),
+            _ => cwd.join(&file.path),
+        };
+        (!settings::stays_hooked(agent, paths, &path, &file.content)).then_some(path)
+    };
+    files.iter().filter_map(target).collect()
 }
 
 /// The nearest ancestor that is more than a shell started to run this one hook.

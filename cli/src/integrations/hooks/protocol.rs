@@ -6,11 +6,14 @@ use anyhow::{Context, bail};
 use serde_json::{Value, json};
 
 use super::Agent;
+use super::tools::{self, FileChange};
 
-/// A shell command that the agent is about to run.
+/// A tool that the agent is about to use.
 #[derive(Debug, PartialEq)]
 pub struct Call {
-    pub command: String,
+    /// The text for a shell.
+    pub command: Option<String>,
+    pub files: Vec<FileChange>,
     /// Where it will run, if the agent says. A relative path starts at the hook's own directory.
     pub cwd: Option<PathBuf>,
     /// Whether the agent would ask its user if the reply said to.
@@ -31,13 +34,21 @@ impl Agent {
     pub(super) fn parse(self, input: &[u8]) -> anyhow::Result<Option<Call>> {
         let input = input.strip_prefix("\u{feff}".as_bytes()).unwrap_or(input);
         let call: Value = serde_json::from_slice(input).context("its input is not JSON")?;
-        let arguments = match (self.shell_tool(), call["tool_name"].as_str()) {
-            (None, _) => &call,
-            (Some(shell_tool), Some(tool)) if tool == shell_tool => &call["tool_input"],
-            (Some(_), Some(_)) => return Ok(None),
+        let (arguments, is_shell) = match (self.shell_tool(), call["tool_name"].as_str()) {
+            (_, Some(tool)) if self.file_tools().contains(&tool) => (&call["tool_input"], false),
+            (Some(shell_tool), Some(tool)) if tool == shell_tool => (&call["tool_input"], true),
+            (_, Some(_)) => return Ok(None),
+            (None, None) => (&call, true),
             (Some(_), None) => bail!("its input has no `tool_name`"),
         };
-        let command = arguments["command"].as_str().context("its input has no `command` text")?;
+        let (command, files) = if is_shell {
+            let text = arguments["command"].as_str().context("its input has no `command` text")?;
+            // Codex takes this command for a call of its file tool.
+            let is_patch = self == Self::Codex && text.trim_start().starts_with("apply_patch");
+            (Some(text.to_owned()), if is_patch { tools::in_patch(text) } else { Vec::new() })
+        } else {
+            (None, tools::changes(arguments).context("its input names no file")?)
+        };
         let path = |value: &Value| value.as_str().filter(|it| !it.is_empty()).map(PathBuf::from);
         let base = path(&call["cwd"]).or_else(|| path(&call["workspace_roots"][0]));
         let cwd = match path(&arguments["workdir"]).or_else(|| path(&arguments["dir_path"])) {
@@ -50,13 +61,15 @@ impl Agent {
             Self::Claude => {
                 !matches!(call["permission_mode"].as_str(), Some("bypassPermissions" | "dontAsk"))
             }
-            Self::Cursor => true,
+            // Before a file tool it takes "ask" for a yes.
+            Self::Cursor => is_shell,
+            Self::Opencode => false,
             // These two run the command on "ask".
             Self::Codex | Self::Hermes => false,
             // Its "ask" is undocumented, and overrides the user's own rules that deny a command.
             Self::Gemini => false,
         };
-        Ok(Some(Call { command: command.into(), cwd, can_prompt }))
+        Ok(Some(Call { command, files, cwd, can_prompt }))
     }
 
     pub(super) fn encode(self, reply: &Reply) -> String {
@@ -76,7 +89,7 @@ impl Agent {
             Self::Cursor => {
                 json!({"permission": decision, "user_message": reason, "agent_message": reason})
             }
-            Self::Gemini => json!({"decision": "deny", "reason": reason}),
+            Self::Gemini | Self::Opencode => json!({"decision": "deny", "reason": reason}),
             Self::Hermes => json!({"decision": "block", "reason": reason}),
         };
         format!("{object}\n")

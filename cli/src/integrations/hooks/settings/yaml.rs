@@ -42,12 +42,15 @@ pub fn edit(text: &str, hook: Option<&Hook>) -> anyhow::Result<String> {
 }
 
 fn entry(hook: &Hook, indent: usize) -> Vec<String> {
-    let lines = [
-        format!("- matcher: {}", AGENT.shell_tool().unwrap_or_default()),
-        format!("  command: {}", yaml::quote(&hook.command)),
-        format!("  timeout: {}", hook.seconds),
-    ];
-    lines.map(|line| " ".repeat(indent) + &line).into()
+    let matchers = [AGENT.shell_tool().unwrap_or_default().into(), AGENT.file_tools().join("|")];
+    let lines = matchers.into_iter().flat_map(|matcher| {
+        [
+            format!("- matcher: {matcher}"),
+            format!("  command: {}", yaml::quote(&hook.command())),
+            format!("  timeout: {}", hook.seconds),
+        ]
+    });
+    lines.map(|line| " ".repeat(indent) + &line).collect()
 }
 
 fn entries(root: &Node) -> &[Node] {
@@ -159,11 +162,11 @@ fn indent_of(line: &str) -> usize {
 mod tests {
     use super::{Hook, edit};
 
-    const ENTRY: &str =
-        "- matcher: terminal\n  command: /bin/hermes-shim hook hermes\n  timeout: 60\n";
+    const ENTRY: &str = "- matcher: terminal\n  command: /bin/hermes-shim hook hermes\n  timeout: 60\n\
+         - matcher: write_file|patch\n  command: /bin/hermes-shim hook hermes\n  timeout: 60\n";
 
     fn install(text: &str) -> anyhow::Result<String> {
-        edit(text, Some(&Hook { command: "/bin/hermes-shim hook hermes".into(), seconds: 60 }))
+        edit(text, Some(&Hook::new("/bin/hermes-shim".as_ref(), super::AGENT, 60)?))
     }
 
     #[test]
