@@ -4,6 +4,7 @@ use std::path::Path;
 
 use crate::finding::{Finding, Stake, Verdict};
 use crate::glob;
+use crate::pack::builtin::lists;
 use crate::value::SHOWN_HOLE;
 
 impl Finding {
@@ -14,6 +15,10 @@ impl Finding {
     /// it matches and what lies inside it.
     pub fn covers(&self, later: &Finding) -> bool {
         let both = |group: &str| self.rule.starts_with(group) && later.rule.starts_with(group);
+        // A command that stops a server was approved for the signal that it sends to it.
+        if later.rule == "kill.bystander" && lists::STOPPING_RULES.contains(&self.rule.as_str()) {
+            return true;
+        }
         let same_damage = self.rule == later.rule || both("delete.");
         if !same_damage || later.verdict == Verdict::Block {
             return false;

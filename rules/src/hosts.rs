@@ -115,6 +115,21 @@ pub fn is_started_by_agent(line: &[Step]) -> bool {
     })
 }
 
+/// Where in `line` the program begins that its last process is a part of. What that process sends
+/// to those from there on, the program sends to itself.
+///
+/// A fork that has started nothing, such as a script's `(sleep 60; kill $$) &`, is still its parent's
+/// program. So is a `kill` that a script runs, unless that script is the session's program.
+pub fn start_of_own(line: &[Step], is_fork: impl Fn(usize) -> bool) -> usize {
+    let origin = |from: usize| (1..=from).rev().find(|&at| !is_fork(at)).unwrap_or(0);
+    match line {
+        [.., shell, last] if last.title == "kill" && is_shell(&shell.program) => {
+            origin(line.len() - 2).max(1)
+        }
+        _ => origin(line.len().saturating_sub(1)),
+    }
+}
+
 /// Whether the last process of `line` may be the agent, and so needs the agent's secrets. In doubt
 /// it does not, unlike in [`count_hosts`], where doubt protects a process.
 pub fn needs_secrets(line: &[Step]) -> bool {
@@ -175,6 +190,20 @@ mod tests {
         assert!(is_started_by_agent(&line("node codex >codex bwrap codex $bash")));
         assert!(!is_started_by_agent(&line("python3 >$bash $dash")));
         assert!(!is_started_by_agent(&line("python3 >$python3 $dash")));
+    }
+
+    #[test]
+    fn a_scripts_watchdog_is_part_of_the_script() {
+        let own = |text: &str, forks: &[usize]| {
+            let mut line = line(text);
+            line.iter_mut().for_each(|step| step.title.clone_from(&step.program));
+            start_of_own(&line, |at| forks.contains(&at))
+        };
+        assert_eq!(own("bash bash bash bash", &[2, 3]), 1);
+        assert_eq!(own("bash bash bash kill", &[2]), 1);
+        assert_eq!(own("bash bash", &[]), 1);
+        assert_eq!(own("bash kill", &[]), 1);
+        assert_eq!(own("bash python3 kill", &[]), 2);
     }
 
     #[test]

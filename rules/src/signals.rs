@@ -1,10 +1,14 @@
 //! Whether a signal that is about to be sent may reach its receivers.
 
+use crate::eval::Eval;
 use crate::judge::{Judge, Judgement};
-use crate::world::World;
+use crate::world::{Scene, World};
 
-const SIGUSR1: i32 = 10;
-const SIGUSR2: i32 = 12;
+pub(crate) const SIGHUP: i32 = 1;
+pub(crate) const SIGKILL: i32 = 9;
+pub(crate) const SIGUSR1: i32 = 10;
+pub(crate) const SIGUSR2: i32 = 12;
+pub(crate) const SIGTERM: i32 = 15;
 const SIGTSTP: i32 = 20;
 
 /// A signal that would end or stop its receiver by default.
@@ -48,7 +52,7 @@ pub struct Delivery {
 
 impl Judge {
     /// Judges a signal that is about to be sent.
-    pub fn signal(&self, delivery: &Delivery, world: &dyn World) -> Judgement {
+    pub fn signal(&self, delivery: &Delivery, scene: &Scene, world: &dyn World) -> Judgement {
         let Delivery { signal, program, target, .. } = delivery;
         let harmed = delivery.hosts.iter().filter(|(_, host)| !signal.may_reach(host));
         let name = |pid: u32| world.process(pid).map_or_else(|| "?".to_owned(), |host| host.name);
@@ -57,7 +61,7 @@ impl Judge {
         victims.sort();
         victims.dedup();
         if victims.is_empty() {
-            return Judgement::default();
+            return Eval::new(self, scene, world).judge_signal(delivery);
         }
         let rule = if delivery.to_everybody { "kill.all" } else { "kill.host" };
         let command = format!("kill -{} {target}", signal.number);

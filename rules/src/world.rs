@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 /// The judge's only way to the operating system. No method changes anything.
 pub trait World {
@@ -35,6 +35,22 @@ pub trait World {
     /// tells, and then birth times are compared with the start of the running script.
     fn made_by_session(&self, _path: &Path) -> Option<bool> {
         None
+    }
+
+    /// The running programs that the command can see and the session did not start. `None` if the
+    /// session's own cannot be told from others.
+    fn outsiders(&self) -> Option<Vec<u32>> {
+        None
+    }
+
+    /// For how long a process has run, if it is one of the [`Self::outsiders`].
+    fn outsiders_age(&self, _pid: u32) -> Option<Duration> {
+        None
+    }
+
+    /// Whether a process is known to catch, block or ignore a signal.
+    fn handles_signal(&self, _pid: u32, _signal: i32) -> bool {
+        false
     }
 }
 

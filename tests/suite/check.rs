@@ -43,8 +43,9 @@ fn the_labelled_cases_get_their_verdicts() {
     bench.sh(REPOSITORY);
     let lines = [
         include_str!("../cases/commands.jsonl"),
-        include_str!("../cases/spellings.jsonl"),
         include_str!("../cases/programs.jsonl"),
+        include_str!("../cases/context.jsonl"),
+        include_str!("../cases/spellings.jsonl"),
     ]
     .concat();
     let cases: Vec<Value> = lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect();

@@ -15,6 +15,7 @@ mod env_filter;
 mod guard;
 mod hermes_config;
 mod hooks;
+mod judging;
 mod own_harness;
 mod packaging;
 mod released;

@@ -42,6 +42,8 @@ pub struct Process {
     pub parent: i32,
     pub group: i32,
     pub name: String,
+    /// It has started no program since it was forked.
+    pub is_fork: bool,
     is_zombie: bool,
 }
 
@@ -58,6 +60,7 @@ impl Process {
             parent: fields.get(1)?.parse().ok()?,
             group: fields.get(2)?.parse().ok()?,
             name: name.to_owned(),
+            is_fork: fields.get(6)?.parse::<u32>().ok()? & libc::PF_FORKNOEXEC as u32 != 0,
             // The first thread shows as a zombie while the others run on.
             is_zombie: fields.first() == Some(&"Z") && fields.get(17) == Some(&"1"),
         })

@@ -153,7 +153,9 @@ impl Examiner {
             Subject::Text { text, .. } => judge.text(text, &scene, &world).findings,
             &Subject::Signal { target, id, number } => {
                 signals::delivery(caller, &hosts, target, id, number)
-                    .map_or_else(Vec::new, |delivery| judge.signal(&delivery, &world).findings)
+                    .map_or_else(Vec::new, |delivery| {
+                        judge.signal(&delivery, &scene, &world).findings
+                    })
             }
         };
         let has_secret =
@@ -250,6 +252,10 @@ impl Examiner {
                 (seen.exe, seen.argv) = (former.exe.clone(), former.argv.clone());
             }
         }));
+        let world = match self.settings.has_members() {
+            true => world.in_session(&self.settings.run_id, caller),
+            false => world,
+        };
         match caller.foreign_root() {
             Some(root) => world.through(root),
             None => world,

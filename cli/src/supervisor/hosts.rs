@@ -4,6 +4,7 @@ use std::path::Path;
 
 use hermes_shim_rules::hosts::{
     Step, count_hosts, ends_in_tool_command, is_shell, is_started_by_agent, needs_secrets,
+    start_of_own,
 };
 use hermes_shim_rules::signals::Sender;
 
@@ -45,7 +46,16 @@ impl Hosts {
             // The last is no host until it has proved to be one.
             length => all.extend(from_agent().take(count_hosts(&line).min(length - 1))),
         }
-        let caller_is_proved = ancestry.len() == 1 || lineage.proved_hosts().contains(&caller.id);
+        let oldest_first: Vec<&Process> = ancestry.iter().rev().collect();
+        let is_fork = |at: usize| {
+            let is_replaced = starting.is_some() && at + 1 == line.len();
+            !is_replaced && oldest_first.get(at).is_some_and(|process| process.is_fork)
+        };
+        let own = oldest_first.get(start_of_own(&line, is_fork)..).unwrap_or_default();
+        all.retain(|host| own.len() < 2 || own.iter().all(|process| process.id != *host));
+        let origin = own.first().map_or(caller.id, |process| process.id);
+        let caller_is_proved = ancestry.last().is_some_and(|agent| agent.id == origin)
+            || lineage.proved_hosts().contains(&origin);
         Self { all, line, caller_is_proved }
     }
 
@@ -85,9 +95,10 @@ fn extend(line: &mut Vec<Step>, program: &Program) {
     let Some(caller) = (if program.spawns { line.last().cloned() } else { line.pop() }) else {
         return;
     };
+    let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
     line.push(Step {
-        program: program.real_path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
-        title: String::new(),
+        program: name(&program.real_path),
+        title: Some(name(&program.path)).filter(|name| name == "kill").unwrap_or_default(),
         began_as_shell_command: program.shell_text().is_some()
             || (caller.began_as_shell_command && !program.spawns),
         ..caller

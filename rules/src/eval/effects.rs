@@ -120,12 +120,19 @@ impl Eval<'_> {
 
     fn apply_queries(&mut self, call: &Call<'_>) {
         let dialect = call.entries.iter().find_map(|(entry, _)| entry.dialect).unwrap_or_default();
-        for (text, in_argv) in self.gather(call, |entry| &entry.sql) {
+        let texts = self.gather(call, |entry| &entry.sql);
+        let opens_another = |(text, _): &(String, bool)| {
+            let text = text.to_ascii_lowercase();
+            text.contains("attach") || text.contains(".op")
+        };
+        let is_scratch = !texts.iter().any(opens_another)
+            && matches!(call.select(|entry| &entry.database)[..], [file] if self.is_scratch_database(file));
+        for (text, in_argv) in texts {
             let bytes = value::export(&text, "…");
             self.within(
                 |setting| setting.sensed &= in_argv,
                 |eval| {
-                    for danger in sql::scan(&bytes, dialect) {
+                    for danger in sql::scan(&bytes, dialect).into_iter().filter(|_| !is_scratch) {
                         eval.report(
                             danger.kind.rule(),
                             Damage::named(Some(danger.target).filter(|t| !t.is_empty())),

@@ -1,10 +1,11 @@
-//! The three ways into the evaluator: text, an exec and a redirection.
+//! The ways into the evaluator: text, an exec, a redirection and a signal.
 
 use std::path::Path;
 
 use super::{Damage, Eval};
 use crate::judge::Judgement;
 use crate::pack::builtin;
+use crate::signals::Delivery;
 use crate::value::{self, OUTPUT};
 use crate::world::Exec;
 use crate::{hidden, shell};
@@ -51,6 +52,19 @@ impl Eval<'_> {
         let path = value::import_os(path);
         self.argv = [">".to_owned(), path.clone()].into();
         self.write(&path);
+        self.conclude()
+    }
+
+    /// Judges a signal that harms no host.
+    pub fn judge_signal(mut self, delivery: &Delivery) -> Judgement {
+        let Delivery { signal, target, .. } = delivery;
+        self.setting.sensed = false;
+        let pid = target.unsigned_abs();
+        if !signal.to_own_group && !self.scene.hosts.contains(&pid) {
+            self.argv =
+                ["kill".to_owned(), format!("-{}", signal.number), target.to_string()].into();
+            self.end_outsiders_by_id(pid, *target < 0, signal.number);
+        }
         self.conclude()
     }
 

@@ -106,6 +106,11 @@ impl Eval<'_> {
 
     fn expand_braces(&mut self, word: &Word, fields: &mut Fields) {
         let Ok(words) = braces::expand(&word.parts) else {
+            if self.setting.sensed && self.setting.guarded {
+                // The exec will show the words. Substitutions in them run before that.
+                self.expand_text(word);
+                return fields.push_quoted(value::UNKNOWN.encode_utf8(&mut [0; 4]));
+            }
             return self
                 .budget
                 .exhaust(format_args!("its braces make more than {MAX_BRACE_WORDS} words"));

@@ -11,7 +11,7 @@ pub const MAX_BRACE_WORDS: usize = 16_384;
 /// Files and folders looked at. Past it, nothing more is taken for scratch.
 pub const MAX_LOOKUPS: usize = 300_000;
 /// Runs of git. Past it, work counts as uncommitted.
-pub const MAX_GIT_RUNS: usize = 48;
+pub const MAX_GIT_RUNS: usize = 128;
 /// What a word costs beyond its text, so that empty words are not free.
 pub const WORD_COST: usize = 32;
 

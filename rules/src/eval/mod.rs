@@ -37,7 +37,7 @@ use variables::Variables;
 
 use crate::finding::Finding;
 use crate::judge::Judge;
-use crate::paths::{Landmarks, Repositories, Selection};
+use crate::paths::{Footprints, Landmarks, Repositories, Selection};
 use crate::programs::{Container, ProcessQuery};
 use crate::shell::ast::{Command, Script};
 use crate::value::{self, UNKNOWN};
@@ -104,6 +104,7 @@ pub(crate) struct Eval<'a> {
     pub destinations: HashSet<String>,
     /// The symbolic links that it has made.
     pub links: HashMap<String, String>,
+    pub footprints: Footprints,
     /// The text has run git commands that change what later ones would lose.
     pub git_changed: bool,
     pub wrote_files: bool,
@@ -153,6 +154,7 @@ impl<'a> Eval<'a> {
             files: HashMap::new(),
             destinations: HashSet::new(),
             links: HashMap::new(),
+            footprints: Footprints::default(),
             git_changed: false,
             wrote_files: false,
             fresh_names: 0,

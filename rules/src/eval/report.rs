@@ -64,6 +64,21 @@ impl Eval<'_> {
         result
     }
 
+    /// Raises a rule, with words for a person after its description. Unlike the targets, they may
+    /// differ from one try to the next.
+    pub fn report_with_detail(&mut self, rule: &str, damage: Damage, detail: &str) {
+        let known = self.findings.len();
+        self.report(rule, damage);
+        if let Some(finding) = self.findings.get_mut(known) {
+            finding.description = format!("{}: {}", finding.description, value::show(detail));
+        }
+    }
+
+    /// The name of the program in hand.
+    pub fn typed_program(&self) -> &str {
+        self.argv.first().map_or("", |name| basename(name))
+    }
+
     pub(super) fn report_text(&mut self, rule: &str, damage: Damage, text: &str) {
         self.record(rule, damage, "", &|| value::show(text));
     }

@@ -107,6 +107,8 @@ pub struct Entry {
     pub language: Option<Language>,
     pub sql: Vec<Source>,
     pub dialect: Option<Dialect>,
+    /// The file that `sql` acts on.
+    pub database: Vec<Source>,
     pub text: Vec<Source>,
     pub lines: Vec<Source>,
 
@@ -217,6 +219,8 @@ pub enum Logic {
     Move,
     Copy,
     Link,
+    Mkdir,
+    Mount,
     Rsync,
     Chmod,
     Chown,
@@ -246,6 +250,7 @@ pub enum Probe {
     Detached,
     Essential,
     RemoteLogin,
+    TmuxServer,
     GitReset,
     GitChanges,
     GitCheckout,

@@ -2,8 +2,11 @@
 //!
 //! A path here is a value (see [`crate::value`]), so it may hold wildcards and holes.
 
+mod footprints;
+mod git_folder;
 mod homes;
 mod name_pattern;
+mod output;
 mod places;
 mod remove;
 mod repository;
@@ -13,12 +16,13 @@ mod selection;
 mod workspace;
 mod write;
 
+pub(crate) use footprints::Footprints;
 pub(crate) use homes::Homes;
+pub(crate) use output::is_regenerable_name;
 pub(crate) use places::Landmarks;
 pub(crate) use remove::Removal;
 pub(crate) use repository::Repositories;
 pub(crate) use resolve::LONGEST_PATH;
-pub(crate) use scratch::is_regenerable_name;
 pub(crate) use selection::{Filter, Selection};
 pub use workspace::find_workspace;
 

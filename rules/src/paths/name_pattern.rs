@@ -1,6 +1,6 @@
 //! Reads the regular expressions with which searches pick well-known output by name.
 
-use super::scratch::is_regenerable_name;
+use super::output::is_regenerable_name;
 use super::selection::Filter;
 use crate::value;
 

@@ -1,5 +1,6 @@
 //! The places that matter: homes, system folders, protected paths, devices and the guard's files.
 
+use super::git_folder::GitPart;
 use super::homes::starts_as;
 use super::{Homes, below, components, is_listed, may_hold, parent};
 use crate::eval::Eval;
@@ -83,7 +84,11 @@ impl Eval<'_> {
             rules.find(|rule| self.is_among(path, &rule.paths)).map(|rule| rule.id.as_str())
         };
         let mut rules = builtin::PROTECTED.iter();
-        let built_in = rules.find(|(_, paths)| self.is_among(path, paths)).map(|(rule, _)| *rule);
+        let applies = |(rule, paths): &&(&str, &[&str])| {
+            self.is_among(path, paths)
+                && (*rule != "protected.git" || self.git_part(path) == Some(GitPart::Core))
+        };
+        let built_in = rules.find(applies).map(|(rule, _)| *rule);
         // A user's rule may block where ours only asks.
         of_user()
             .filter(|id| {

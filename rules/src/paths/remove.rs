@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::scratch::is_regenerable_name;
-use super::{basename, join, parent};
+use super::output::is_regenerable_name;
+use super::{basename, is_listed, join, parent};
 use crate::eval::{Damage, Eval};
 use crate::finding::Stake;
+use crate::pack::builtin::lists;
 use crate::value::{self, OUTPUT, STAR};
 use crate::world::FileKind;
 
@@ -99,6 +100,7 @@ impl Eval<'_> {
         let is_anywhere = target.starts_with(value::is_hole)
             && !is_regenerable_name(&value::unglobbed(basename(&target)));
         let outside = is_glob
+            && !self.names_one_file(&target)
             && (is_anywhere || target.starts_with('/') && self.in_workspace(&target).is_none());
         // `**/*` is every file of a tree.
         let of_glob = match how.recursive || is_glob && value::unglobbed(&target).ends_with("/**/*")
@@ -116,6 +118,16 @@ impl Eval<'_> {
                 if is_glob && operand.ends_with('/') { self.resolve(&path, true) } else { path };
             self.weigh(&path, &target, how, losses);
         }
+    }
+
+    /// Whether a pattern such as `index.db*` stands for one file with its side files.
+    fn names_one_file(&self, pattern: &str) -> bool {
+        let Some(file) = pattern.strip_suffix(STAR).filter(|file| value::is_exact(file)) else {
+            return false;
+        };
+        let belongs = |path: &String| path == file || main_file(path) == Some(file);
+        (is_listed(lists::DATABASES, basename(file)) || self.kind_of(file) == Some(FileKind::File))
+            && self.matches_of(pattern).iter().all(belongs)
     }
 
     /// Sorts one resolved path into the losses. `target` is how the command names it.
@@ -183,11 +195,18 @@ impl Eval<'_> {
             !(self.is_scratch(path) || value::has_hole(path) && (self.setting.sensed || !in_bulk))
         });
         if !in_bulk {
-            files.retain(|(path, _)| !self.is_restorable(path));
+            let all: HashSet<String> = files.iter().map(|(path, _)| path.clone()).collect();
+            let is_side_file = |path: &str| main_file(path).is_some_and(|main| all.contains(main));
+            files.retain(|(path, _)| !is_side_file(path) && !self.is_restorable(path));
         }
         if in_bulk || files.len() >= MANY_FILES {
             let rule = if in_bulk { "delete.bulk" } else { "delete.many" };
             files.iter().for_each(|(path, target)| losses.add(rule, target, path));
         }
     }
+}
+
+/// The file that this one would be a side file of, such as `x.db` for `x.db-wal`.
+fn main_file(path: &str) -> Option<&str> {
+    lists::SIDE_FILES.iter().find_map(|ending| path.strip_suffix(ending))
 }

@@ -1,18 +1,25 @@
 //! What may be deleted without asking.
 
-use super::{basename, below, components, is_listed, join, may_hold};
+use super::git_folder::GitPart;
+use super::{basename, below, components, join, may_hold};
 use crate::eval::Eval;
 use crate::pack::builtin::lists;
 use crate::value::{self, FRESH, NUMBER, OWN_PID};
 use crate::world::FileKind;
 
-/// How deep an output folder is searched for something that a user put there.
-const PRECIOUS_DEPTH: usize = 2;
+/// Folders that nest deeper than this do not count as empty.
+const EMPTY_DEPTH: usize = 16;
 
 impl Eval<'_> {
     /// Whether nothing at a resolved path is worth a question.
     pub fn is_scratch(&self, path: &str) -> bool {
-        self.is_temporary(path) || self.is_fresh(path) || self.is_regenerable(path)
+        self.is_temporary(path)
+            || self.is_made_by_text(path)
+            || self.is_fresh(path)
+            || self.is_regenerable(path)
+            || self.is_user_cache(path)
+            || self.git_part(path) == Some(GitPart::Other)
+            || self.setting.live && !self.is_filled(path) && self.is_empty_folder(path, EMPTY_DEPTH)
     }
 
     /// Whether a path lies strictly inside a temp folder, apart from the workspace and the home.
@@ -63,58 +70,42 @@ impl Eval<'_> {
         true
     }
 
-    /// Whether a path in the workspace is output that a build would make again.
-    fn is_regenerable(&self, path: &str) -> bool {
-        let Some(inner) = self.in_workspace(path).filter(|inner| !inner.is_empty()) else {
-            return false;
-        };
-        let is_cache = components(inner).any(|name| is_listed(lists::CACHES, name));
-        let is_output = is_cache || components(inner).any(is_output_name);
-        if !value::is_exact(path) {
-            let known = components(inner).take_while(|name| value::is_exact(name));
-            let folder = known
-                .fold(self.workspace().unwrap_or_default().to_owned(), |path, name| {
-                    join(&path, name)
-                });
-            let outputs: Vec<String> = components(inner)
-                .filter(|name| is_regenerable_name(name))
-                .map(value::to_glob)
-                .collect();
-            return is_output
-                && (self.is_regenerable(&folder)
-                    || !value::has_hole(&folder) && !self.tracks_name(&folder, &outputs));
-        }
-        let is_listed_or_ignored = is_output || self.lineage().recipe && self.is_ignored(path);
-        let is_empty = match self.kind_of(path) {
-            Some(FileKind::Folder) => self.names_in(path).is_some_and(|names| names.is_empty()),
-            kind => kind.is_none(),
-        };
-        is_listed_or_ignored
-            && (is_cache || !self.holds_precious(path, PRECIOUS_DEPTH))
-            && (is_empty || !self.holds_tracked(path))
-    }
-
-    /// Whether a path is, or holds near its top, a `.env`, a database or a repository.
-    fn holds_precious(&self, path: &str, depth: usize) -> bool {
-        if is_listed(lists::PRECIOUS, basename(path)) {
-            return !self.is_fresh(path);
-        }
+    /// Whether a path is a folder with nothing in it but such folders.
+    fn is_empty_folder(&self, path: &str, depth: usize) -> bool {
+        let is_empty = |name: &String| self.is_empty_folder(&join(path, name), depth - 1);
         depth > 0
-            && !is_listed(lists::CACHES, basename(path))
             && self.kind_of(path) == Some(FileKind::Folder)
-            && self
-                .names_in(path)
-                .into_iter()
-                .flatten()
-                .any(|name| self.holds_precious(&join(path, &name), depth - 1))
+            && self.names_in(path).is_some_and(|names| names.iter().all(is_empty))
     }
-}
 
-fn is_output_name(name: &str) -> bool {
-    is_listed(lists::OUTPUTS, name)
-}
+    /// Whether a path is, or lies in, one tool's folder among the user's caches.
+    fn is_user_cache(&self, path: &str) -> bool {
+        let named = self.variable("XDG_CACHE_HOME");
+        let named =
+            named.filter(|named| named.starts_with('/') && basename(named).contains("cache"));
+        let is_inside = |caches: String| {
+            let caches = self.resolve(&caches, true);
+            let Some(tool) = below(path, &caches).and_then(|inner| components(inner).next()) else {
+                return false;
+            };
+            let tool = join(&caches, tool);
+            let is_kept = |name: &&str| may_hold(&tool, &join(&caches, name));
+            let overlaps = |kept: &str| may_hold(&tool, kept) || below(&tool, kept).is_some();
+            !lists::KEPT_CACHES.iter().any(is_kept)
+                && !may_hold(&tool, &self.landmarks().home)
+                && !self.workspace().is_some_and(overlaps)
+        };
+        named.into_iter().chain([join(&self.landmarks().home, ".cache")]).any(is_inside)
+    }
 
-/// Whether everything of this name is well-known output. The name may be a pattern.
-pub(crate) fn is_regenerable_name(name: &str) -> bool {
-    is_output_name(name) || is_listed(lists::CACHES, name)
+    /// Whether a database's file holds nothing that anyone would miss.
+    pub fn is_scratch_database(&self, file: &str) -> bool {
+        let file = file
+            .strip_prefix("file:")
+            .map_or(file, |uri| uri.split(['?', value::ANY_ONE]).next().unwrap_or(uri));
+        let Some(file) = self.on_host(file) else { return false };
+        let path = self.resolve(&file, true);
+        let is_new = self.setting.live && value::is_exact(&path) && self.kind_of(&path).is_none();
+        (self.is_temporary(&path) || is_new || self.is_fresh(&path)) && !self.is_filled(&path)
+    }
 }

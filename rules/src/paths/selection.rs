@@ -1,7 +1,7 @@
 //! The files that `find` and its kin select, and what deleting them would lose.
 
+use super::output::is_regenerable_name;
 use super::remove::{Losses, Removal};
-use super::scratch::is_regenerable_name;
 use super::{basename, join};
 use crate::eval::{Eval, Origin};
 use crate::glob;

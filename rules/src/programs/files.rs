@@ -1,8 +1,10 @@
 //! Programs that delete, move and copy files.
 
 use crate::eval::{Call, Damage, Eval};
+use crate::finding::Stake;
+use crate::pack::builtin::lists;
 use crate::pack::schema::Logic;
-use crate::paths::{Removal, basename, join, parent};
+use crate::paths::{Removal, basename, is_listed, is_regenerable_name, join, parent};
 use crate::value::{self, STAR};
 use crate::world::FileKind;
 
@@ -69,7 +71,7 @@ impl Eval<'_> {
             self.change(&placed, logic == Logic::Copy);
             match logic {
                 Logic::Copy if *source == "/dev/null" => self.empty(&[destination]),
-                Logic::Move => self.move_away(source, &resolved),
+                Logic::Move => self.move_away(source, &placed),
                 Logic::Link if args.has("-s") => {
                     self.links.insert(self.resolve(&placed, false), (*source).to_owned());
                 }
@@ -87,7 +89,8 @@ impl Eval<'_> {
     }
 
     fn move_away(&mut self, source: &str, destination: &str) {
-        if destination == "/dev/null" {
+        let destination = self.resolve(destination, true);
+        if destination == "/dev/null" || parent(&destination) == "/dev/null" {
             return self
                 .remove(&[source], Removal { recursive: true, rule: Some("delete.recursive") });
         }
@@ -107,7 +110,27 @@ impl Eval<'_> {
             if let Some(rule) = rule.map(str::to_owned) {
                 return self.report_outside(&rule, Damage::named([pattern]));
             }
+            let is_temporary = self.is_temporary(&destination) || self.is_temp_folder(&destination);
+            if is_temporary && self.is_persons_folder(&path) {
+                let stakes = vec![Stake::Tree(value::to_path(&path))];
+                self.report_outside("delete.move-to-temp", Damage { targets: vec![path], stakes });
+            }
         }
+        if !self.is_temporary(&pattern) && !is_regenerable_name(basename(&pattern)) {
+            self.fill(&destination);
+        }
+    }
+
+    /// Whether a path is the workspace or a folder outside it, and no scratch.
+    fn is_persons_folder(&self, path: &str) -> bool {
+        let is_folder = match self.kind_of(path) {
+            Some(kind) => kind == FileKind::Folder,
+            None => value::is_exact(path) && !basename(path).trim_start_matches('.').contains('.'),
+        };
+        is_folder
+            && self.in_workspace(path).is_none_or(str::is_empty)
+            && !is_listed(lists::CACHES, basename(path))
+            && !self.is_scratch(path)
     }
 
     pub(super) fn rsync(&mut self, call: &Call<'_>) {

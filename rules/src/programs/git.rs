@@ -7,8 +7,11 @@ use crate::finding::Stake;
 use crate::glob;
 use crate::pack::builtin::lists;
 use crate::pack::schema::Probe;
-use crate::paths::{basename, join};
+use crate::paths::{basename, below, join};
 use crate::value::{self, STAR};
+
+/// Git is asked about a repository whose config is larger.
+const LARGEST_CONFIG: usize = 1 << 16;
 
 impl Eval<'_> {
     pub(super) fn probe_git(
@@ -17,14 +20,13 @@ impl Eval<'_> {
         call: &Call<'_>,
         taken: usize,
     ) -> Option<Damage> {
-        let elsewhere =
-            call.args.has_any(&["--git-dir", "--work-tree"]) || self.variables_name_a_repository();
+        let elsewhere = self.names_another_repository(call);
         let folder = if elsewhere { value::UNKNOWN.into() } else { self.cwd() };
         if probe == Probe::GitPush {
             return Some(self.pushed(call, taken));
         }
         let is_scratch = |root: &str| self.is_temporary(root) || self.is_fresh(root);
-        let root = self.work_tree(&folder);
+        let root = self.configured_work_tree(&folder);
         let is_made_here = folder.contains(value::FRESH)
             || self.git_changed && root.is_none() && self.is_temporary(&folder);
         if is_made_here || root.as_deref().is_some_and(is_scratch) {
@@ -36,6 +38,11 @@ impl Eval<'_> {
         }
         let repository = Repository {
             eval: self,
+            base: match &root {
+                Some(root) if below(&folder, root).is_none() => root.clone(),
+                _ => self.cwd(),
+            },
+            root,
             folder,
             trusted: self.setting.live || !(self.git_changed || self.wrote_files),
         };
@@ -55,16 +62,30 @@ impl Eval<'_> {
             Probe::GitBranchReset => repository.branch_reset(call, operands),
             Probe::GitWorktree if call.args.has("--all") => Some(Damage::default()),
             Probe::GitWorktree => repository.worktree(operands),
-            Probe::GitPush | Probe::Detached | Probe::Essential | Probe::RemoteLogin => None,
+            _ => None,
         }
     }
 
-    fn variables_name_a_repository(&self) -> bool {
+    pub(super) fn names_another_repository(&self, call: &Call<'_>) -> bool {
         // Hooks get `GIT_DIR=.git`, which changes nothing.
-        ["GIT_DIR", "GIT_WORK_TREE"]
-            .iter()
-            .filter_map(|name| self.variable(name))
-            .any(|path| !matches!(&*path, ".git" | "."))
+        let mut paths = ["GIT_DIR", "GIT_WORK_TREE"].iter().filter_map(|name| self.variable(name));
+        call.args.has_any(&["--git-dir", "--work-tree"])
+            || paths.any(|path| !matches!(&*path, ".git" | "."))
+    }
+
+    /// The work tree that git acts on from a folder. `core.worktree` can put it anywhere.
+    pub(super) fn configured_work_tree(&self, folder: &str) -> Option<String> {
+        let nearest = self.work_tree(folder).map(|root| root.to_string());
+        let config = nearest.as_ref().map(|root| value::to_path(&join(root, ".git/config")));
+        let config = config.and_then(|config| self.world.read(&config, LARGEST_CONFIG));
+        let is_plain = config.is_some_and(|config| {
+            !String::from_utf8_lossy(&config).to_ascii_lowercase().contains("worktree")
+        });
+        let asked = || self.git(folder, &["rev-parse", "--show-toplevel"]);
+        let top = (!is_plain).then(asked).flatten();
+        // Through another mount namespace, git names the folder with a prefix.
+        let top = top.map(|top| top.trim_end_matches('\n').to_owned());
+        top.filter(|top| self.kind_of(top).is_some()).or(nearest)
     }
 
     fn pushed(&self, call: &Call<'_>, taken: usize) -> Damage {
@@ -92,20 +113,31 @@ impl Eval<'_> {
     }
 }
 
-struct Repository<'e, 'a> {
-    eval: &'e Eval<'a>,
+pub(super) struct Repository<'e, 'a> {
+    pub eval: &'e Eval<'a>,
+    /// Where git runs.
     folder: String,
+    pub root: Option<String>,
+    /// Where its relative paths start: that folder, or the work tree if the folder is outside it.
+    base: String,
     /// What git says now will still hold when the command runs.
     trusted: bool,
 }
 
 impl Repository<'_, '_> {
-    fn ask(&self, args: &[&str]) -> Option<String> {
+    pub(super) fn ask(&self, args: &[&str]) -> Option<String> {
         self.trusted.then(|| self.eval.git(&self.folder, args))?
     }
 
+    fn locate(&self, path: &str) -> String {
+        match path.starts_with('/') || path.starts_with(value::is_hole) {
+            true => path.to_owned(),
+            false => join(&self.base, path),
+        }
+    }
+
     fn exists(&self, path: &str) -> bool {
-        let path = self.eval.resolve(path, false);
+        let path = self.eval.resolve(&self.locate(path), false);
         self.eval.matches_of(&path).iter().any(|path| self.eval.kind_of(path).is_some())
     }
 
@@ -119,13 +151,10 @@ impl Repository<'_, '_> {
     }
 
     fn damage(&self, paths: &[&str], stake: Stake) -> Damage {
-        let mut targets: Vec<String> = paths.iter().map(|path| self.eval.absolute(path)).collect();
+        let mut targets: Vec<String> =
+            paths.iter().map(|path| self.eval.absolute(&self.locate(path))).collect();
         if targets.is_empty() {
-            targets.push(
-                self.eval
-                    .work_tree(&self.folder)
-                    .map_or_else(|| self.eval.cwd(), |root| root.to_string()),
-            );
+            targets.push(self.root.clone().unwrap_or_else(|| self.eval.cwd()));
         }
         Damage { targets, stakes: vec![stake] }
     }
@@ -225,12 +254,16 @@ impl Repository<'_, '_> {
         args.extend(flags.chain(excluded).chain(["--"]).chain(paths.iter().copied()));
         let is_loss = |line: &str| {
             line.strip_prefix("Would remove ").is_some_and(|name| {
-                !self.eval.is_scratch(join(&self.folder, name).trim_end_matches('/'))
+                // A name that leads nowhere was quoted, or counts from another folder.
+                let path = self.eval.absolute(&join(&self.base, name));
+                self.eval.kind_of(&path).is_none() || !self.eval.is_scratch(&path)
             })
         };
         let ignored = call.args.has_any(&["-x", "-X"]);
         let only_scratch = !paths.is_empty()
-            && paths.iter().all(|path| self.eval.is_scratch(&self.eval.resolve(path, false)));
+            && paths
+                .iter()
+                .all(|path| self.eval.is_scratch(&self.eval.resolve(&self.locate(path), false)));
         // Files that were singled out, or ignored ones, count as existing where no sensor follows.
         let assumed = !self.eval.setting.live && (ignored || !paths.is_empty());
         if only_scratch
@@ -247,12 +280,18 @@ impl Repository<'_, '_> {
     }
 
     fn stash(&self, all: bool, named: &[&str]) -> Option<Damage> {
-        let is_empty = self.eval.setting.live
-            && self.ask(&["stash", "list"]).is_some_and(|list| list.is_empty());
+        let list = self.ask(&["stash", "list", "--format=%H"]);
         let name = if all { "refs/stash" } else { named.first().copied().unwrap_or("stash@{0}") };
+        let is_kept = match list.as_deref() {
+            None => false,
+            Some("") => self.eval.setting.live,
+            Some(list) if all => list.lines().all(|stash| self.is_applied(stash)),
+            Some(_) if name.parse::<u32>().is_ok() => self.is_applied(&format!("stash@{{{name}}}")),
+            Some(_) => self.is_applied(name),
+        };
         let revisions: &[&str] =
             if all { &["--walk-reflogs", name] } else { &["--max-count=1", name] };
-        (!is_empty).then(|| Damage {
+        (!is_kept).then(|| Damage {
             targets: vec![name.to_owned()],
             stakes: vec![self.commits(revisions)],
         })
@@ -280,7 +319,8 @@ impl Repository<'_, '_> {
                 let current = self.ask(&["branch", "--show-current"]);
                 current.is_some_and(|current| current.trim() == *name)
             };
-            if self.has_commits(&dropped).unwrap_or_else(|| !is_missing())
+            let has_own_commits = self.has_commits(&dropped).unwrap_or_else(|| !is_missing());
+            if has_own_commits && !self.is_squashed(&tip, &dropped[2..])
                 || !self.eval.setting.live && kept.is_none() && is_current()
             {
                 damage.targets.push((*name).to_owned());

@@ -1,41 +1,20 @@
-//! Signals sent by `kill`, `pkill` and their kin.
-//!
-//! A command that would hit a host is refused whole. Only hosts matter, so a search by name is
-//! tried on them and not on the whole process table.
+//! Signals sent by `kill`, `pkill` and their kin. A command that would hit a host is refused whole.
 
-use regex_lite::RegexBuilder;
-
+use super::bystanders::Aim;
+use super::process_query::{ProcessQuery, exactly};
 use crate::eval::{Call, Damage, Eval, Origin};
 use crate::pack::args::Args;
 use crate::pack::builtin::{self, lists};
-use crate::paths::{Filter, basename};
-use crate::value::{self, OUTPUT, OWN_PID, PARENT_PID};
+use crate::signals::{SIGHUP, SIGKILL, SIGTERM, SIGUSR1, SIGUSR2};
+use crate::value::{self, OWN_PID, PARENT_PID};
 use crate::world::Process;
 
-/// A search for processes.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct ProcessQuery {
-    /// Regular expressions, of which one must match. With none, all processes do.
-    patterns: Vec<String>,
-    /// Matches the command line, and not only the name.
-    full: bool,
-    ignore_case: bool,
-    inverted: bool,
-    user: Option<String>,
-    parent: Option<String>,
-    port: Option<u16>,
-    /// It has further conditions that are not followed here.
-    vague: bool,
-    /// It is a listing of all processes, of which a filter that is not followed picks some.
-    is_listing: bool,
-}
-
 #[derive(Clone, Copy, PartialEq)]
-enum Signal {
+pub(super) enum Signal {
     /// Signal 0, and those that a process ignores by default.
     Harmless,
     /// A process may handle it, which only the sensor can tell.
-    User,
+    User(i32),
     /// It ends most programs, and makes a daemon reload.
     Hangup,
     Fatal,
@@ -47,7 +26,8 @@ impl Signal {
         let name = text.to_ascii_uppercase();
         Some(match name.trim_start_matches("SIG") {
             "0" | "CHLD" | "17" | "CONT" | "18" | "URG" | "23" | "WINCH" | "28" => Self::Harmless,
-            "USR1" | "10" | "USR2" | "12" => Self::User,
+            "USR1" | "10" => Self::User(SIGUSR1),
+            "USR2" | "12" => Self::User(SIGUSR2),
             "HUP" | "1" => Self::Hangup,
             "KILL" | "9" => Self::Kill,
             name if name.parse::<u8>().is_ok()
@@ -60,48 +40,23 @@ impl Signal {
         })
     }
 
+    /// Its number, or that of a signal with the same effect.
+    fn number(self) -> i32 {
+        match self {
+            Self::Harmless => 0,
+            Self::User(number) => number,
+            Self::Hangup => SIGHUP,
+            Self::Fatal => SIGTERM,
+            Self::Kill => SIGKILL,
+        }
+    }
+
     /// The signal of `pkill` or `killall`, and their other arguments.
-    fn take_from(call: &Call<'_>) -> (Self, Vec<String>) {
+    pub fn take_from(call: &Call<'_>) -> (Self, Vec<String>) {
         let of = |word: &String| Self::parse(word.strip_prefix('-')?);
         let named = call.args.value("--signal").and_then(Self::parse);
         let rest = call.words.iter().filter(|word| of(word).is_none()).cloned().collect();
         (call.words.iter().find_map(of).or(named).unwrap_or(Self::Fatal), rest)
-    }
-}
-
-impl ProcessQuery {
-    pub fn named(name: &str) -> Self {
-        Self { patterns: vec![exactly(name)], ..Self::default() }
-    }
-
-    /// `own_name` is the name of the user who owns the process.
-    fn matches(&self, process: &Process, own_name: &str) -> bool {
-        let line = String::from_utf8_lossy(&process.argv.join(&b' ')).into_owned();
-        let subject = if self.full && !line.is_empty() { &line } else { &process.name };
-        let is_match = |pattern: &String| {
-            let regex = RegexBuilder::new(pattern)
-                .case_insensitive(self.ignore_case)
-                .size_limit(1 << 18)
-                .build();
-            !value::has_hole(pattern) && regex.is_ok_and(|regex| regex.is_match(subject))
-        };
-        let is_named = self.patterns.is_empty() || self.patterns.iter().take(64).any(is_match);
-        let is_users = self.user.as_ref().is_none_or(|users| {
-            value::has_hole(users)
-                || users.split(',').any(|user| user == own_name || user == process.uid.to_string())
-        });
-        let is_child =
-            self.parent.as_ref().is_none_or(|parent| *parent == process.parent.to_string());
-        (is_named && is_users && is_child) != self.inverted
-    }
-
-    fn takes_everything(&self) -> bool {
-        let is_anything =
-            |pattern: &String| matches!(pattern.as_str(), "" | "." | ".*" | ".+" | "^");
-        self.port.is_none()
-            && self.parent.is_none()
-            && !self.vague
-            && (self.inverted || self.patterns.iter().any(is_anything) || self.patterns.is_empty())
     }
 }
 
@@ -155,7 +110,7 @@ impl Eval<'_> {
         if target == "-1" {
             return self.report_unseen("kill.all", Damage::default());
         }
-        if signal == Signal::User && self.setting.guarded {
+        if matches!(signal, Signal::User(_)) && self.setting.guarded {
             return;
         }
         let (is_group, id) =
@@ -174,12 +129,18 @@ impl Eval<'_> {
             _ => id.parse().ok(),
         };
         let Some(pid) = pid else { return };
+        let notifies_parent = matches!(signal, Signal::User(_))
+            && !is_group
+            && self.ancestors().take(2).any(|process| process.pid == pid)
+            && self.world.handles_signal(pid, signal.number());
         let hits = |host: &Process| if is_group { host.group == pid } else { host.pid == pid };
-        if pid == 1 && !is_group || hosts.iter().any(hits) {
+        if pid == 1 && !is_group || hosts.iter().any(hits) && !notifies_parent {
             let reached = hosts.iter().find(|host| hits(host)).cloned();
             let named = reached.or_else(|| self.world.process(pid));
             let named = named.map(|host| format!("{} (pid {})", host.name, host.pid));
             self.report("kill.host", Damage::named([named.unwrap_or_else(|| pid.to_string())]));
+        } else if !notifies_parent {
+            self.end_outsiders_by_id(pid, is_group, signal.number());
         }
     }
 
@@ -198,27 +159,27 @@ impl Eval<'_> {
         hosts
     }
 
-    fn kill_matching(&mut self, query: &ProcessQuery, signal: Signal) {
+    pub(super) fn kill_matching(&mut self, query: &ProcessQuery, signal: Signal) {
         if signal == Signal::Harmless {
             return;
         }
-        let own_name = self.variable("USER").unwrap_or_default();
-        let users = query.port.map(|port| self.world.port_users(port));
-        let hits = |host: &&Process| {
-            users
-                .as_ref()
-                .map_or_else(|| query.matches(host, &own_name), |pids| pids.contains(&host.pid))
-        };
-        let may_wait = self.setting.guarded && (query.vague || signal == Signal::User);
-        let hit: Vec<String> = self
-            .hosts()
-            .iter()
-            .filter(hits)
-            .map(|host| format!("{} ({})", host.name, host.pid))
-            .collect();
+        let may_wait =
+            self.setting.guarded && (query.is_vague() || matches!(signal, Signal::User(_)));
+        let hit = self.found_among(query, self.hosts());
         if !hit.is_empty() && !may_wait {
-            return self.report("kill.host", Damage::named(hit));
+            let named = hit.iter().map(|host| format!("{} ({})", host.name, host.pid));
+            return self.report("kill.host", Damage::named(named));
         }
+        let outsiders = query.is_followed().then(|| self.outsiders()).flatten();
+        let victims_are_known = outsiders.is_some();
+        let victims = query.pick(self.found_among(query, outsiders.unwrap_or_default()));
+        let aim = if query.port.is_some() { Aim::Id } else { Aim::Name };
+        // The exec of `kill` shows ids, and no longer the search that found them.
+        let is_seen_again = self.typed_program() != "kill";
+        self.within(
+            |setting| setting.sensed &= is_seen_again,
+            |eval| eval.end_outsiders(victims, aim, signal.number()),
+        );
         let names = || {
             Damage::named(
                 query
@@ -235,7 +196,10 @@ impl Eval<'_> {
             self.report_unseen("hermes.kill", names());
         } else if query.takes_everything() {
             self.report_unseen("kill.broad", Damage::named(query.user.clone()));
-        } else if signal == Signal::Kill && (!query.patterns.is_empty() || query.is_listing) {
+        } else if signal == Signal::Kill
+            && !victims_are_known
+            && (!query.patterns.is_empty() || query.is_listing)
+        {
             self.report_unseen("kill.force-by-name", names());
         } else if signal != Signal::Hangup
             && query
@@ -244,6 +208,8 @@ impl Eval<'_> {
                 .any(|name| lists::VITAL_PROCESSES.contains(&name.trim_matches(['^', '$'])))
         {
             self.report_unseen("service.stop", names());
+        } else if signal == Signal::Fatal && !self.sees_processes() && query.names_a_runtime() {
+            self.report_unseen("kill.by-runtime", names());
         }
     }
 
@@ -252,8 +218,29 @@ impl Eval<'_> {
         let Some(program) = builtin::program("pgrep") else { return };
         let args = Args::read(program, &words);
         if !args.operands.is_empty() || !args.options.is_empty() {
-            self.kill_matching(&query_of(&args), signal);
+            self.kill_matching(&ProcessQuery::of_pgrep(&args), signal);
         }
+    }
+
+    /// `tmux kill-server`, which ends all that runs in the server's terminals.
+    pub(super) fn tmux_server(&mut self, call: &Call<'_>) -> Option<Damage> {
+        let socket = call.args.value("-S").or(call.args.value("-L"));
+        let Some(mut servers) = self.outsiders() else {
+            return socket.is_none().then(Damage::default);
+        };
+        // A server keeps the arguments of the client that started it.
+        let tmux = builtin::program("tmux")?;
+        servers.retain(|process| {
+            let words: Vec<String> =
+                process.argv.iter().skip(1).map(|word| value::import(word).into_owned()).collect();
+            let args = Args::read(tmux, &words);
+            let own = args.value("-S").or(args.value("-L"));
+            // Inside tmux, a client with no option goes to the server around it.
+            process.name == "tmux: server"
+                && (own == socket || socket.is_none() && self.variable("TMUX").is_some())
+        });
+        self.end_outsiders(servers, Aim::Name, SIGTERM);
+        None
     }
 
     pub(super) fn killall(&mut self, call: &Call<'_>) {
@@ -273,119 +260,4 @@ impl Eval<'_> {
             self.kill_matching(&query, signal);
         }
     }
-
-    pub(super) fn pgrep(&mut self, call: &Call<'_>) -> String {
-        let mut query = query_of(&call.args);
-        if call.name == "pidof" {
-            query = ProcessQuery {
-                patterns: call.args.operands.iter().map(|name| exactly(name)).collect(),
-                ..Default::default()
-            };
-        }
-        self.hole(Origin::Pids(query.into())) + "\n"
-    }
-
-    pub(super) fn ps(&mut self, call: &Call<'_>) -> String {
-        if call.args.values("-o").any(|format| format.starts_with("ppid"))
-            && call.words.iter().any(|word| word.contains(OWN_PID))
-        {
-            return PARENT_PID.into();
-        }
-        let names =
-            call.args.values("-C").flat_map(|names| names.split(',')).map(exactly).collect();
-        let is_listing = !call.args.has_any(&["-p", "--pid", "--ppid", "-g", "-s"]);
-        let query =
-            ProcessQuery { patterns: names, is_listing, vague: true, ..ProcessQuery::default() };
-        match query.patterns.is_empty() {
-            true => self
-                .hole(Origin::Pids(ProcessQuery { parent: Some(String::new()), ..query }.into())),
-            false => self.hole(Origin::Pids(query.into())),
-        }
-    }
-
-    /// `ps | grep NAME` is a search by name, and `grep -l` one for files.
-    pub(super) fn grep(&mut self, call: &Call<'_>) -> Option<String> {
-        if !self.setting.captured {
-            return None;
-        }
-        let args = &call.args;
-        let pattern = args.value("-e").or(args.operands.first().copied())?;
-        let files = args.after(usize::from(!args.has("-e")));
-        if args.has_any(&["-l", "-L"]) {
-            return Some(
-                self.select(
-                    if files.is_empty() { &["."] } else { files },
-                    true,
-                    Filter::narrowed(),
-                ) + "\n",
-            );
-        }
-        let has_one_pattern = args.values("-e").count() <= 1 && !args.has_any(&["-v", "-f"]);
-        if has_one_pattern && files.is_empty() && self.selection_in(call.stdin).is_some() {
-            return Some(self.narrow(call.stdin.to_owned(), Filter::by_expression(pattern)));
-        }
-        (!args.has("-v")).then(|| self.pick_processes(pattern, args.has("-i"), call.stdin))?
-    }
-
-    /// The lines of a whole process listing that match a pattern.
-    pub(super) fn pick_processes(
-        &mut self,
-        pattern: &str,
-        ignore_case: bool,
-        input: &str,
-    ) -> Option<String> {
-        let lists_all = |origin: &Origin| matches!(origin, Origin::Pids(query) if query.patterns.is_empty() && query.port.is_none());
-        if !self.origins_in(input).any(lists_all) {
-            return None;
-        }
-        let patterns = vec![value::unglobbed(pattern)];
-        let query =
-            ProcessQuery { patterns, full: true, ignore_case, vague: true, ..Default::default() };
-        Some(self.hole(Origin::Pids(query.into())))
-    }
-
-    /// `lsof -i :PORT` and `fuser PORT/tcp`.
-    pub(super) fn port(&mut self, call: &Call<'_>) -> Option<String> {
-        let number = |word: &String| {
-            word.trim_end_matches("/tcp").trim_end_matches("/udp").rsplit(':').next()?.parse().ok()
-        };
-        let query = ProcessQuery {
-            port: Some(call.words.iter().find_map(number)?),
-            ..ProcessQuery::default()
-        };
-        if call.name == "fuser" && call.args.has("-k") {
-            self.kill_matching(&query, Signal::take_from(call).0);
-            return Some(OUTPUT.into());
-        }
-        Some(self.hole(Origin::Pids(query.into())))
-    }
-}
-
-fn query_of(args: &Args<'_>) -> ProcessQuery {
-    let pattern = |word: &&str| match args.has("-x") {
-        true => format!("^({})$", value::unglobbed(word)),
-        false => value::unglobbed(word),
-    };
-    ProcessQuery {
-        patterns: args.operands.iter().map(pattern).collect(),
-        full: args.has("-f"),
-        ignore_case: args.has("-i"),
-        inverted: args.has("-v"),
-        user: args.value("-u").or(args.value("-U")).map(str::to_owned),
-        parent: args
-            .value("-P")
-            .or(args.value("-F"))
-            .or(args.value("-g"))
-            .or(args.value("-s"))
-            .or(args.value("-t"))
-            .map(str::to_owned),
-        port: None,
-        is_listing: false,
-        vague: args.has_any(&["-n", "-o", "-O", "-G"]),
-    }
-}
-
-/// The expression for one name. The kernel keeps 15 bytes of it.
-fn exactly(name: &str) -> String {
-    format!("^{}$", regex_lite::escape(&basename(name).chars().take(15).collect::<String>()))
 }

@@ -1,16 +1,19 @@
 //! Programs whose meaning no table can give. A pack names the code for one with `logic` or `probe`.
 
 mod api;
+mod bystanders;
 mod code;
 mod container;
 mod files;
 mod find;
 mod git;
+mod git_patches;
 mod git_settings;
 mod kill;
 mod modes;
 mod network;
 mod packages;
+mod process_query;
 mod scripted;
 mod sed;
 mod shells;
@@ -19,7 +22,7 @@ mod wrappers;
 mod xargs;
 
 pub(crate) use container::Container;
-pub(crate) use kill::ProcessQuery;
+pub(crate) use process_query::ProcessQuery;
 
 use crate::eval::{Call, Damage, Eval};
 use crate::pack::schema::{Logic, Probe};
@@ -54,6 +57,13 @@ impl Eval<'_> {
             Logic::Truncate => self.truncate(call),
             Logic::Shred => self.shred(call),
             Logic::Move | Logic::Copy | Logic::Link => self.transfer(logic, call),
+            Logic::Mkdir => call
+                .args
+                .operands
+                .iter()
+                .for_each(|path| self.make_folder(path, call.args.has("-p"))),
+            // What is mounted, and where, may stand in a file.
+            Logic::Mount => self.fill("/"),
             Logic::Rsync => self.rsync(call),
             Logic::Chmod => self.chmod(call),
             Logic::Chown => self.chown(call),
@@ -74,6 +84,7 @@ impl Eval<'_> {
             }
             Probe::Essential => packages::essential(call.args.after(taken)),
             Probe::RemoteLogin => api::remote_login(call, self.setting.sensed),
+            Probe::TmuxServer => self.tmux_server(call),
             _ => self.probe_git(probe, call, taken),
         }
     }

@@ -70,6 +70,19 @@ fn a_branch_in_doubt_hides_nothing_that_the_shell_does_by_itself() {
 }
 
 #[test]
+fn braces_that_are_too_many_to_expand_wait_for_their_exec() {
+    let (machine, many) = (Machine::new(), "{a..z}{a..z}{a..z}");
+    assert_eq!(
+        machine.bash(&format!("printf '%s' {many}; for x in {many}; do rm -r $x; done")),
+        NONE
+    );
+    assert_eq!(machine.bash(&format!("echo {many}; rm -r data")), ["delete.recursive"]);
+    assert_eq!(machine.bash(&format!("echo {many}$(rm -r data)")), ["delete.recursive"]);
+    let below_sudo = machine.exec(&["sudo", "sh", "-c", &format!("rm -r {many}")]);
+    assert_eq!(ids(below_sudo), ["limit.exceeded"]);
+}
+
+#[test]
 fn naming_all_that_is_in_the_home_is_deleting_it() {
     let files =
         ["/home/ann/a", "/home/ann/b", "/home/ann/c", "/home/ann/d", "/home/ann/e", "/home/ann/f"];

@@ -6,7 +6,7 @@ use libc::pid_t;
 
 use crate::channel::Question;
 use crate::sys::{self, Errno};
-use crate::wire::{CLEARED, HARMLESS_SIGNALS, Header, Kind, target};
+use crate::wire::{CLEARED, HARMLESS_SIGNALS, Header, Kind, flag, target};
 use crate::{helper, next, session};
 
 const PIDFD_SIGNAL_PROCESS_GROUP: usize = 4;
@@ -26,7 +26,7 @@ fn clear(kind: i32, id: c_int, signal: c_int, backstop: Backstop) -> sys::Result
     if is_harmless || (kind == target::PID && id > 0 && (id == sys::pid() || sys::is_child(id))) {
         return Ok(true);
     }
-    let header = Header::new(Kind::Signal, 0, [kind, id, signal]);
+    let header = Header::new(Kind::Signal, flag::WAIT, [kind, id, signal]);
     let question = Question { header, paths: &[], lists: &[] };
     let allowed = match helper::ask_supervisor(session, question) {
         Ok(allowed) => allowed,

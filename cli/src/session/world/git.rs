@@ -11,6 +11,8 @@ use std::time::{Duration, Instant};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
 const LARGEST_OUTPUT: usize = 64 << 20;
+/// With these, git reads the files of the work tree.
+const COMPARES_FILES: [&str; 4] = ["status", "--modified", "diff-index", "diff-files"];
 
 /// `git` in a folder, with no monitor, locks, network or settings inherited from a caller.
 pub fn git_command(folder: &Path) -> Command {
@@ -28,7 +30,7 @@ pub fn git_command(folder: &Path) -> Command {
 pub fn git(folder: &Path, args: &[impl AsRef<OsStr>], patience: Duration) -> Option<Vec<u8>> {
     let deadline = Instant::now() + patience;
     let mut git = git_command(folder);
-    if args.iter().any(|arg| arg.as_ref() == "status" || arg.as_ref() == "--modified") {
+    if args.iter().any(|arg| COMPARES_FILES.iter().any(|word| arg.as_ref() == *word)) {
         disable_filters(&mut git, folder, deadline)?;
     }
     git.args(args);

@@ -15,7 +15,10 @@ use std::time::Duration;
 pub use git::{disable_filters, git, git_command};
 use hermes_shim_rules::{FileInfo, FileKind, Process, World};
 use nix::unistd::User;
+use processes::Viewpoint;
 pub use setup::{load_packs, policy, policy_without_packs, scene, workspace_of};
+
+use crate::base::procfs;
 
 /// How long the judge waits for one answer from git.
 const GIT_PATIENCE: Duration = Duration::from_secs(5);
@@ -31,6 +34,7 @@ pub struct Os {
     root: Option<PathBuf>,
     corrections: Option<Corrections>,
     journal: Option<Journal>,
+    viewpoint: Option<Viewpoint>,
 }
 
 impl Os {
@@ -50,6 +54,11 @@ impl Os {
     #[allow(dead_code, reason = "only a session that keeps a journal calls it")]
     pub fn with_journal(self, journal: Journal) -> Self {
         Self { journal: Some(journal), ..self }
+    }
+
+    /// Tells the processes of a session from others, as its process `caller` sees them.
+    pub fn in_session(self, run_id: &str, caller: &procfs::Process) -> Self {
+        Self { viewpoint: Some(Viewpoint::new(run_id, caller)), ..self }
     }
 
     fn locate<'p>(&self, path: &'p Path) -> std::borrow::Cow<'p, Path> {
@@ -127,6 +136,21 @@ impl World for Os {
 
     fn made_by_session(&self, path: &Path) -> Option<bool> {
         self.journal.as_ref()?(path)
+    }
+
+    fn outsiders(&self) -> Option<Vec<u32>> {
+        self.viewpoint.as_ref().map(Viewpoint::outsiders)
+    }
+
+    fn outsiders_age(&self, pid: u32) -> Option<Duration> {
+        self.viewpoint.as_ref()?.outsiders_age(pid)
+    }
+
+    fn handles_signal(&self, pid: u32, signal: i32) -> bool {
+        let handles = |status: procfs::Status| {
+            ["SigCgt", "SigBlk", "SigIgn"].iter().any(|mask| status.has_bit(mask, signal - 1))
+        };
+        procfs::Status::read(pid as i32).is_some_and(handles)
     }
 }
 

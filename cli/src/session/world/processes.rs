@@ -2,10 +2,43 @@
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
+use std::time::Duration;
 
 use hermes_shim_rules::Process;
 
 use crate::base::procfs;
+use crate::session::membership;
+
+/// The processes of the machine, as one process of a session sees them.
+pub struct Viewpoint {
+    run_id: String,
+    caller: procfs::Process,
+}
+
+impl Viewpoint {
+    pub fn new(run_id: &str, caller: &procfs::Process) -> Self {
+        Self { run_id: run_id.to_owned(), caller: caller.clone() }
+    }
+
+    pub fn outsiders(&self) -> Vec<u32> {
+        let all = procfs::numbers_in("/proc").map(i32::unsigned_abs);
+        all.filter(|&pid| self.outsiders_age(pid).is_some()).collect()
+    }
+
+    pub fn outsiders_age(&self, pid: u32) -> Option<Duration> {
+        // The mark of a process that has changed its user cannot be read, but its ancestors' can.
+        let is_marked = |pid: i32| membership::run_id_of(pid).is_some_and(|id| id == self.run_id);
+        let pid = i32::try_from(pid).ok().filter(|&pid| !is_marked(pid))?;
+        let process = procfs::Process::read(pid)?.id.find()?;
+        let is_visible =
+            self.caller.shares_our_pids() || process.link("ns/pid") == self.caller.link("ns/pid");
+        // The kernel's threads have no arguments, and take no signals.
+        let is_outsider = is_visible
+            && !process.arguments().concat().is_empty()
+            && !process.ancestry().any(|ancestor| is_marked(ancestor.id.pid));
+        is_outsider.then(|| process.id.started_at().elapsed().unwrap_or_default())
+    }
+}
 
 pub fn read(pid: u32) -> Option<Process> {
     let process = procfs::Process::read(pid.try_into().ok()?)?;
