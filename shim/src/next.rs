@@ -26,7 +26,8 @@ impl<F: Copy> Next<F> {
     }
 }
 
-type Spawn = unsafe extern "C" fn(
+/// The first argument receives a pid, or a pidfd.
+pub type Spawn = unsafe extern "C" fn(
     *mut pid_t,
     *const c_char,
     *const posix_spawn_file_actions_t,
@@ -43,6 +44,7 @@ type Syscall = unsafe extern "C" fn(c_long, usize, usize, usize, usize, usize, u
 
 pub static EXECVE: Next<Execve> = Next::unknown();
 pub static POSIX_SPAWN: Next<Spawn> = Next::unknown();
+pub static PIDFD_SPAWN: Next<Spawn> = Next::unknown();
 pub static SYSTEM: Next<OnPath> = Next::unknown();
 pub static POPEN: Next<Popen> = Next::unknown();
 pub static KILL: Next<unsafe extern "C" fn(pid_t, c_int) -> c_int> = Next::unknown();
@@ -64,6 +66,24 @@ pub fn find_all() {
     find(&OPEN64.0, c"open64");
     find(&CHROOT.0, c"chroot");
     find(&SYSCALL, c"syscall");
+    // A lookup that fails allocates, and leaves its error for the program's next `dlerror`.
+    if glibc_minor() >= 39 {
+        find(&PIDFD_SPAWN.0, c"pidfd_spawn");
+    }
+}
+
+/// The N of glibc 2.N, and 0 for another libc. Not `gnu_get_libc_version`, which musl lacks.
+fn glibc_minor() -> u8 {
+    const GNU_LIBC_VERSION: c_int = 2;
+    let mut name = [0_u8; 16];
+    // SAFETY: it writes no more than the length that it is given.
+    unsafe { libc::confstr(GNU_LIBC_VERSION, name.as_mut_ptr().cast(), name.len()) };
+    match name {
+        [_, _, _, _, _, b' ', b'2', b'.', tens @ b'0'..=b'9', ones @ b'0'..=b'9', ..] => {
+            (tens - b'0') * 10 + (ones - b'0')
+        }
+        _ => 0,
+    }
 }
 
 fn find(slot: &AtomicPtr<c_void>, name: &CStr) {

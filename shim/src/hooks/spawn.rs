@@ -1,4 +1,6 @@
-//! `posix_spawn` and `posix_spawnp`.
+//! `posix_spawn`, `pidfd_spawn`, and their twins that search `PATH`.
+//!
+//! Before glibc 2.39 `pidfd_spawn` fails with ENOSYS, as libc's own does on an old kernel.
 
 use core::ffi::{CStr, c_char, c_int};
 
@@ -12,6 +14,7 @@ use crate::sys::{self, Errno};
 use crate::{next, program};
 
 struct Spawn<'a> {
+    next: next::Spawn,
     pid: *mut pid_t,
     actions: *const FileActions,
     attributes: *const Attributes,
@@ -22,10 +25,9 @@ struct Spawn<'a> {
 
 impl Spawn<'_> {
     fn call(&self, path: &CStr, envp: Strings<'_>) -> sys::Result<()> {
-        let spawn = next::POSIX_SPAWN.get().ok_or(Errno(libc::ENOSYS))?;
         // SAFETY: the program's own arguments, with a C string and a string array of ours.
         match unsafe {
-            spawn(self.pid, path.as_ptr(), self.actions, self.attributes, self.argv, envp)
+            (self.next)(self.pid, path.as_ptr(), self.actions, self.attributes, self.argv, envp)
         } {
             0 => Ok(()),
             error => Err(Errno(error)),
@@ -103,7 +105,7 @@ unsafe fn directory<'a>(actions: *const FileActions) -> Dir<'a> {
 }
 
 macro_rules! hook {
-    ($name:ident => $method:ident) => {
+    ($name:ident => $method:ident, $next:ident) => {
         #[cfg_attr(preloaded, unsafe(no_mangle))]
         unsafe extern "C" fn $name(
             pid: *mut pid_t,
@@ -113,13 +115,20 @@ macro_rules! hook {
             argv: Strings<'_>,
             envp: Strings<'_>,
         ) -> c_int {
+            // Loading the session finds the function, if another constructor runs before ours.
+            if let Err(error) = session() {
+                return error.0;
+            }
+            let Some(next) = next::$next.get() else { return libc::ENOSYS };
             // SAFETY: the program's own arguments.
             let (path, dir) = unsafe { (c_str(path), directory(actions)) };
-            let spawn = Spawn { pid, actions, attributes, argv, envp, dir };
+            let spawn = Spawn { next, pid, actions, attributes, argv, envp, dir };
             path.map_or(libc::EFAULT, |path| spawn.$method(path).err().map_or(0, |error| error.0))
         }
     };
 }
 
-hook!(posix_spawn => guarded);
-hook!(posix_spawnp => searching);
+hook!(posix_spawn => guarded, POSIX_SPAWN);
+hook!(posix_spawnp => searching, POSIX_SPAWN);
+hook!(pidfd_spawn => guarded, PIDFD_SPAWN);
+hook!(pidfd_spawnp => searching, PIDFD_SPAWN);

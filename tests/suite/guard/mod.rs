@@ -8,6 +8,7 @@ mod hosts;
 mod library;
 mod modes;
 mod neighbours;
+mod pidfd_spawn;
 mod programs;
 mod redirections;
 mod refusals;
