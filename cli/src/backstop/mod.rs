@@ -90,9 +90,7 @@ pub fn install(wish: &Wish) -> anyhow::Result<Option<Installed>> {
             }
             return Ok(Some(Installed { listener, lost_privileges }));
         }
-        Err(error) if error.raw_os_error() == Some(libc::EBUSY) => {
-            "another program's seccomp listener is in the way".into()
-        }
+        Err(error) if error.raw_os_error() == Some(libc::EBUSY) => occupier(&release()).into(),
         Err(error) => error.to_string(),
     };
     match wish {
@@ -109,10 +107,24 @@ pub fn install(wish: &Wish) -> anyhow::Result<Option<Installed>> {
     Ok(None)
 }
 
+fn release() -> String {
+    std::fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default()
+}
+
+/// A process tree can have only one listener. Says whose it is likely to be.
+fn occupier(release: &str) -> &'static str {
+    match release.to_lowercase().contains("microsoft") {
+        true => {
+            "another seccomp listener is in the way; WSL2 installs one for mirrored networking, \
+             and none with `networkingMode=NAT` in .wslconfig"
+        }
+        false => "another program's seccomp listener is in the way",
+    }
+}
+
 /// Older kernels take the filter, and then cannot let a reported call go on.
 fn supports_continuing() -> std::io::Result<()> {
-    let release = std::fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default();
-    let version: Vec<u32> = release
+    let version: Vec<u32> = release()
         .split(|c: char| !c.is_ascii_digit())
         .take(2)
         .filter_map(|part| part.parse().ok())
@@ -121,4 +133,13 @@ fn supports_continuing() -> std::io::Result<()> {
         return Err(std::io::Error::other("it needs Linux 5.5"));
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_under_wsl_is_its_networking_named_as_the_cause() {
+        assert!(super::occupier("5.15.146.1-microsoft-standard-WSL2\n").contains("mirrored"));
+        assert!(!super::occupier("6.1.0-18-amd64\n").contains("WSL"));
+    }
 }

@@ -18,6 +18,13 @@ use crate::config::SandboxLimits;
 const ROOT: &str = "/sys/fs/cgroup";
 const PREFIX: &str = "hermes-shim-";
 const CPU_PERIOD_MICROS: u64 = 100_000;
+/// Oldest first. A systemd that rejects one does not need it either.
+const NEWER_OPTIONS: [&str; 2] = [
+    // Or the whole scope is stopped when the kernel kills one child for want of memory.
+    "--property=OOMPolicy=continue",
+    // Or each `$` of the command may be rewritten.
+    "--expand-environment=no",
+];
 const REMEDY: &str = "run in a systemd login session, or in a delegated cgroup (version 2)";
 
 struct Limit {
@@ -47,7 +54,9 @@ impl Cgroup {
         let wanted = wanted(limits);
         let made = match () {
             () if wanted.is_empty() => None,
-            () if Path::new("/run/systemd/system").exists() => scope(&wanted),
+            () if Path::new("/run/systemd/system").exists() => {
+                find_program("systemd-run".as_ref()).ok().and_then(|run| scope(run, &wanted))
+            }
             () => fs::read_to_string("/proc/self/cgroup")
                 .ok()
                 .and_then(|listing| folder(Path::new(ROOT), &listing, &wanted)),
@@ -123,8 +132,8 @@ fn lists(file: &Path, limit: &Limit) -> bool {
         .is_ok_and(|text| text.split_whitespace().any(|c| c == limit.controller))
 }
 
-fn scope(wanted: &[Limit]) -> Option<(Place, Vec<&'static str>)> {
-    let mut command = vec![find_program("systemd-run".as_ref()).ok()?.into_os_string()];
+fn scope(systemd_run: PathBuf, wanted: &[Limit]) -> Option<(Place, Vec<&'static str>)> {
+    let mut command = vec![systemd_run.into_os_string()];
     command.extend((!geteuid().is_root()).then(|| "--user".into()));
     command.extend(["--scope", "--quiet", "--collect"].map(OsString::from));
     command.extend(wanted.iter().map(|limit| format!("--property={}", limit.property).into()));
@@ -134,9 +143,12 @@ fn scope(wanted: &[Limit]) -> Option<(Place, Vec<&'static str>)> {
         trial.args(&command[1..]).args(["--", "cat", "/proc/self/cgroup"]).stdin(Stdio::null());
         cgroup_in(Path::new(ROOT), &String::from_utf8_lossy(&trial.output().ok()?.stdout))
     };
-    // The versions that know this option may otherwise rewrite each `$` of the command.
-    command.push("--expand-environment=no".into());
-    let scope = lands_in(&command).or_else(|| command.pop().and_then(|_| lands_in(&command)))?;
+    let plain = command.len();
+    command.extend(NEWER_OPTIONS.map(OsString::from));
+    let scope = (plain..=command.len()).rev().find_map(|length| {
+        command.truncate(length);
+        lands_in(&command)
+    })?;
     let available = scope.parent()?.join("cgroup.controllers");
     let on = wanted.iter().filter(|limit| lists(&available, limit)).map(|limit| limit.name);
     command.push("--".into());
@@ -174,7 +186,27 @@ fn remove_leftovers(parent: &Path) {
 
 #[cfg(test)]
 mod tests {
-    use super::{Place, SandboxLimits, folder, fs, wanted};
+    use super::{Command, NEWER_OPTIONS, Place, SandboxLimits, folder, fs, scope, wanted};
+
+    #[test]
+    fn a_scope_gets_the_newer_options_that_this_systemd_knows() {
+        let dir = tempfile::tempdir().unwrap();
+        let rejections = ["*OOMPolicy*|*--expand*", "*--expand*", "nothing"];
+        for (known, rejected) in rejections.into_iter().enumerate() {
+            let (draft, program) = (dir.path().join("draft"), dir.path().join(known.to_string()));
+            let script = format!("#!/bin/sh\ncase $* in {rejected}) exit 1; esac; echo 0::/a/b");
+            fs::write(&draft, script).unwrap();
+            // Written by another process, or another test's fork could keep it open, and busy.
+            assert!(Command::new("install").args([&draft, &program]).status().unwrap().success());
+            let Some((Place::Scope(command), _)) = scope(program, &wanted(&Default::default()))
+            else {
+                panic!("no scope where {rejected} is rejected")
+            };
+            let given = NEWER_OPTIONS.iter().filter(|option| command.contains(&option.into()));
+            assert!(given.eq(&NEWER_OPTIONS[..known]), "{command:?}");
+            assert!(command.contains(&"--property=TasksMax=256".into()));
+        }
+    }
 
     #[test]
     fn the_nearest_delegated_cgroup_gets_the_limits_that_it_offers() {
