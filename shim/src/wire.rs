@@ -70,6 +70,8 @@ pub mod reply {
     pub const REFUSE: u8 = b'R';
     /// The session could not start.
     pub const FAILED: u8 = b'E';
+    /// The request waits, but not on this connection: put the same question again in a moment.
+    pub const CALL_BACK: u8 = b'C';
     /// A sign of life.
     pub const WAITING: u8 = b'W';
 }

@@ -6,6 +6,7 @@ use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::time::{Duration, Instant, SystemTime};
 
 use super::{Event, KEPT, Record, VERSION, file};
+use crate::base::descriptors::patiently;
 use crate::base::paths::{Paths, create_private_dir};
 
 /// A writer that was stopped while it held the lock must not stall every other session.
@@ -41,7 +42,7 @@ impl Log {
         let path = file(&self.paths, 0);
         let mut may_rotate = true;
         loop {
-            let log = self.open()?;
+            let log = patiently(|| self.open())?;
             let meta = log.file.metadata()?;
             if !meta.is_file() {
                 return (&log.file).write_all(&line[1..]);

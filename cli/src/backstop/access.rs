@@ -53,7 +53,7 @@ pub fn serve(mut supervisor: &UnixStream) -> io::Result<()> {
 
 fn open(what: u8, pid: i32) -> io::Result<OwnedFd> {
     match what {
-        MEMORY => File::open(procfs::path(pid, "mem")).map(OwnedFd::from),
+        MEMORY => procfs::open(pid, "mem").map(OwnedFd::from),
         _ => descriptor::borrow_from(pid, 2),
     }
 }

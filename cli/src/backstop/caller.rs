@@ -14,6 +14,7 @@ use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use nix::unistd::Pid;
 
 use crate::backstop::Access;
+use crate::base::descriptors::patiently;
 use crate::base::procfs;
 
 /// No page is smaller, so an aligned piece of this size is mapped whole or not at all.
@@ -144,8 +145,8 @@ impl<'a> Caller<'a> {
         let how = OpenHow::new()
             .flags(OFlag::O_PATH | OFlag::O_CLOEXEC)
             .resolve(ResolveFlag::RESOLVE_IN_ROOT);
-        File::open(procfs::path(self.thread, "root"))
-            .is_ok_and(|root| openat2(root, path, how).is_ok())
+        procfs::open(self.thread, "root")
+            .is_ok_and(|root| patiently(|| Ok(openat2(&root, path, how)?)).is_ok())
     }
 
     /// A link in `/proc/PID`, without the prefix that a `chroot` gives it in our eyes.

@@ -2,6 +2,7 @@
 
 pub mod atomic_file;
 pub mod clock;
+pub mod descriptors;
 pub mod dotenv;
 pub mod encoding;
 pub mod enforcement;

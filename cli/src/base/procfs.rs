@@ -50,7 +50,7 @@ pub struct Process {
 impl Process {
     pub fn read(pid: i32) -> Option<Self> {
         let mut buffer = [0; 1024];
-        let length = File::open(path(pid, "stat")).ok()?.read(&mut buffer).ok()?;
+        let length = open(pid, "stat").ok()?.read(&mut buffer).ok()?;
         let stat = String::from_utf8_lossy(&buffer[..length]);
         // The name can hold anything, brackets too.
         let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
@@ -126,7 +126,7 @@ impl Status {
     pub fn read_file(pid: i32, name: &str) -> Option<Self> {
         // Files in /proc have no size, so `fs::read` would feel its way in many small reads.
         let mut text = Vec::with_capacity(4096);
-        File::open(path(pid, name)).ok()?.read_to_end(&mut text).ok()?;
+        open(pid, name).ok()?.read_to_end(&mut text).ok()?;
         Some(Self(String::from_utf8_lossy(&text).into_owned()))
     }
 
@@ -139,10 +139,18 @@ impl Status {
         self.value(name).split_whitespace().filter_map(|number| number.parse().ok()).collect()
     }
 
-    /// Whether a bit is set in a hexadecimal mask.
+    /// A hexadecimal mask, such as `SigIgn`.
+    pub fn mask(&self, name: &str) -> u64 {
+        u64::from_str_radix(self.value(name), 16).unwrap_or(0)
+    }
+
+    /// It has given up its memory, so it will run no more of its own code.
+    pub fn is_ending(&self) -> bool {
+        self.value("VmSize").is_empty()
+    }
+
     pub fn has_bit(&self, name: &str, bit: i32) -> bool {
-        let mask = u64::from_str_radix(self.value(name), 16).unwrap_or(0);
-        mask.checked_shr(bit as u32).is_some_and(|rest| rest & 1 == 1)
+        self.mask(name).checked_shr(bit as u32).is_some_and(|rest| rest & 1 == 1)
     }
 }
 
@@ -150,6 +158,10 @@ impl Status {
 pub fn split_entry(entry: &[u8]) -> Option<(OsString, OsString)> {
     let (name, value) = entry.split_at(memchr::memchr(b'=', entry)?);
     Some((OsStr::from_bytes(name).into(), OsStr::from_bytes(&value[1..]).into()))
+}
+
+pub fn open(pid: i32, name: &str) -> std::io::Result<File> {
+    super::descriptors::patiently(|| File::open(path(pid, name)))
 }
 
 pub fn path(pid: i32, name: &str) -> PathBuf {

@@ -9,6 +9,7 @@ use std::fs;
 use hermes_shim_preload::ticket::{self, LIBRARY_NAME};
 use memchr::memmem;
 
+use crate::base::descriptors::patiently;
 use crate::base::procfs::{self, Process};
 use crate::base::sys::process::lock_limit;
 
@@ -46,7 +47,7 @@ pub fn inside() -> bool {
 /// Whether the process belongs to any guarded session, by its own signs or an ancestor's.
 pub fn is_member(process: &Process) -> bool {
     let holds = |pid: i32, file: &str, sign: &str| {
-        fs::read(procfs::path(pid, file))
+        patiently(|| fs::read(procfs::path(pid, file)))
             .is_ok_and(|text| memmem::find(&text, sign.as_bytes()).is_some())
     };
     let has_ticket = |pid: i32| holds(pid, "environ", &format!("{}=1:", ticket::VARIABLE));

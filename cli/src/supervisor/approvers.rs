@@ -54,8 +54,15 @@ pub fn serve(supervisor: &Arc<Supervisor>, stream: UnixStream, peer: i32) {
 impl Supervisor {
     fn check_outsider(&self, peer: i32) -> Result<(), Rejection> {
         // The kernel says 0 for a peer outside our pid namespace, where no member can be.
-        if peer == 0 || Process::read(peer).is_some_and(|process| !membership::is_member(&process))
-        {
+        if peer == 0 {
+            return Ok(());
+        }
+        let process = Process::read(peer).ok_or_else(|| {
+            Rejection::Failed(format!(
+                "the session cannot see who asks, as it cannot read /proc/{peer}"
+            ))
+        })?;
+        if !membership::is_member(&process) {
             return Ok(());
         }
         self.notice(format!("process {peer} tried to act as an approver from inside a session"));

@@ -14,7 +14,7 @@ use super::hosts::Hosts;
 use super::lineage::{Former, Lineage};
 use super::refusal::Reach;
 use super::rules::Rules;
-use super::signals;
+use super::{quota, signals};
 use crate::audit;
 use crate::base::procfs::{Process, ProcessId};
 use crate::base::sync::lock;
@@ -82,6 +82,7 @@ impl Examiner {
     }
 
     pub fn record(&self, decision: audit::DecisionRecord) -> std::io::Result<()> {
+        let _place = quota::WORKING.take();
         self.log.record(&self.settings.run_id, audit::Event::Decision(decision))
     }
 
@@ -124,6 +125,7 @@ impl Examiner {
     }
 
     pub fn examine(&self, caller: &Process, question: &Question) -> Case {
+        let _place = quota::WORKING.take();
         let settings = &self.settings;
         let ancestry = self.ancestry(caller);
         let is_orphan = ancestry.last().is_none_or(|oldest| oldest.id != settings.agent);

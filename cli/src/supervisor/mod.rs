@@ -6,6 +6,7 @@
 mod alone;
 mod approvers;
 mod broker;
+mod callback;
 mod damage;
 mod examiner;
 mod grants;
@@ -14,6 +15,7 @@ mod lineage;
 mod notified;
 mod permission;
 pub mod pool;
+mod quota;
 mod refusal;
 mod rules;
 mod sensors;
@@ -38,7 +40,9 @@ use crate::base::sys;
 use crate::base::sys::seccomp::Listener;
 use crate::session::{Session, Settings};
 use broker::Broker;
+use callback::Callbacks;
 use grants::Grants;
+use quota::{Place, Quota};
 
 /// Left in the session's folder, so that a restarted supervisor does not switch YOLO back on.
 const YOLO_OFF: &str = "yolo-off";
@@ -49,6 +53,7 @@ const LAST_WORDS: Duration = Duration::from_millis(300);
 pub struct Supervisor {
     pub examiner: Examiner,
     broker: Broker,
+    callbacks: Callbacks,
     grants: Mutex<Grants>,
     yolo: AtomicBool,
     /// How many threads have something left to log or to send.
@@ -76,12 +81,14 @@ pub fn run(Inheritance { session, backstop, access, mut lifeline }: Inheritance)
     let supervisor = Arc::new(Supervisor {
         examiner: Examiner::new(plan),
         broker: Broker::default(),
+        callbacks: Callbacks::default(),
         grants: Mutex::default(),
         yolo: yolo.into(),
         busy: 0.into(),
     });
-    supervisor.accept(sensors, sensors::serve);
-    supervisor.accept(approvers, approvers::serve);
+    supervisor.accept(sensors, Some(&quota::CONNECTIONS), sensors::serve);
+    supervisor
+        .accept(approvers, None, |this, stream, peer, _| approvers::serve(this, stream, peer));
     if let Some(listener) = backstop {
         notified::serve(Arc::clone(&supervisor), listener, access);
     }
@@ -114,16 +121,22 @@ impl Supervisor {
         self.examiner.notice(message);
     }
 
-    /// Serves each connection from this user or from root, with the pid of its peer.
-    fn accept(self: &Arc<Self>, listener: UnixListener, serve: fn(&Arc<Self>, UnixStream, i32)) {
+    /// Serves each connection from this user or from root, with the pid of its peer and its place
+    /// in the quota.
+    fn accept(
+        self: &Arc<Self>,
+        listener: UnixListener,
+        quota: Option<&'static Quota>,
+        serve: fn(&Arc<Self>, UnixStream, i32, Option<Place<'static>>),
+    ) {
         let supervisor = Arc::clone(self);
-        let next = move |_| listener.accept().map(|(stream, _)| stream);
-        pool::start(Vec::new(), next, move |stream: UnixStream| {
+        let next = move |_| Ok((quota.map(Quota::take), listener.accept()?.0));
+        pool::start(Vec::new(), next, move |(place, stream)| {
             let is_trusted = |uid: u32| uid == 0 || uid == nix::unistd::geteuid().as_raw();
             if let Some(peer) =
                 getsockopt(&stream, PeerCredentials).ok().filter(|peer| is_trusted(peer.uid()))
             {
-                serve(&supervisor, stream, peer.pid());
+                serve(&supervisor, stream, peer.pid(), place);
             }
         });
     }

@@ -209,7 +209,9 @@ impl Supervisor {
     fn prepare(&self, mut request: Request, timeout: Duration) {
         let stakes: Vec<_> =
             request.findings.iter().flat_map(|finding| finding.stakes.clone()).collect();
+        let place = super::quota::MEASURING.take();
         request.damage = damage::measure(&stakes, MEASURING);
+        drop(place);
         if self.settings().mode == Mode::Smart {
             let (rules, id) = (self.examiner.rules(), request.approval_id.clone());
             let model = &rules.config;

@@ -15,6 +15,9 @@ use hermes_shim_preload::wire::{self, flag, reply};
 use hermes_shim_rules::GATE;
 use serde::{Deserialize, Serialize};
 
+/// How long an asker pauses after [`reply::CALL_BACK`].
+pub const CALL_BACK_AFTER: Duration = Duration::from_millis(400);
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Question {
     pub cwd: PathBuf,
@@ -143,6 +146,16 @@ pub fn ask_for_parent(socket: &[u8], question: &Question) -> io::Result<Ruling> 
 }
 
 fn converse(socket: &[u8], question: &[u8]) -> io::Result<Ruling> {
+    loop {
+        match call(socket, question)? {
+            Some(ruling) => return Ok(ruling),
+            None => std::thread::sleep(CALL_BACK_AFTER),
+        }
+    }
+}
+
+/// `None` if we are to call back.
+fn call(socket: &[u8], question: &[u8]) -> io::Result<Option<Ruling>> {
     let limit = |milliseconds: i32| Some(Duration::from_millis(milliseconds as u64));
     let mut stream = UnixStream::connect(OsStr::from_bytes(socket))?;
     stream.set_write_timeout(limit(wire::FIRST_BYTE_MS))?;
@@ -154,9 +167,12 @@ fn converse(socket: &[u8], question: &[u8]) -> io::Result<Ruling> {
     while verdict == [reply::WAITING] {
         stream.read_exact(&mut verdict)?;
     }
+    if verdict == [reply::CALL_BACK] {
+        return Ok(None);
+    }
     let mut message = Vec::new();
     stream.take(wire::MAX_BODY as u64).read_to_end(&mut message)?;
-    Ruling::decode(verdict[0], &message)
+    Ruling::decode(verdict[0], &message).map(Some)
 }
 
 /// Reads one question, and whether it is the question of the asker's parent.
