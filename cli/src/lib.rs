@@ -31,6 +31,9 @@ pub fn run() -> u8 {
     match std::env::args_os().nth(1).unwrap_or_default().as_encoded_bytes() {
         word if word == wire::ADOPT_COMMAND.to_bytes() => launch::adopt::run(),
         word if word == wire::JUDGE_COMMAND.to_bytes() => launch::holder::answer_alone(),
+        word if word == approvers::terminal::bell::COMMAND.as_bytes() => {
+            approvers::terminal::bell::run(std::env::args_os().skip(2).collect())
+        }
         word if word == commands::doctor::RAW_EXEC.as_bytes() => {
             commands::doctor::raw_exec(std::env::args_os().nth(2).unwrap_or_default())
         }

@@ -54,6 +54,23 @@ fn dispositions_and_descriptors_are_inherited_as_they_are() {
 }
 
 #[test]
+fn what_the_agent_closes_is_closed_for_the_other_side_at_once() {
+    for way in GUARDED {
+        for (close, line) in [
+            ("<&-", "{ yes || echo closed >seen; } | AGENT"),
+            (">&-", "AGENT | { cat; echo closed >seen; }"),
+            (">&- 2>&-", "AGENT 2>&1 | { cat; echo closed >seen; }"),
+            ("7>&-", "AGENT 7>&1 >/dev/null | { cat; echo closed >seen; }"),
+        ] {
+            let bench = Bench::new();
+            bench.write("agent", format!("exec {close}; {}", until("seen")));
+            bench.sh(&line.replace("AGENT", &format!("{} sh agent", bench.prefix(way).join(" "))));
+            assert_eq!(bench.read("seen"), "closed\n");
+        }
+    }
+}
+
+#[test]
 fn a_signal_arrives_once_whether_sent_to_the_process_or_its_group() {
     for target in ["$!", "-$!"] {
         let bench = Bench::new();

@@ -107,6 +107,45 @@ fn a_background_job_leaves_the_keyboard_alone_and_prompts_after_fg() {
 }
 
 #[test]
+fn a_job_that_reads_in_the_background_is_stopped_each_time() {
+    require!("tmux");
+    let bench = Bench::new();
+    // The reader is not the agent itself, and the whole group must stop.
+    bench.script("agent", "#!/bin/sh\necho started; line=$(head -n1); echo \"got=$line.\"\n");
+    for line in ["hermes-shim exec -- ./agent", "hermes-shim exec -- ./agent | cat"] {
+        let tmux = Tmux::bash(&bench);
+        tmux.enter(line);
+        tmux.wait_for("started");
+        tmux.press(&["C-z"]);
+        for _ in 0..2 {
+            tmux.run("clear; bg; wait %1; echo status=$?; jobs -l");
+            assert!(tmux.wait_for("status=149").contains("Stopped (tty input)"));
+        }
+        tmux.enter("fg");
+        tmux.wait_for_cursor_line(str::is_empty);
+        tmux.type_text("hello\r");
+        tmux.wait_for("got=hello.");
+    }
+}
+
+#[test]
+fn a_request_is_told_of_while_the_job_is_stopped() {
+    require!("tmux");
+    let bench = Bench::new();
+    agent_with_cue(&bench, "echo started; read line");
+    let tmux = Tmux::bash(&bench);
+    tmux.enter("hermes-shim exec -- ./agent");
+    tmux.wait_for("started");
+    tmux.press(&["C-z"]);
+    tmux.wait_for("Stopped");
+    bench.write("go", "");
+    tmux.wait_for(&format!("hermes-shim approve {}", super::waiting_request(&bench)));
+    tmux.type_text("fg\r");
+    tmux.answer("o");
+    assert_eq!(wait_for_file(&bench, "done"), "0\n");
+}
+
+#[test]
 fn a_background_job_that_sets_the_modes_is_stopped() {
     require!("tmux");
     let bench = Bench::new();

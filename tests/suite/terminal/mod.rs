@@ -6,17 +6,16 @@ mod prompt;
 mod screens;
 mod watch;
 
-use crate::harness::{Bench, Run, wait_for};
+use crate::harness::{Bench, Run, until, wait_for};
 
 /// Writes `./agent`, which runs `program`. Beside it, a job deletes `data` once the file `go`
 /// exists. Like an agent's tool command, that job has no terminal. It leaves its status in `done`,
 /// and its messages in `errors`.
 fn agent_with_cue(bench: &Bench, program: &str) {
-    let job =
-        "until [ -e go ]; do [ -e data ] || exit; sleep 0.05; done\nrm -rf data\necho $? >done\n";
-    bench.write("job", job);
-    bench
-        .script("agent", &format!("#!/bin/bash\nsetsid sh job </dev/null &>errors &\n{program}\n"));
+    let cue = "until [ -e go ]; do [ -e data ] || exit; sleep 0.05; done";
+    bench.write("job", format!("touch apart\n{cue}\nrm -rf data\necho $? >done\n"));
+    let start = format!("setsid sh job </dev/null &>errors & {}", until("apart"));
+    bench.script("agent", &format!("#!/bin/bash\n{start}\n{program}\n"));
 }
 
 #[track_caller]

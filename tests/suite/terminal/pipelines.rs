@@ -1,7 +1,9 @@
 //! `exec` with some of its streams piped or redirected.
 
+use nix::sys::signal::Signal;
+
 use super::{agent_with_cue, wait_for_file};
-use crate::harness::{Bench, Tmux};
+use crate::harness::{Bench, Tmux, send_signal, wait_for};
 
 #[test]
 fn only_the_streams_that_were_the_terminal_are_one() {
@@ -107,4 +109,48 @@ fn ctrl_c_reaches_the_whole_pipeline() {
     tmux.press(&["C-c"]);
     tmux.wait_for_shell();
     assert!(bench.exists("left") && bench.exists("right"));
+}
+
+#[test]
+fn ctrl_c_counts_even_if_the_end_of_the_input_overtakes_it() {
+    require!("tmux");
+    for (trap, status) in [("-", "130\n"), ("'exit 130'", "130\n"), ("''", "0\n")] {
+        let bench = Bench::new();
+        bench.script("agent", &format!("#!/bin/sh\ntrap {trap} INT; echo started; cat; exit\n"));
+        bench.write("front", "echo $$ >pid; exec hermes-shim exec -- ./agent");
+        let line = "trap : INT; { echo fed; exec sleep 600; } | sh front; echo $? >status";
+        let tmux = Tmux::start(&bench, &["bash", "-c", line]);
+        tmux.wait_for("started\nfed");
+        // Stopped, `exec` loses the race for certain. The agent's end continues it.
+        let front: i32 = bench.read("pid").trim().parse().unwrap();
+        send_signal(front, Signal::SIGSTOP);
+        let stat = || std::fs::read_to_string(format!("/proc/{front}/stat")).unwrap();
+        wait_for("it to stop", || stat().contains(") T ").then_some(()));
+        tmux.press(&["C-c"]);
+        assert_eq!(wait_for_file(&bench, "status"), status, "trap {trap}");
+    }
+}
+
+#[test]
+fn an_agent_that_handles_ctrl_c_keeps_its_own_status() {
+    require!("tmux");
+    let bench = Bench::new();
+    let agent = "trap 'trap - INT; exit 3' INT; echo started; while :; do sleep 0.05; done";
+    bench.write("agent", agent);
+    let tmux = Tmux::bash(&bench);
+    tmux.enter("sleep 600 | hermes-shim exec -- sh agent");
+    tmux.wait_for("started");
+    tmux.press(&["C-c"]);
+    tmux.run("echo status=$?");
+    tmux.wait_for("status=3");
+}
+
+#[test]
+fn a_pipe_that_the_agent_closes_is_closed_in_a_terminal_too() {
+    require!("tmux");
+    let bench = Bench::new();
+    bench.write("agent", "exec <&- >&-; until [ -e read ] && [ -e written ]; do sleep 0.05; done");
+    let tmux = Tmux::bash(&bench);
+    tmux.run("{ yes; touch written; } | hermes-shim exec -- sh agent | { cat; touch read; }");
+    assert!(bench.exists("read") && bench.exists("written"));
 }

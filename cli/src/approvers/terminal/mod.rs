@@ -17,4 +17,4 @@ mod signals;
 pub use console::{Console, Parting, tell};
 pub use inbox::Inbox;
 pub use prompt::card;
-pub use relay::{Agent, Exit, News, Relay};
+pub use relay::{Agent, Exit, News, Relay, bell};

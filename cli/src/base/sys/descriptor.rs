@@ -55,15 +55,32 @@ pub fn borrow_from(pid: i32, fd: RawFd) -> io::Result<OwnedFd> {
 ///
 /// For a forked process that never returns to the frames which own the others.
 pub fn close_all_but(keep: &[BorrowedFd<'_>]) {
-    let Ok(entries) = std::fs::read_dir("/proc/self/fd") else { return };
-    let open: Vec<RawFd> =
-        entries.flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
-    for fd in
-        open.into_iter().filter(|&fd| fd > 2 && keep.iter().all(|kept| kept.as_raw_fd() != fd))
+    for fd in open_numbers()
+        .into_iter()
+        .filter(|&fd| fd > 2 && keep.iter().all(|kept| kept.as_raw_fd() != fd))
     {
         // SAFETY: its owner is never used or dropped again.
         unsafe { libc::close(fd) };
     }
+}
+
+/// Puts `/dev/null` in the place of each descriptor that came through an exec, unless `keeps` it.
+pub fn release_inherited(keeps: impl Fn(BorrowedFd<'_>) -> bool) {
+    let Ok(null) = std::fs::File::options().read(true).write(true).open("/dev/null") else {
+        return;
+    };
+    for fd in open_numbers() {
+        // SAFETY: our own descriptors close on exec, so no thread owns this one, and it stays open.
+        unsafe {
+            if libc::fcntl(fd, libc::F_GETFD) == 0 && !keeps(BorrowedFd::borrow_raw(fd)) {
+                libc::dup2(null.as_raw_fd(), fd);
+            }
+        }
+    }
+}
+
+fn open_numbers() -> Vec<RawFd> {
+    crate::base::procfs::numbers_in("/proc/self/fd").collect()
 }
 
 /// Makes the terminal the controlling one of this process, which leads a new session.

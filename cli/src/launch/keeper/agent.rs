@@ -14,7 +14,7 @@ use nix::unistd::{self, Pid};
 use super::watch::Keeper;
 use crate::backstop::{self, Wish};
 use crate::base::exit::OWN_FAILURE;
-use crate::base::procfs::Process;
+use crate::base::procfs::{Process, Status};
 use crate::base::sys::seccomp::Listener;
 use crate::base::sys::{descriptor, process};
 use crate::base::text::announce;
@@ -24,8 +24,10 @@ use crate::session::environment::Environment;
 use crate::session::{Session, Settings, membership};
 use crate::supervisor::pool::MOST_THREADS;
 
-/// The front's order to continue the agent's process group. Any other byte is a signal to send.
-pub(super) const RESUME: u8 = 0;
+/// An order of the front's is a signal to send: with this bit, to the agent's whole process group.
+pub(super) const TO_GROUP: u8 = 0x80;
+/// Above the wait status of an agent that has ended stand the signals that it ignored.
+pub(super) const IGNORED_SHIFT: u32 = 16;
 /// A signal to a group reaches all its members at once, so an older one was for us alone.
 const WITNESS_MEMORY: Duration = Duration::from_secs(1);
 
@@ -102,8 +104,15 @@ fn start(
     super::announce_if_unlogged(session.begin());
     let listener = listener.map(|fd| Listener::new(fd, MOST_THREADS)).transpose()?;
     let terminal = terminal.map(|terminal| terminal.slave);
-    let ward =
-        Ward { pid, front: Some(front), front_pid, terminal, is_sandboxed, seen: Vec::new() };
+    let ward = Ward {
+        pid,
+        front: Some(front),
+        front_pid,
+        terminal,
+        is_sandboxed,
+        seen: Vec::new(),
+        ignored: 0,
+    };
     Ok((listener, ward))
 }
 
@@ -165,6 +174,7 @@ pub struct Ward {
     is_sandboxed: bool,
     /// The signals that reached the keeper itself.
     seen: Vec<(i32, Instant)>,
+    ignored: u32,
 }
 
 impl Ward {
@@ -198,14 +208,23 @@ impl Ward {
             .seen
             .iter()
             .position(|&(seen, when)| seen == signal && when.elapsed() < WITNESS_MEMORY);
-        match (order, witnessed.map(|at| self.seen.remove(at))) {
-            ([RESUME], _) => process::signal(-group.as_raw(), libc::SIGCONT),
-            (_, Some(_)) if group == unistd::getpgrp() => {}
+        match witnessed.map(|at| self.seen.remove(at)) {
+            _ if order[0] & TO_GROUP != 0 => {
+                process::signal(-group.as_raw(), (order[0] & !TO_GROUP).into())
+            }
+            Some(_) if group == unistd::getpgrp() => {}
             _ => {
                 let inner =
                     self.is_sandboxed.then(|| crate::isolation::sandbox::agent_pid(self.pid));
                 process::signal(inner.flatten().unwrap_or(self.pid), signal);
             }
+        }
+    }
+
+    /// Call it before waiting for the agent, after which `/proc` no longer tells.
+    pub fn note_ignored_signals(&mut self) {
+        if let Some(status) = self.terminal.as_ref().and_then(|_| Status::read(self.pid)) {
+            self.ignored = status.mask("SigIgn") as u32;
         }
     }
 
@@ -225,7 +244,7 @@ impl Ward {
             // Out of reach of what is sent to the finished job.
             None => drop(unistd::setsid()),
         }
-        let _ = self.tell(status);
+        let _ = self.tell(status | (self.ignored << IGNORED_SHIFT) as i32);
         self.wake_front();
     }
 

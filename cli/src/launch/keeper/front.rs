@@ -2,7 +2,7 @@
 //! passing signals on, stopping when the agent stops, and ending as the agent ended.
 
 use std::io::{self, Read, Write};
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 
 use anyhow::Context;
@@ -10,11 +10,13 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::resource::{Resource, setrlimit};
 use nix::sys::signal::{SigSet, SigmaskHow};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
+use nix::sys::stat::fstat;
 
-use super::agent::{self, RESUME, Terminal, Ties};
+use super::agent::{self, IGNORED_SHIFT, TO_GROUP, Terminal, Ties};
 use crate::approvers::terminal::{self, Exit, News, Relay};
 use crate::base::exit::OWN_FAILURE;
-use crate::base::sys::process;
+use crate::base::procfs::Status;
+use crate::base::sys::{descriptor, process};
 use crate::base::text::announce;
 use crate::session::Session;
 
@@ -46,7 +48,7 @@ pub fn run(session: Session, agent: super::Agent) -> anyhow::Result<Exit> {
     .context("cannot start the session")?;
     let (keeper, go) = ours.context("cannot start the session")?;
     let Ok(agent_pid) = read_number(&keeper) else { return Ok(Exit::Code(OWN_FAILURE)) };
-    let mut link = Link { keeper, keeper_pid, agent_pid, go };
+    let mut link = Link { keeper, keeper_pid, agent_pid, go, last_ignored: None };
     let exit = match relay {
         Some(relay) => {
             mask.thread_set_mask()?;
@@ -91,6 +93,8 @@ struct Link {
     keeper_pid: i32,
     agent_pid: i32,
     go: UnixStream,
+    /// The signals that the agent ignored when it ended.
+    last_ignored: Option<u32>,
 }
 
 impl Link {
@@ -151,7 +155,11 @@ impl terminal::Agent for Link {
     }
 
     fn news(&mut self) -> io::Result<News> {
-        read_number(&self.keeper).map(news_of).or_else(|error| {
+        let status = read_number(&self.keeper);
+        self.last_ignored = (status.as_ref().ok())
+            .filter(|status| !libc::WIFSTOPPED(**status))
+            .map(|status| *status as u32 >> IGNORED_SHIFT);
+        status.map(news_of).or_else(|error| {
             // The keeper led the terminal's session, so its death has hung the agent up.
             process::wait(self.keeper_pid, 0);
             self.wait_for_orphan(libc::WNOHANG)?
@@ -162,6 +170,7 @@ impl terminal::Agent for Link {
     }
 
     fn start(&mut self) {
+        release_streams();
         let _ = self.go.write_all(&[0]);
     }
 
@@ -169,7 +178,25 @@ impl terminal::Agent for Link {
         let _ = self.keeper.write_all(&[signal as u8]);
     }
 
-    fn resume(&mut self) {
-        let _ = self.keeper.write_all(&[RESUME]);
+    fn signal_group(&mut self, signal: i32) {
+        let _ = self.keeper.write_all(&[signal as u8 | TO_GROUP]);
     }
+
+    fn heeds(&self, signal: i32) -> bool {
+        if let Some(ignored) = self.last_ignored {
+            return ignored >> (signal - 1) & 1 == 1;
+        }
+        Status::read(self.agent_pid).filter(|status| !status.is_ending()).is_some_and(|status| {
+            ["SigCgt", "SigIgn", "SigBlk"].iter().any(|mask| status.has_bit(mask, signal - 1))
+        })
+    }
+}
+
+/// A pipe, a socket or a lock that the agent closes must be closed for the other side too. Only a
+/// stderr that nobody can be waiting on stays, for our own last words.
+fn release_streams() {
+    descriptor::release_inherited(|fd| {
+        let kind = fstat(fd).map(|stat| stat.st_mode & libc::S_IFMT);
+        fd.as_raw_fd() == libc::STDERR_FILENO && !matches!(kind, Ok(libc::S_IFIFO | libc::S_IFSOCK))
+    });
 }

@@ -133,6 +133,7 @@ impl Keeper {
     /// Looks after every child with news. Returns the agent's wait status once it has ended.
     fn reap(&mut self) -> Option<i32> {
         let mut agent_status = None;
+        self.ward.iter_mut().for_each(Ward::note_ignored_signals);
         while let Some((pid, status)) =
             process::wait(-1, libc::WNOHANG | libc::WUNTRACED | libc::WCONTINUED)
         {

@@ -2,13 +2,15 @@
 
 use std::io;
 use std::os::fd::AsFd;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use nix::poll::PollFlags;
 use nix::sys::signal::Signal;
 use nix::sys::termios::SpecialCharacterIndices::{VINTR, VSUSP};
 
+use super::bell::{self, Bell};
+use super::job::Job;
 use super::line::Line;
 use super::overlay::Overlay;
 use super::screen::Screen;
@@ -17,7 +19,7 @@ use crate::approvers::terminal::device::wait;
 use crate::approvers::terminal::inbox::Inbox;
 use crate::approvers::terminal::prompt::{Reaction, card};
 use crate::approvers::terminal::signals::Signals;
-use crate::base::text::{announce, escape};
+use crate::base::text::announce;
 use crate::protocol::approval::{Choice, Event};
 
 /// How often to look at what has no event: the countdown, a pause in typing, the foreground.
@@ -33,8 +35,8 @@ pub struct EventLoop {
     pub(super) line: Line,
     pub(super) screen: Screen,
     pub(super) signals: Signals,
-    /// Whether the agent was told to stop by a signal to this process.
-    pub(super) stop_was_forwarded: bool,
+    pub(super) job: Job,
+    session_dir: PathBuf,
     inbox: Option<Inbox>,
     overlay: Option<Overlay>,
     /// The agent's output that has not been shown yet.
@@ -57,7 +59,8 @@ impl EventLoop {
             screen: Screen::new(line.terminal.size()),
             line,
             signals,
-            stop_was_forwarded: false,
+            job: Job::default(),
+            session_dir: session_dir.to_owned(),
             inbox,
             overlay: None,
             held: Vec::new(),
@@ -101,13 +104,14 @@ impl EventLoop {
             if !news.is_empty() {
                 match agent.news()? {
                     News::Stopped(signal) => self.stop_with(signal, agent),
-                    News::Exited(code) => return Ok(Exit::Code(code)),
+                    News::Exited(code) => return Ok(self.true_exit(code, agent)),
                     News::Killed(signal) => return Ok(Exit::Signal(signal)),
                 }
             }
             if self.overlay.is_none() {
                 self.follow_modes(agent);
             }
+            self.stop_background_reader(agent);
             self.update_screen();
             self.line.send();
         }
@@ -144,6 +148,11 @@ impl EventLoop {
 
     fn waiting(&self) -> usize {
         self.inbox.as_ref().map_or(0, |inbox| inbox.waiting().len())
+    }
+
+    pub(super) fn start_bell(&self) -> Option<Bell> {
+        let known = self.inbox.as_ref()?.waiting().iter();
+        Bell::start(self.line.terminal.as_fd(), &self.session_dir, known).ok()
     }
 
     fn on_input(&mut self) {
@@ -191,12 +200,7 @@ impl EventLoop {
                     self.ending = card::ending(&resolution);
                 }
                 Event::Required(request) if !self.line.is_attached => {
-                    let (id, what) = (escape(&request.approval_id), escape(&request.description));
-                    let notice = format!(
-                        "\x07\r\nhermes-shim: a background job waits for approval: {what}\r\n\
-                         Answer after `fg`, or with `hermes-shim approve {id}`.\r\n"
-                    );
-                    self.line.show(notice.as_bytes());
+                    self.line.show(bell::notice(&request).as_bytes());
                 }
                 _ => {}
             }

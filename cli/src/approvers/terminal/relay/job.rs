@@ -1,6 +1,7 @@
 //! Job control: to the shell, this process stands for the agent.
 
 use std::os::fd::AsFd;
+use std::time::{Duration, Instant};
 
 use nix::poll::PollFlags;
 use nix::sys::signal::{Signal, kill};
@@ -12,6 +13,23 @@ use super::{Agent, Exit};
 use crate::approvers::terminal::device::wait;
 use crate::approvers::terminal::signals::Caught;
 use crate::base::sys::tty;
+
+/// What a background reader has just forked may leave the group before that is stopped.
+const TIME_TO_DETACH: Duration = Duration::from_millis(250);
+
+#[derive(Default)]
+pub struct Job {
+    /// The agent was told to stop by a signal to this process.
+    stop_was_forwarded: bool,
+    /// It was told to stop for using the terminal from the background.
+    is_being_stopped: bool,
+    /// Since when it has been reading from the background.
+    reads_since: Option<Instant>,
+    /// No shell could continue the job, so the kernel does not stop it.
+    is_orphaned: bool,
+    /// Ctrl-C or Ctrl-\ was passed on, and should be the agent's end.
+    fatal_key: Option<Signal>,
+}
 
 impl EventLoop {
     /// Polled, because `fg` sends no signal to a job that is running.
@@ -31,13 +49,38 @@ impl EventLoop {
     pub(super) fn follow_modes(&mut self, agent: &mut dyn Agent) {
         let needs_following = self.line.is_shared() || !self.line.is_attached;
         if needs_following && self.line.follow_modes() && !self.line.terminal.is_foreground() {
-            agent.signal(Signal::SIGTTOU as i32);
+            self.job.is_being_stopped = true;
+            agent.signal_group(Signal::SIGTTOU as i32);
         }
+    }
+
+    /// The same goes for a program that reads the terminal from the background.
+    pub(super) fn stop_background_reader(&mut self, agent: &mut dyn Agent) {
+        let reads = !(self.line.is_attached || self.job.is_being_stopped || self.job.is_orphaned)
+            && self.line.pty.as_ref().is_some_and(|pty| pty.has_reader());
+        self.job.reads_since = reads.then(|| self.job.reads_since.unwrap_or_else(Instant::now));
+        if self.job.reads_since.is_some_and(|since| since.elapsed() >= TIME_TO_DETACH) {
+            self.job.is_being_stopped = true;
+            agent.signal_group(Signal::SIGTTIN as i32);
+        }
+    }
+
+    /// Ctrl-C reaches the rest of a pipeline before we can pass it on. The agent may then end by
+    /// itself, at the end of its input, when that key would have ended it first.
+    pub(super) fn true_exit(&mut self, code: u8, agent: &dyn Agent) -> Exit {
+        let pending = self.signals.take().into_iter().filter(is_fatal_key);
+        let key = self.job.fatal_key.into_iter().chain(pending.map(|caught| caught.signal));
+        key.map(|signal| signal as i32)
+            .find(|signal| !agent.heeds(*signal))
+            .map_or(Exit::Code(code), Exit::Signal)
     }
 
     pub(super) fn on_signal(&mut self, caught: Caught, agent: &mut dyn Agent) {
         use Signal::{SIGCONT, SIGINT, SIGQUIT, SIGTSTP, SIGTTIN, SIGTTOU, SIGWINCH};
-        self.stop_was_forwarded |= matches!(caught.signal, SIGTSTP | SIGTTIN | SIGTTOU);
+        if is_fatal_key(&caught) {
+            self.job.fatal_key = Some(caught.signal).filter(|key| !agent.heeds(*key as i32));
+        }
+        self.job.stop_was_forwarded |= matches!(caught.signal, SIGTSTP | SIGTTIN | SIGTTOU);
         match (caught.signal, &self.line.pty) {
             (SIGWINCH, _) => self.resize(),
             (SIGCONT, _) => {
@@ -45,8 +88,8 @@ impl EventLoop {
                 self.close_prompt();
                 self.line.is_attached = false;
                 self.follow_foreground();
-                self.stop_was_forwarded = false;
-                agent.resume();
+                (self.job.stop_was_forwarded, self.job.is_being_stopped) = (false, false);
+                agent.signal_group(SIGCONT as i32);
             }
             (SIGINT | SIGQUIT | SIGTSTP, Some(pty)) if caught.from_kernel => {
                 let _ = tty::signal_foreground(pty, caught.signal);
@@ -57,6 +100,12 @@ impl EventLoop {
 
     /// Stops as the agent has, and continues it when the shell continues us.
     pub(super) fn stop_with(&mut self, signal: i32, agent: &mut dyn Agent) {
+        let was_for_terminal = matches!(signal, libc::SIGTTIN | libc::SIGTTOU);
+        if was_for_terminal && self.job.is_being_stopped && self.line.terminal.is_foreground() {
+            // `fg` came in between.
+            self.job.is_being_stopped = false;
+            return agent.signal_group(libc::SIGCONT);
+        }
         self.drain();
         self.flush();
         self.line.follow_modes();
@@ -65,10 +114,13 @@ impl EventLoop {
         // A stop from the keyboard would have reached the whole job, such as a script that runs us.
         let from_outside = signal == Signal::SIGSTOP && !self.line.typed_lately();
         let own_signal = if signal == Signal::SIGSTOP { Signal::SIGTSTP } else { signal };
-        self.signals.stop(own_signal, !from_outside && !self.stop_was_forwarded);
+        let bell = self.start_bell();
+        self.signals.stop(own_signal, !from_outside && !self.job.stop_was_forwarded);
+        drop(bell);
         let mut caught = self.signals.take();
         if !from_outside && !caught.iter().any(|caught| caught.signal == Signal::SIGCONT) {
             // We were not stopped, as no shell could continue us. Nor would the agent have been.
+            self.job.is_orphaned = true;
             caught.push(Caught { signal: Signal::SIGCONT, from_kernel: false });
         }
         caught.into_iter().for_each(|caught| self.on_signal(caught, agent));
@@ -108,4 +160,8 @@ impl EventLoop {
             self.line.send();
         }
     }
+}
+
+fn is_fatal_key(caught: &Caught) -> bool {
+    caught.from_kernel && matches!(caught.signal, Signal::SIGINT | Signal::SIGQUIT)
 }

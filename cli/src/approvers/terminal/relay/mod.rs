@@ -4,6 +4,7 @@
 //! itself. The agent therefore runs on a pty, and this process copies bytes both ways. To the shell
 //! it stands for the agent: it passes signals on, and stops and ends when the agent does.
 
+pub mod bell;
 mod event_loop;
 mod job;
 mod line;
@@ -34,8 +35,9 @@ pub trait Agent {
     fn start(&mut self);
     /// Passes on a signal that was sent to this process.
     fn signal(&mut self, signal: i32);
-    /// Continues its process group.
-    fn resume(&mut self);
+    fn signal_group(&mut self, signal: i32);
+    /// Whether it catches, ignores or blocks the signal, or ignored it when it ended.
+    fn heeds(&self, signal: i32) -> bool;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
