@@ -64,6 +64,14 @@ impl Finding {
     pub fn is_command_cut(&self) -> bool {
         self.command.ends_with(CUT_END)
     }
+
+    /// Whether its command is `whole`, or all that it kept of it.
+    pub fn stands_for(&self, whole: &str) -> bool {
+        match self.command.rsplit_once('…').filter(|_| self.is_command_cut()) {
+            Some((kept, _)) => whole.starts_with(kept),
+            None => self.command == whole,
+        }
+    }
 }
 
 /// Something that a command would destroy.

@@ -3,14 +3,16 @@
 //! All of a user's sessions append to the one file, and none keeps it open, so that any of them
 //! can rotate it. Records are not synced to disk: they survive `kill -9`, but not a power cut.
 
+mod late;
 mod reader;
 mod record;
 mod writer;
 
 use std::path::PathBuf;
 
+pub use late::LateAnswer;
 pub use reader::Reader;
-pub use record::{DecisionRecord, Event, How, Record, VERSION};
+pub use record::{Asked, DecisionRecord, Event, How, Record, VERSION};
 pub use writer::Log;
 
 use crate::base::paths::Paths;

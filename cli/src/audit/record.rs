@@ -4,7 +4,7 @@ use hermes_shim_rules::Finding;
 use serde::{Deserialize, Serialize};
 
 use crate::config::Mode;
-use crate::protocol::approval::{Choice, RunKind};
+use crate::protocol::approval::{Choice, Damage, ProcessLink, RunKind};
 use crate::protocol::redact;
 
 pub const VERSION: u32 = 1;
@@ -57,6 +57,16 @@ pub struct DecisionRecord {
     pub by: Option<String>,
     pub choice: Option<Choice>,
     pub reason: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub asked: Option<Box<Asked>>,
+}
+
+/// The rest of the request, if there was one.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Asked {
+    pub script: Option<String>,
+    pub chain: Vec<ProcessLink>,
+    pub damage: Damage,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -87,10 +97,17 @@ impl Event {
                 workspace.iter_mut().chain([cwd]).for_each(prose);
             }
             Self::SessionEnd { .. } => {}
-            Self::Decision(DecisionRecord { command, cwd, findings, by, reason, .. }) => {
+            Self::Decision(DecisionRecord {
+                command, cwd, findings, by, reason, asked, ..
+            }) => {
                 shell(command);
                 by.iter_mut().chain(reason).chain([cwd]).for_each(prose);
                 *findings = findings.iter().map(storable_finding).collect();
+                if let Some(Asked { script, chain, damage }) = asked.as_deref_mut() {
+                    script.iter_mut().for_each(shell);
+                    let names = chain.iter_mut().map(|link| &mut link.name);
+                    names.chain(&mut damage.summary).for_each(prose);
+                }
             }
             Self::Notice { message } => prose(message),
         }

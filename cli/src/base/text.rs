@@ -36,6 +36,15 @@ fn is_hidden(character: char) -> bool {
         || matches!(character, '\u{2028}' | '\u{2029}')
 }
 
+/// The first items, and how many others there are: `a, b and 7 more`.
+pub fn list_some(items: &[impl AsRef<str>], most: usize) -> String {
+    let named: Vec<&str> = items.iter().take(most).map(AsRef::as_ref).collect();
+    match items.len() - named.len() {
+        0 => named.join(", "),
+        more => format!("{} and {more} more", named.join(", ")),
+    }
+}
+
 /// Tells the user something on stderr. A closed stderr is no reason to stop.
 pub fn announce(message: impl Display) {
     let message = message.to_string();

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use crate::base::paths::Paths;
 use crate::base::text::escape;
-use crate::protocol::approval::client;
+use crate::protocol::approval::{Request, client};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,15 +27,32 @@ pub fn run(args: &Args) -> anyhow::Result<u8> {
         writeln!(out, "No request {}.", if args.expired { "has expired" } else { "is waiting" })?;
     }
     for request in &requests {
-        writeln!(out, "{}  {}", request.approval_id, escape(&request.command))?;
-        for finding in &request.findings {
-            writeln!(out, "  {}: {}", escape(&finding.rule), escape(&finding.description))?;
-        }
-        for line in &request.damage.summary {
-            writeln!(out, "  at stake: {}", escape(line))?;
-        }
-        let (cwd, left) = (escape(&request.cwd), request.seconds_left());
-        writeln!(out, "  in {cwd}, session {}, {left} s left", request.run_id)?;
+        print_whole(&mut out, request)?;
     }
     Ok(0)
+}
+
+/// Prompts and chats send people here for what they had no room for, so nothing is cut.
+fn print_whole(out: &mut impl Write, request: &Request) -> std::io::Result<()> {
+    writeln!(out, "{}  {}", request.approval_id, escape(&request.command))?;
+    if let Some(script) = &request.script {
+        writeln!(out, "  part of this script:")?;
+        script.lines().try_for_each(|line| writeln!(out, "    | {}", escape(line)))?;
+    }
+    for finding in &request.findings {
+        writeln!(out, "  {}: {}", escape(&finding.rule), escape(&finding.description))?;
+        if !finding.stands_for(&request.command) {
+            writeln!(out, "    because of {}", escape(&finding.command))?;
+        }
+        finding.targets.iter().try_for_each(|target| writeln!(out, "    on {}", escape(target)))?;
+    }
+    for (label, lines) in [
+        ("at stake:", &request.damage.summary),
+        ("--session allows", &request.covers.session),
+        ("--always allows", &request.covers.always),
+    ] {
+        lines.iter().try_for_each(|line| writeln!(out, "  {label} {}", escape(line)))?;
+    }
+    let (cwd, left) = (escape(&request.cwd), request.seconds_left());
+    writeln!(out, "  in {cwd}, session {}, {left} s left", request.run_id)
 }

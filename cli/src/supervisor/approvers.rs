@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use super::sensors::{Hurried, has_hung_up};
 use super::{Supervisor, YOLO_OFF};
+use crate::audit::LateAnswer;
 use crate::base::clock::epoch_ms;
 use crate::base::procfs::Process;
 use crate::base::sync::lock;
@@ -101,12 +102,13 @@ impl Supervisor {
         let (request, was_late) =
             self.broker.answer(answer, |request| self.grant(answer.choice, request))?;
         let id = &request.approval_id;
-        if was_late {
-            self.notice(format!(
-                "request {id} was answered late: {} by {}",
-                answer.choice.name(),
-                answer.by
-            ));
+        let mut late = Vec::from_iter(was_late.then(|| id.clone()));
+        if matches!(answer.choice, Choice::Session | Choice::Always) {
+            late.extend(self.broker.release(answer, |other| self.is_granted(other)));
+        }
+        for approval_id in late {
+            let (choice, by) = (answer.choice, answer.by.clone());
+            self.notice(LateAnswer { approval_id, choice, by }.to_string());
         }
         Ok(match (answer.choice, was_late) {
             (Choice::Deny, _) => format!("Denied {id}."),
@@ -118,6 +120,19 @@ impl Supervisor {
             (Choice::Always, _) => {
                 format!("Approved {id} always. Saved: {}", request.always.join("; "))
             }
+        })
+    }
+
+    /// Whether the answers `session` and `always` have by now covered all of a request.
+    fn is_granted(&self, request: &Request) -> bool {
+        let (rules, workspace) =
+            (self.examiner.rules(), self.settings().workspace_for(request.cwd.as_ref()));
+        let (grants, workspace) = (lock(&self.grants), workspace.as_deref());
+        // Entries of text were tried when the request was made, and no answer adds one.
+        let saved = rules.config.allowlist.iter().filter(|it| matches!(it, Entry::Scoped(_)));
+        request.findings.iter().all(|finding| {
+            grants.session_covers(finding, workspace)
+                || saved.clone().any(|entry| entry.covers(finding, &finding.command, workspace))
         })
     }
 

@@ -10,10 +10,11 @@ use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::Duration;
 
+pub use super::settlement::Settlement;
 use crate::base::clock::now_ms;
 use crate::base::sync::lock;
 use crate::protocol::approval::wire::Rejection;
-use crate::protocol::approval::{Answer, Choice, Event, Outcome, Request, Resolution};
+use crate::protocol::approval::{Answer, Choice, Damage, Event, Request};
 
 const LATE_MS: u64 = 600_000;
 const MOST_EXPIRED: usize = 256;
@@ -21,40 +22,29 @@ const MOST_REMEMBERED: usize = 4096;
 /// A subscriber that falls this far behind is dropped. It gets a replay when it comes back.
 const BACKLOG: usize = 4096;
 
-#[derive(Clone, Debug)]
-pub enum Settlement {
-    Person(Answer),
-    Model(Answer),
-    /// An earlier, identical request was approved after it had expired.
-    Late(Answer),
-    Timeout(Duration),
-    NobodyThere,
-    Withdrawn,
-}
-
-impl Settlement {
-    pub fn answer(&self) -> Option<&Answer> {
-        match self {
-            Self::Person(answer) | Self::Model(answer) | Self::Late(answer) => Some(answer),
-            _ => None,
-        }
-    }
-}
-
 /// One command's share in a request.
 pub struct Claim {
     pub id: String,
     /// This command made the request, and must see it prepared.
     pub is_first: bool,
-    result: Arc<Mutex<Option<Settlement>>>,
+    result: Arc<Mutex<Option<Ending>>>,
 }
+
+impl Claim {
+    /// What was measured by the time that the request was settled.
+    pub fn damage(&self) -> Damage {
+        lock(&self.result).as_ref().map(|(_, damage)| damage.clone()).unwrap_or_default()
+    }
+}
+
+type Ending = (Settlement, Damage);
 
 struct Open {
     request: Request,
     /// For how long it is shown; `None` while it is being prepared.
     shown_for: Option<Duration>,
     waiters: usize,
-    result: Arc<Mutex<Option<Settlement>>>,
+    result: Arc<Mutex<Option<Ending>>>,
 }
 
 struct Expired {
@@ -97,7 +87,8 @@ impl Broker {
         if let Some(old) =
             state.expired.iter().position(is_approved).and_then(|at| state.expired.remove(at))
         {
-            let result = Arc::new(Mutex::new(old.approved.map(Settlement::Late)));
+            let ending = old.approved.map(|answer| (Settlement::Late(answer), old.request.damage));
+            let result = Arc::new(Mutex::new(ending));
             return Claim { id: old.request.approval_id, is_first: false, result };
         }
         if let Some(open) = state.open.iter_mut().find(|open| is_identical(&open.request, &request))
@@ -140,8 +131,8 @@ impl Broker {
         loop {
             let is_alive = keep_waiting();
             let mut state = self.state();
-            if let Some(settlement) = lock(&claim.result).clone() {
-                return settlement;
+            if let Some((settlement, _)) = &*lock(&claim.result) {
+                return settlement.clone();
             }
             let Some(open) =
                 state.open.iter_mut().find(|open| open.request.approval_id == claim.id)
@@ -199,6 +190,23 @@ impl Broker {
         Ok((request, true))
     }
 
+    /// Lets go the requests that an answer to another has made needless. Returns the ids of those
+    /// that had already expired.
+    pub fn release(&self, answer: &Answer, is_covered: impl Fn(&Request) -> bool) -> Vec<String> {
+        let mut state = self.state();
+        let covered = state.open.iter().map(|open| &open.request).filter(|it| is_covered(it));
+        for approval_id in covered.map(|it| it.approval_id.clone()).collect::<Vec<_>>() {
+            let answer =
+                Answer { approval_id: approval_id.clone(), reason: None, ..answer.clone() };
+            self.settle_in(&mut state, &approval_id, Settlement::Covered(answer));
+        }
+        let expired = std::mem::take(&mut state.expired).into_iter();
+        let (needless, rest): (VecDeque<_>, _) =
+            expired.partition(|old| old.approved.is_none() && is_covered(&old.request));
+        state.expired = rest;
+        needless.into_iter().map(|old| old.request.approval_id).collect()
+    }
+
     pub fn pending(&self, expired: bool) -> Vec<Request> {
         let state = self.state();
         let late =
@@ -244,14 +252,15 @@ impl Broker {
         };
         let Open { mut request, shown_for, result, .. } = state.open.remove(at);
         if shown_for.is_some() {
-            state.publish(&Event::Resolved(resolution(&request, &settlement)));
+            state.publish(&Event::Resolved(settlement.resolution(&request)));
         }
         push_bounded(&mut state.settled_ids, id.to_owned(), MOST_REMEMBERED);
+        let damage = request.damage.clone();
         if matches!(settlement, Settlement::Timeout(_) | Settlement::NobodyThere) {
             request.expires_at_ms = now_ms() + LATE_MS;
             push_bounded(&mut state.expired, Expired { request, approved: None }, MOST_EXPIRED);
         }
-        *lock(&result) = Some(settlement);
+        *lock(&result) = Some((settlement, damage));
         self.settled.notify_all();
     }
 }
@@ -271,25 +280,6 @@ fn push_bounded<T>(queue: &mut VecDeque<T>, item: T, most: usize) {
         queue.pop_front();
     }
     queue.push_back(item);
-}
-
-fn resolution(request: &Request, settlement: &Settlement) -> Resolution {
-    let answer = settlement.answer();
-    let choice = answer.map_or(Choice::Deny, |answer| answer.choice);
-    let outcome = match settlement {
-        Settlement::Timeout(_) | Settlement::NobodyThere => Outcome::Timeout,
-        Settlement::Withdrawn => Outcome::Withdrawn,
-        _ if choice == Choice::Deny => Outcome::Denied,
-        _ => Outcome::Approved,
-    };
-    Resolution {
-        approval_id: request.approval_id.clone(),
-        run_id: request.run_id.clone(),
-        outcome,
-        choice,
-        by: answer.map(|answer| answer.by.clone()),
-        reason: answer.and_then(|answer| answer.reason.clone()),
-    }
 }
 
 #[cfg(test)]

@@ -6,14 +6,15 @@ use std::time::Duration;
 
 use hermes_shim_rules::{Finding, Verdict};
 
-use super::broker::Settlement;
+use super::broker::{Claim, Settlement};
+use super::covers::covers;
 use super::damage;
 use super::grants::Claimant;
 use super::refusal::{self, Cause};
-use super::showing::{Shown, distinct};
+use super::showing::Shown;
 use super::smart::{self, Opinion};
 use super::{Case, Supervisor};
-use crate::audit::{DecisionRecord, How};
+use crate::audit::{Asked, DecisionRecord, How};
 use crate::base::clock::now_ms;
 use crate::base::id::new_id;
 use crate::base::procfs::Process;
@@ -103,10 +104,12 @@ impl Supervisor {
         if !question.can_wait || text_mode == TextMode::GrantsOnly {
             return Ruling::Hold;
         }
-        let (id, settlement) =
-            self.ask(self.request(id, question, case, &shown, open), question, keep_waiting);
+        let request = self.request(id, question, case, &shown, open);
+        let (script, chain) = (request.script.clone(), request.chain.clone());
+        let (claim, settlement) = self.ask(request, question, keep_waiting);
         let (how, cause) = self.interpret(&settlement, case);
-        let mut decision = shown.decision(&id, case, cause.is_none(), how);
+        let mut decision = shown.decision(&claim.id, case, cause.is_none(), how);
+        decision.asked = Some(Box::new(Asked { script, chain, damage: claim.damage() }));
         if let Some(answer) = settlement.answer().cloned() {
             (decision.by, decision.choice, decision.reason) =
                 (Some(answer.by), Some(answer.choice), answer.reason);
@@ -158,22 +161,19 @@ impl Supervisor {
         } else if let (Subject::Text { .. }, Some(last)) = (&question.subject, chain.last_mut()) {
             last.name.clone_from(&findings[0].program);
         }
+        let entries = self.entries_for(&findings, &shown.cwd);
         Request {
             approval_id,
             run_id: self.settings().run_id.clone(),
             command: shown.command.clone(),
             script: shown.script.clone(),
-            description: distinct(findings.iter().map(|finding| finding.description.as_str()))
-                .join("; "),
+            description: Request::describe(&findings),
             choices: Choice::ALL.into(),
             cwd: shown.cwd.clone(),
             chain,
             damage: Default::default(),
-            always: self
-                .entries_for(&findings, &shown.cwd)
-                .iter()
-                .map(ToString::to_string)
-                .collect(),
+            always: entries.iter().map(ToString::to_string).collect(),
+            covers: covers(&findings, &entries, case.workspace.as_deref()),
             findings,
             created_at_ms: now_ms(),
             expires_at_ms: 0,
@@ -185,7 +185,7 @@ impl Supervisor {
         request: Request,
         question: &Question,
         keep_waiting: &mut dyn FnMut() -> bool,
-    ) -> (String, Settlement) {
+    ) -> (Claim, Settlement) {
         let own_limit = text_options(question).and_then(|options| options.timeout);
         let timeout = self.settings().timeout.min(own_limit.unwrap_or(Duration::MAX));
         let claim = self.broker.claim(request.clone());
@@ -203,14 +203,14 @@ impl Supervisor {
         let settlement = self.broker.wait(&claim, &mut || {
             keep_waiting() && deadline.is_none_or(|deadline| std::time::Instant::now() < deadline)
         });
-        (claim.id, settlement)
+        (claim, settlement)
     }
 
     fn prepare(&self, mut request: Request, timeout: Duration) {
         let stakes: Vec<_> =
             request.findings.iter().flat_map(|finding| finding.stakes.clone()).collect();
         let place = super::quota::MEASURING.take();
-        request.damage = damage::measure(&stakes, MEASURING);
+        request.damage = damage::measure(&stakes, request.cwd.as_ref(), MEASURING);
         drop(place);
         if self.settings().mode == Mode::Smart {
             let (rules, id) = (self.examiner.rules(), request.approval_id.clone());
@@ -247,6 +247,8 @@ impl Supervisor {
             Settlement::Person(answer) | Settlement::Late(answer) => {
                 (How::Person, denial(answer, false))
             }
+            Settlement::Covered(Answer { choice: Choice::Always, .. }) => (How::Allowlist, None),
+            Settlement::Covered(_) => (How::Grant, None),
             Settlement::Model(answer) => (How::Model, denial(answer, true)),
             &Settlement::Timeout(waited) => {
                 (How::Timeout, Some(Cause::Unanswered { waited: Some(waited), may_approve_late }))

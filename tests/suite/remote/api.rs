@@ -73,7 +73,7 @@ fn every_described_route_exists_and_needs_the_key() {
     for (path, methods) in description["paths"].as_object().unwrap() {
         let method = methods.as_object().unwrap().keys().next().unwrap().to_uppercase();
         let path = path.replace("{approval_id}", id).replace("{run_id}", text(&request["run_id"]));
-        assert_eq!(serve.call(&format!("DELETE {path}"), "").0, 405, "{path}");
+        assert_eq!(serve.call(&format!("PUT {path}"), "").0, 405, "{path}");
         for wrong in ["", "Bearer", &format!("Bearer {id}"), &format!("Bearer {KEY}x"), KEY] {
             let headers = ["Host: localhost", &format!("Authorization: {wrong}")];
             let route = format!("{method} {path}?key={KEY}");
@@ -87,6 +87,7 @@ fn every_described_route_exists_and_needs_the_key() {
 #[test]
 fn the_description_names_the_fields_that_are_sent() {
     let bench = Bench::new();
+    bench.shim(&["allowlist", "add", "shred"]).run().expect_status(0);
     let serve = Serve::start(&bench);
     let mut events = serve.events("/v1/events");
     let _session = delete(&bench, "data");
@@ -102,7 +103,9 @@ fn the_description_names_the_fields_that_are_sent() {
         ("Approval", request),
         ("Finding", &request["findings"][0]),
         ("Damage", &request["damage"]),
+        ("Covers", &request["covers"]),
         ("Run", run),
+        ("AllowlistEntry", &serve.get("/v1/allowlist")[0]),
         ("ApprovalResolved", &events.next().unwrap()),
         ("Problem", &serve.call("GET /v1/nothing", "").1),
     ] {

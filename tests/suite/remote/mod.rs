@@ -3,9 +3,12 @@
 mod api;
 mod chat;
 mod events;
+mod hermes;
+mod history;
 mod limits;
 mod network;
 mod page;
 mod pairing;
 mod smart;
 mod support;
+mod whole;

@@ -21,7 +21,7 @@ pub const IDLE_LIMIT: Duration = Duration::from_secs(10);
 /// The kernel drops a peer that takes none of our bytes for this long.
 const STALL_LIMIT: Duration = Duration::from_secs(30);
 const LARGEST_HEAD: usize = 16 << 10;
-const THREADS_FOR_SUPERVISORS: usize = 16;
+const THREADS_FOR_HANDLERS: usize = 16;
 /// Accepting fails when descriptors run out, and trying again at once would spin.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
@@ -33,7 +33,7 @@ struct Connection {
 pub fn serve(socket: std::net::TcpListener, server: Arc<Server>) -> io::Result<()> {
     socket.set_nonblocking(true)?;
     let runtime = tokio::runtime::Builder::new_current_thread()
-        .max_blocking_threads(THREADS_FOR_SUPERVISORS)
+        .max_blocking_threads(THREADS_FOR_HANDLERS)
         .enable_all()
         .build()?;
     runtime.block_on(async {

@@ -1,13 +1,18 @@
 //! `hermes-shim serve`: the HTTP API, its event streams and the web page.
 //!
 //! It is one more approver. Lists and answers go straight to the sessions' supervisors; the
-//! [`hub`] only remembers their events, to replay them. Events are redacted once, as they enter.
+//! [`hub`] only remembers what waits, to replay it, and the [`history`] comes from the audit log.
+//! Events are redacted once, as they enter.
 //!
 //! A request passes [`listener`] (limits), then [`admission`] (Host, Origin, key), then
-//! [`routes`]. One thread serves all connections; calls to supervisors run on a small pool.
+//! [`routes`]. One thread serves all connections; the handlers in [`api`] run on a small pool.
 
 mod admission;
+mod api;
+mod frames;
+mod history;
 mod hub;
+mod input;
 mod listener;
 mod page;
 mod response;
@@ -28,22 +33,24 @@ pub struct Server {
     paths: Paths,
     admission: Admission,
     hub: Arc<hub::Hub>,
+    history: Arc<history::History>,
 }
 
 impl Server {
     /// Starts following the user's sessions, which from now on count it as somebody there.
     pub fn start(paths: Paths, admission: Admission, chat: Option<Chat>) -> std::io::Result<Self> {
         let hub = Arc::new(hub::Hub::default());
-        let fed = Arc::clone(&hub);
+        let history = Arc::new(history::History::new(&paths));
+        let (fed, told) = (Arc::clone(&hub), Arc::clone(&history));
         feed::follow_all(&paths, move |event| {
             let event = redact::event(&event);
             if let Some(chat) = &chat {
                 chat.tell(event.clone());
             }
-            fed.publish(event);
+            fed.publish(event, &told);
         })?;
         stream::start_upkeep(paths.clone(), Arc::clone(&hub))?;
-        Ok(Self { paths, admission, hub })
+        Ok(Self { paths, admission, hub, history })
     }
 
     /// Serves until the process ends.

@@ -1,6 +1,7 @@
 //! Responses, and the headers that all of them carry.
 
 use std::convert::Infallible;
+use std::fmt::Display;
 
 use http_body_util::combinators::BoxBody;
 use http_body_util::{BodyExt, Full};
@@ -8,7 +9,7 @@ use hyper::StatusCode;
 use hyper::body::{Body, Bytes};
 use hyper::header::{ALLOW, HeaderValue, WWW_AUTHENTICATE};
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::base::clock::now_ms;
 use crate::protocol::approval::wire::Rejection;
@@ -54,6 +55,13 @@ pub fn json(value: &impl Serialize) -> Response {
     text(JSON, to_json(value) + "\n")
 }
 
+/// A part of a list of `total` items.
+pub fn page(items: &impl Serialize, total: usize) -> Response {
+    let mut response = json(items);
+    response.headers_mut().insert("x-total-count", total.into());
+    response
+}
+
 pub fn to_json(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("the API's types have only strings as keys")
 }
@@ -72,6 +80,14 @@ impl Problem {
         Self { status, code, message: message.into(), allow: None }
     }
 
+    pub fn bad_request(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, "bad_request", message)
+    }
+
+    pub fn failed(error: impl Display) -> Self {
+        Rejection::Failed(format!("{error:#}")).into()
+    }
+
     pub fn wrong_method(allow: &'static str) -> Self {
         let message = format!("this route takes {allow}");
         Self {
@@ -81,7 +97,11 @@ impl Problem {
     }
 
     pub fn into_response(self) -> Response {
-        let mut response = json(&json!({ "error": self.code, "message": self.message }));
+        self.into_response_as(|code, message| json!({ "error": code, "message": message }))
+    }
+
+    pub fn into_response_as(self, envelope: fn(&str, &str) -> Value) -> Response {
+        let mut response = json(&envelope(self.code, &self.message));
         *response.status_mut() = self.status;
         let headers = response.headers_mut();
         headers.extend(self.allow.map(|methods| (ALLOW, HeaderValue::from_static(methods))));

@@ -9,7 +9,7 @@ use hermes_shim_rules::{Finding, Judge, Policy, glob, is_simple_command, rules_f
 use crate::config::yaml::{self, Fault, Node, Value, quote};
 
 /// Stands for the workspace of a session that has none. A real one is an absolute path.
-const NO_WORKSPACE: &str = "none";
+pub(super) const NO_WORKSPACE: &str = "none";
 const OPERATORS: &[char] = &['\n', ';', '&', '|', '<', '>', '`', '('];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,10 +22,10 @@ pub enum Entry {
 /// A rule, narrowed by each field that is present.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Scope {
-    rule: String,
-    targets: Option<Vec<String>>,
-    command: Option<String>,
-    workspace: Option<String>,
+    pub(super) rule: String,
+    pub(super) targets: Option<Vec<String>>,
+    pub(super) command: Option<String>,
+    pub(super) workspace: Option<String>,
 }
 
 impl Entry {

@@ -7,6 +7,7 @@
 pub(crate) mod edit;
 mod entry;
 mod save;
+mod words;
 
 use std::path::Path;
 

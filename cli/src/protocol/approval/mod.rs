@@ -9,5 +9,5 @@ mod model;
 pub mod wire;
 
 pub use model::{
-    Answer, Choice, Damage, Event, Outcome, ProcessLink, Request, Resolution, Run, RunKind,
+    Answer, Choice, Covers, Damage, Event, Outcome, ProcessLink, Request, Resolution, Run, RunKind,
 };

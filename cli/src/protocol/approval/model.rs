@@ -48,6 +48,8 @@ pub struct Request {
     pub damage: Damage,
     /// The allowlist entries that `always` would save, as they would stand in the file.
     pub always: Vec<String>,
+    #[serde(default)]
+    pub covers: Covers,
     /// Milliseconds since the Unix epoch.
     pub created_at_ms: u64,
     /// When silence denies it; for an expired request, when a late approval stops being possible.
@@ -55,9 +57,24 @@ pub struct Request {
 }
 
 impl Request {
+    /// The `description` of a request with these findings.
+    pub fn describe(findings: &[Finding]) -> String {
+        let mut seen = std::collections::HashSet::new();
+        let texts = findings.iter().map(|finding| finding.description.as_str());
+        texts.filter(|text| seen.insert(*text)).collect::<Vec<_>>().join("; ")
+    }
+
     pub fn seconds_left(&self) -> u64 {
         self.expires_at_ms.saturating_sub(now_ms()).div_ceil(1000)
     }
+}
+
+/// What the answers that outlast the command would allow, as phrases that follow "Allows". A session
+/// of an earlier release gives none.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Covers {
+    pub session: Vec<String>,
+    pub always: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -116,9 +133,12 @@ pub struct Resolution {
 impl Resolution {
     /// Puts a late answer in the place of a timeout, without its reason, which nobody reads.
     pub fn amend(&mut self, answer: &Answer) {
-        self.outcome =
-            if answer.choice == Choice::Deny { Outcome::Denied } else { Outcome::Approved };
-        (self.choice, self.by) = (answer.choice, Some(answer.by.clone()));
+        self.amend_with(answer.choice, answer.by.clone());
+    }
+
+    pub fn amend_with(&mut self, choice: Choice, by: String) {
+        self.outcome = if choice == Choice::Deny { Outcome::Denied } else { Outcome::Approved };
+        (self.choice, self.by) = (choice, Some(by));
     }
 }
 

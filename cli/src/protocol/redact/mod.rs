@@ -54,7 +54,9 @@ pub fn request(request: &Request) -> Request {
         ..request.clone()
     };
     let names = redacted.chain.iter_mut().map(|link| &mut link.name);
-    for line in names.chain(&mut redacted.damage.summary).chain(&mut redacted.always) {
+    let covers = redacted.covers.session.iter_mut().chain(&mut redacted.covers.always);
+    for line in names.chain(&mut redacted.damage.summary).chain(&mut redacted.always).chain(covers)
+    {
         *line = text(line);
     }
     redacted

@@ -10,7 +10,9 @@ use std::time::Instant;
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
+use super::examples::Loss;
 use super::tally::{Counter, Tally};
+use super::walk::is_work_tree;
 
 /// Keeps a command line far below the kernel's limit.
 const PATHS_A_CALL: usize = 256;
@@ -25,31 +27,53 @@ impl Git<'_> {
     pub fn count_unsaved_in(&self, paths: &[&Path]) {
         let counts = &self.tally.counts;
         for paths in paths.chunks(PATHS_A_CALL) {
-            let Some(mut git) = self.status("--untracked-files=all") else {
+            let Some(mut git) = self.status(&["--untracked-files=all", "--ignored=matching"])
+            else {
                 return self.tally.mark_partial();
             };
             git.env("GIT_LITERAL_PATHSPECS", "1").args(paths);
-            self.each(git, 0, |line| match line {
-                [b'?', ..] => counts.untracked_in_trees.add(1),
-                [b'D', ..] | [_, b'D', ..] => {}
-                _ => counts.changed_in_trees.add(1),
+            self.each(git, 0, |line| match self.note(self.dir, paths, line) {
+                Some(Loss::Untracked) => counts.untracked_in_trees.add(1),
+                Some(Loss::Uncommitted) => counts.changed_in_trees.add(1),
+                Some(Loss::Ignored) | None => {}
             });
         }
     }
 
     pub fn count_uncommitted(&self, pathspecs: &[String]) {
-        let Some(mut git) = self.status("--untracked-files=no") else {
+        let Some(mut git) = self.status(&["--untracked-files=no"]) else {
             return self.tally.mark_partial();
         };
         git.args(pathspecs);
-        self.each(git, 0, |_| self.tally.counts.changed.add(1));
+        let root = self.dir.ancestors().find(|dir| is_work_tree(dir)).unwrap_or(self.dir);
+        self.each(git, 0, |line| {
+            self.note(root, &[], line);
+            self.tally.counts.changed.add(1);
+        });
+    }
+
+    /// Offers the file in a line of `git status` as an example, unless it is gone already.
+    fn note(&self, root: &Path, asked: &[&Path], line: &[u8]) -> Option<Loss> {
+        let loss = match line {
+            [b'?', ..] => Loss::Untracked,
+            [b'!', ..] => Loss::Ignored,
+            [b'D', ..] | [_, b'D', ..] => return None,
+            _ => Loss::Uncommitted,
+        };
+        let path = Path::new(OsStr::from_bytes(line.get(3..)?));
+        // Git names an ignored folder even if only something inside it was asked for.
+        let inside = asked.iter().find(|it| loss == Loss::Ignored && it.starts_with(path));
+        self.tally.examples.offer(loss, root.join(inside.unwrap_or(&path)));
+        Some(loss)
     }
 
     pub fn count_untracked(&self, pathspecs: &[String], with_ignored: bool) {
         let mut git = self.command(&["ls-files", "-z", "--others"]);
         git.args((!with_ignored).then_some("--exclude-standard")).arg("--").args(pathspecs);
         self.each(git, 0, |name| {
-            let meta = self.dir.join(OsStr::from_bytes(name)).symlink_metadata();
+            let path = self.dir.join(OsStr::from_bytes(name));
+            let meta = path.symlink_metadata();
+            self.tally.examples.offer(Loss::Untracked, path);
             self.tally.counts.untracked.add(1);
             self.tally.counts.untracked_bytes.add(meta.map_or(0, |meta| meta.len()));
         });
@@ -70,10 +94,10 @@ impl Git<'_> {
     }
 
     /// `git status`, ready for pathspecs.
-    fn status(&self, untracked: &str) -> Option<Command> {
+    fn status(&self, which: &[&str]) -> Option<Command> {
         let options = ["--porcelain", "-z", "--no-renames", "--ignore-submodules=all"];
-        let mut git = self.command(&["status", untracked]);
-        git.args(options).arg("--");
+        let mut git = self.command(&["status"]);
+        git.args(which).args(options).arg("--");
         let deadline = Instant::now() + self.tally.time_left();
         crate::session::world::disable_filters(&mut git, self.dir, deadline).map(|()| git)
     }

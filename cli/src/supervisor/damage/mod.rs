@@ -4,6 +4,7 @@
 //! They add to a shared tally as they go. The caller takes what is there when time is up, and so
 //! returns on time even if a thread hangs on a dead file system.
 
+mod examples;
 mod git;
 mod tally;
 mod walk;
@@ -18,8 +19,10 @@ use hermes_shim_rules::Stake;
 use crate::protocol::approval::Damage;
 use git::Git;
 use tally::Tally;
+use walk::is_work_tree;
 
-pub fn measure(stakes: &[Stake], limit: Duration) -> Damage {
+/// Files are named as seen from `cwd`.
+pub fn measure(stakes: &[Stake], cwd: &Path, limit: Duration) -> Damage {
     if stakes.is_empty() {
         return Damage::default();
     }
@@ -38,7 +41,13 @@ pub fn measure(stakes: &[Stake], limit: Duration) -> Damage {
     if !parts.iter().all(|_| finished.recv_timeout(job.tally.time_left()).is_ok()) {
         job.tally.mark_partial();
     }
-    job.tally.damage()
+    let mut damage = job.tally.damage();
+    damage.summary.extend(job.tally.examples.in_words(cwd));
+    let (all, reached) = (job.trees.len() as u64, job.tally.counts.trees.get());
+    if reached < all {
+        damage.summary.push(format!("not counted in time: {} of {all} targets", all - reached));
+    }
+    damage
 }
 
 struct Job {
@@ -82,8 +91,8 @@ impl Job {
         // The walk looks after the repositories that lie inside a tree.
         let mut by_repository: BTreeMap<&Path, Vec<&Path>> = BTreeMap::new();
         for tree in self.trees.iter().take_while(|_| !self.tally.is_late()) {
-            if let Some(root) = tree.ancestors().skip(1).find(|dir| dir.join(".git").exists())
-                && !tree.join(".git").exists()
+            if let Some(root) = tree.ancestors().skip(1).find(|dir| is_work_tree(dir))
+                && !is_work_tree(tree)
                 && let Ok(inside) = tree.strip_prefix(root)
             {
                 by_repository.entry(root).or_default().push(inside);

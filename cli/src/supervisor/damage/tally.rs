@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::{Duration, Instant};
 
+use super::examples::Examples;
 use crate::protocol::approval::Damage;
 
 #[derive(Default)]
@@ -14,14 +15,16 @@ impl Counter {
         self.0.fetch_add(amount, Relaxed);
     }
 
-    fn get(&self) -> u64 {
+    pub fn get(&self) -> u64 {
         self.0.load(Relaxed)
     }
 }
 
 #[derive(Default)]
 pub struct Counts {
-    /// In the trees that would go.
+    /// The trees that would go, as far as the walk has reached them.
+    pub trees: Counter,
+    /// In those trees.
     pub files: Counter,
     pub bytes: Counter,
     pub changed_in_trees: Counter,
@@ -37,13 +40,19 @@ pub struct Counts {
 
 pub struct Tally {
     pub counts: Counts,
+    pub examples: Examples,
     deadline: Instant,
     partial: AtomicBool,
 }
 
 impl Tally {
     pub fn until(deadline: Instant) -> Self {
-        Self { counts: Counts::default(), deadline, partial: AtomicBool::new(false) }
+        Self {
+            counts: Counts::default(),
+            examples: Examples::default(),
+            deadline,
+            partial: AtomicBool::new(false),
+        }
     }
 
     pub fn time_left(&self) -> Duration {

@@ -37,20 +37,44 @@ fn a_tree_is_counted_once_and_links_are_not_followed() {
     fs::write(path("a/b/file"), [0; 2047]).unwrap();
     std::os::unix::fs::symlink("b", path("a/link")).unwrap();
     let stakes = ["a/b", "a", "missing"].map(|name| Stake::Tree(path(name)));
-    let damage = measure(&stakes, AMPLE);
+    let damage = measure(&stakes, folder.path(), AMPLE);
     assert_eq!((damage.files, damage.bytes, damage.partial), (2, 2048, false));
-    assert_eq!(damage.summary, ["2 files (2.0 KB)"]);
-    assert!(measure(&stakes, Duration::ZERO).partial);
+    assert_eq!(damage.summary, ["2 files (2.0 KB)", "git cannot restore a/b/file, a/link"]);
+    let hurried = measure(&stakes, folder.path(), Duration::ZERO);
+    assert!(hurried.partial);
+    assert_eq!(hurried.summary, ["not counted in time: 2 of 2 targets"]);
 }
 
 #[test]
 fn git_says_what_cannot_be_restored_and_runs_nothing() {
     let Some(folder) = repository() else { return };
-    let damage = measure(&[Stake::Tree(folder.path().join("d"))], AMPLE);
-    assert_eq!(damage.summary, ["4 files (10 bytes): 1 with uncommitted changes, 1 untracked"]);
-    let whole = measure(&[Stake::Tree(folder.path().into())], AMPLE);
+    let damage = measure(&[Stake::Tree(folder.path().join("d"))], folder.path(), AMPLE);
+    let counts = "4 files (10 bytes): 1 with uncommitted changes, 1 untracked";
+    assert_eq!(damage.summary, [counts, "git cannot restore d/changed, d/new, d/x.log"]);
+    let whole = measure(&[Stake::Tree(folder.path().into())], folder.path(), AMPLE);
     assert_eq!((whole.uncommitted, whole.untracked, whole.commits), (1, 2, 2));
     assert!(!folder.path().join("ran").exists());
+}
+
+#[test]
+fn the_first_few_are_named_and_the_rest_is_admitted() {
+    let Some(folder) = repository() else { return };
+    for name in ["d/a", "d/b", "d/c"] {
+        fs::write(folder.path().join(name), "").unwrap();
+    }
+    let inside = folder.path().join("d");
+    let damage = measure(&[Stake::Tree(inside.clone())], &inside, AMPLE);
+    assert_eq!(damage.summary[1], "git cannot restore changed, a, b, c and more");
+}
+
+#[test]
+fn a_folder_inside_an_ignored_one_is_named() {
+    let Some(folder) = repository() else { return };
+    let tree = folder.path().join("runs.log/first");
+    fs::create_dir_all(&tree).unwrap();
+    fs::write(tree.join("result"), "").unwrap();
+    let damage = measure(&[Stake::Tree(tree)], folder.path(), AMPLE);
+    assert_eq!(damage.summary[1], "git cannot restore runs.log/first");
 }
 
 #[test]
@@ -62,6 +86,11 @@ fn the_stakes_of_git_commands_are_counted() {
         Stake::Untracked { dir: dir(), pathspecs: vec![], ignored: true },
         Stake::Commits { dir: dir(), revisions: vec!["HEAD~1..HEAD".into()] },
     ];
-    let expected = ["1 file with uncommitted changes", "2 untracked files (6 bytes)", "1 commit"];
-    assert_eq!(measure(&stakes, AMPLE).summary, expected);
+    let expected = [
+        "1 file with uncommitted changes",
+        "2 untracked files (6 bytes)",
+        "1 commit",
+        "git cannot restore d/changed, d/new, d/x.log",
+    ];
+    assert_eq!(measure(&stakes, folder.path(), AMPLE).summary, expected);
 }

@@ -108,6 +108,7 @@ impl Shown {
             by: None,
             choice: None,
             reason: None,
+            asked: None,
         }
     }
 }

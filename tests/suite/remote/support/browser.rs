@@ -37,6 +37,19 @@ impl Browser {
         self.call("url", json!({ "url": url }));
     }
 
+    pub fn reload(&self) {
+        self.call("refresh", json!({}));
+    }
+
+    pub fn in_another_tab(&self, act: impl FnOnce()) {
+        let mut reply = http().get(format!("{}/window", self.session)).call().unwrap();
+        let own: Value = serde_json::from_reader(reply.body_mut().as_reader()).unwrap();
+        let other = self.call("window/new", json!({ "type": "tab" }));
+        self.call("window", json!({ "handle": other["handle"] }));
+        act();
+        self.call("window", json!({ "handle": own["value"] }));
+    }
+
     pub fn become_phone(&self) {
         let params = json!({ "width": 360, "height": 740, "deviceScaleFactor": 2, "mobile": true });
         let command = json!({ "cmd": "Emulation.setDeviceMetricsOverride", "params": params });

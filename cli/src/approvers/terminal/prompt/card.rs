@@ -10,6 +10,7 @@ use crate::protocol::approval::{Choice, Outcome, Request, Resolution};
 const LABEL_WIDTH: usize = 12;
 /// A longer value loses its middle, and says so.
 const MOST_LINES: usize = 12;
+const FEW_TARGETS: usize = 3;
 const TITLE: Style = AnsiColor::Yellow.on_default().bold();
 const LABEL: Style = Style::new().dimmed();
 const STRONG: Style = Style::new().bold();
@@ -31,18 +32,23 @@ impl Card {
     pub fn request(mut self, request: &Request) -> Vec<String> {
         self.title(&format!("allow this command? (request {})", request.approval_id));
         self.command(&request.command, &request.findings);
-        for line in &request.damage.summary {
-            self.field("at stake", line, LOSS);
+        if let Some(script) = &request.script {
+            let whole = format!("a script of {} bytes; see `hermes-shim pending`", script.len());
+            self.field("part of", &whole, Style::new());
         }
+        self.fields("at stake", request.damage.summary.iter().cloned(), LOSS);
         self.field("in", &request.cwd, Style::new());
         let chain: Vec<_> =
             request.chain.iter().map(|link| format!("{} ({})", link.name, link.pid)).collect();
         self.field("run by", &chain.join(" > "), Style::new());
         self.alternatives(&request.findings);
+        if request.choices.contains(&Choice::Session) {
+            let allowed = request.covers.session.iter().map(|what| format!("allows {what}"));
+            self.fields("session", allowed, Style::new());
+        }
         if request.choices.contains(&Choice::Always) {
-            for entry in &request.always {
-                self.field("always", &format!("saves {entry}"), Style::new());
-            }
+            let saved = request.always.iter().map(|entry| format!("saves {entry}"));
+            self.fields("always", saved, Style::new());
         }
         self.lines
     }
@@ -65,10 +71,14 @@ impl Card {
         self.field("command", command, STRONG);
         for finding in findings {
             self.field("rule", &format!("{}: {}", finding.rule, finding.description), Style::new());
-            if finding.command != command {
+            if !finding.stands_for(command) {
                 self.field("because of", &finding.command, STRONG);
             }
-            self.field("on", &finding.targets.join(", "), Style::new());
+            let count = match finding.targets.len() {
+                ..=FEW_TARGETS => String::new(),
+                count => format!("{count} targets: "),
+            };
+            self.field("on", &(count + &finding.targets.join(", ")), Style::new());
         }
     }
 
@@ -79,6 +89,12 @@ impl Card {
                 self.field("safer", alternative, Style::new());
                 shown.push(alternative);
             }
+        }
+    }
+
+    fn fields(&mut self, mut label: &str, values: impl Iterator<Item = String>, style: Style) {
+        for value in values {
+            self.field(std::mem::take(&mut label), &value, style);
         }
     }
 

@@ -1,41 +1,13 @@
 // @ts-check
-// The HTTP API. /v1/openapi.json describes these types in full.
+// The HTTP API.
 
-/** @typedef {"once" | "session" | "always" | "deny"} Choice */
-/** @typedef {{rule: string, alternative: string, command: string}} Finding */
-/**
- * @typedef {object} Approval
- * @property {string} approval_id
- * @property {string} run_id
- * @property {string} command
- * @property {string} description
- * @property {Choice[]} choices
- * @property {Finding[]} findings
- * @property {string} cwd
- * @property {{name: string}[]} chain
- * @property {{summary: string[]}} damage
- * @property {string[]} always
- * @property {number} created_at_ms
- * @property {number} expires_at_ms
- */
-/**
- * @typedef {object} Decision
- * @property {string} approval_id
- * @property {string} command
- * @property {"approved" | "denied" | "timeout" | "withdrawn"} outcome
- * @property {Choice} choice
- * @property {?string} by
- * @property {?string} reason
- * @property {number} resolved_at_ms
- */
-/**
- * @typedef {(Approval & {event: "approval.required"}) | (Decision & {event: "approval.resolved"})
- *   | {event: "ready"}} StreamEvent
- */
+/** @typedef {import("./types.js").Choice} Choice */
+/** @typedef {import("./types.js").StreamEvent} StreamEvent */
+/** @typedef {Record<string, string | number | boolean>} Query */
 
 /** The server sends something every ten seconds, so a longer silence is a dead connection. */
 const SILENCE_MS = 25_000;
-const CALL_MS = 15_000;
+const CALL_MS = 30_000;
 
 let clockOffsetMs = 0;
 
@@ -56,14 +28,6 @@ export class Refusal extends Error {
   }
 }
 
-/**
- * @param {unknown} error
- * @returns {string}
- */
-export function explain(error) {
-  return error instanceof Refusal ? error.message : "Cannot reach the server. Try again.";
-}
-
 export class Api {
   #key;
 
@@ -74,10 +38,33 @@ export class Api {
 
   /**
    * @param {string} path
-   * @returns {Promise<any[]>}
+   * @param {Query} query
+   * @returns {Promise<any>}
    */
-  async list(path) {
-    return (await this.#fetch(path, {})).json();
+  async get(path, query = {}) {
+    return (await this.page(path, query)).items;
+  }
+
+  /**
+   * @param {string} path
+   * @param {Query} query
+   * @returns {Promise<{items: any, total: number}>}
+   */
+  async page(path, query) {
+    const pairs = Object.entries(query).map(([name, value]) => [name, String(value)]);
+    const response = await this.#fetch(`${path}?${new URLSearchParams(pairs)}`, {});
+    return { items: await response.json(), total: Number(response.headers.get("x-total-count")) };
+  }
+
+  /**
+   * It has no time limit: the server goes on with a long job whether or not the page waits.
+   * @param {"POST" | "DELETE"} method
+   * @param {string} path
+   * @param {object} [body]
+   * @returns {Promise<any>}
+   */
+  async send(method, path, body) {
+    return (await this.#fetch(path, { method, body: JSON.stringify(body), signal: null })).json();
   }
 
   /**
@@ -87,7 +74,7 @@ export class Api {
    * @returns {Promise<void>}
    */
   async resolve(id, choice, reason) {
-    const body = JSON.stringify({ choice, reason });
+    const body = JSON.stringify({ choice, reason, via: "page" });
     await this.#fetch(`approvals/${encodeURIComponent(id)}/resolve`, { method: "POST", body });
   }
 

@@ -1,12 +1,13 @@
 // @ts-check
 // The requests that wait: their cards, countdowns and keys.
 
-import { explain, serverNow } from "./api.js";
-import { element, find, findInput, isResting, rest, setText } from "./dom.js";
+import { serverNow } from "./api.js";
+import { complain, element, fill, find, findInput, isResting, rest, shortcut } from "./dom.js";
+import { longList, particulars } from "./request.js";
 
 /** @typedef {import("./api.js").Api} Api */
-/** @typedef {import("./api.js").Approval} Approval */
-/** @typedef {import("./api.js").Choice} Choice */
+/** @typedef {import("./types.js").Approval} Approval */
+/** @typedef {import("./types.js").Choice} Choice */
 
 const URGENT_SECONDS = 10;
 const TICK_MS = 250;
@@ -30,10 +31,6 @@ export function show(api, request) {
   connect(api, request, card);
   shown.set(request.approval_id, { request, card });
   find("#cards").append(card);
-  const command = find(".command", card);
-  const isLonger = command.scrollHeight > command.clientHeight;
-  find(".longer", card).hidden = !isLonger;
-  if (!isLonger) command.removeAttribute("tabindex");
   find("#announcer").textContent = `Approval needed: ${request.description}`;
   showTime(request, card);
   rest(card);
@@ -52,14 +49,14 @@ export function remove(isGone) {
     if (card.contains(document.activeElement)) find("#waiting-heading").focus({ preventScroll: true });
     card.remove();
     shown.delete(id);
-    rest(find("#board"));
+    rest(find("#approvals"));
     showCount();
   }
 }
 
 /** @returns {void} */
 function showCount() {
-  find("#count").textContent = shown.size ? String(shown.size) : "";
+  for (const badge of document.querySelectorAll(".count")) badge.textContent = shown.size ? String(shown.size) : "";
   find("#empty").hidden = shown.size > 0;
   document.title = shown.size ? `(${shown.size}) Approval needed · hermes-shim` : "hermes-shim";
 }
@@ -72,28 +69,29 @@ function build(request) {
   const template = /** @type {HTMLTemplateElement} */ (find("#card"));
   const card = find(".card", document.importNode(template.content, true));
   card.setAttribute("aria-label", request.description);
-  setText(find(".description", card), request.description);
-  setText(find(".command", card), request.command);
-  find(".damage", card).hidden = request.damage.summary.length === 0;
-  find(".damage ul", card).append(...request.damage.summary.map((line) => element("li", line)));
-
-  const { findings } = request;
-  /** @type {[label: string, tag: string, values: string[]][]} */
-  const facts = [
-    ["Flagged", "code", findings.map((it) => it.command).filter((it) => it !== request.command)],
-    ["Directory", "code", [request.cwd]],
-    ["Started by", "span", [request.chain.map((link) => link.name).join(" → ")]],
-    ["Rule", "code", findings.map((finding) => finding.rule)],
-    ["Safer", "span", findings.map((finding) => finding.alternative)],
-    ["Always saves", "code", request.always],
-    ["Request", "span", [`${request.approval_id} in session ${request.run_id}`]],
-  ];
-  for (const [label, tag, values] of facts) {
-    const detail = element("dd");
-    for (const value of new Set(values.filter(Boolean))) detail.append(element(tag, value));
-    if (detail.childElementCount) find(".facts", card).append(element("dt", label), detail);
-  }
+  fill(find(".description", card), request.description);
+  find("header", card).after(...particulars(request));
+  // A session of an earlier release does not say what its answers cover.
+  const { session, always } = request.covers;
+  const anywhere = ["this rule on anything in the project, and elsewhere on these targets"];
+  explainChoice(card, "session", "Until the session ends", session.length ? session : anywhere);
+  explainChoice(card, "always", "From now on", always.length ? always : request.always);
   return card;
+}
+
+/**
+ * @param {HTMLElement} card
+ * @param {Choice} choice
+ * @param {string} duration
+ * @param {string[]} allowed
+ * @returns {void}
+ */
+function explainChoice(card, choice, duration, allowed) {
+  const sentence = (/** @type {string} */ what) => element("p", `${duration}, allows ${what}.`);
+  const caption = longList("div.covers", allowed, sentence, "rule");
+  const button = find(`[data-choice=${choice}]`, card);
+  button.after(caption);
+  button.setAttribute("aria-description", caption.textContent ?? "");
 }
 
 /**
@@ -113,29 +111,21 @@ function connect(api, request, card) {
       await api.resolve(request.approval_id, choice, why);
       remove((id) => id === request.approval_id);
     } catch (error) {
-      setText(find(".problem", card), explain(error));
+      complain(find(".problem", card), error);
       card.classList.remove("sending");
     }
   };
-  for (const button of card.querySelectorAll("button")) {
+  for (const button of /** @type {NodeListOf<HTMLButtonElement>} */ (card.querySelectorAll("[data-choice]"))) {
     const choice = /** @type {Choice} */ (button.dataset.choice);
     button.disabled = !request.choices.includes(choice);
     button.addEventListener("click", () => answer(choice));
   }
   card.addEventListener("keydown", (event) => {
     if (event.target === reason && event.key === "Enter" && !event.isComposing) answer("deny");
-    const choice = CHOICE_KEYS[shortcut(event)];
+    // Somebody who tabs towards the reason and lands elsewhere must not approve by typing it.
+    const choice = CHOICE_KEYS[event.target === card ? shortcut(event) : ""];
     if (request.choices.includes(choice) && !event.repeat) answer(choice);
   });
-}
-
-/**
- * @param {KeyboardEvent} event
- * @returns {string} The key, unless it is meant for a text field or for the browser.
- */
-function shortcut(event) {
-  const isTyping = event.target instanceof HTMLInputElement;
-  return isTyping || event.ctrlKey || event.metaKey || event.altKey ? "" : event.key;
 }
 
 /**
@@ -157,7 +147,7 @@ setInterval(() => shown.forEach(({ request, card }) => showTime(request, card)),
 
 document.addEventListener("keydown", (event) => {
   const step = MOVE_KEYS[shortcut(event)];
-  if (!step) return;
+  if (!step || find("#approvals").hidden) return;
   const cards = [...shown.values()].map(({ card }) => card);
   const current = cards.findIndex((card) => card.contains(document.activeElement));
   cards[current < 0 ? 0 : current + step]?.focus();

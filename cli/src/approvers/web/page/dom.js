@@ -1,8 +1,10 @@
 // @ts-check
-// Putting other people's text on the page as text.
+// Finding and making elements. A string always becomes text.
 
-/** Control, invisible and direction-changing characters. A joiner is part of many emoji. */
-const HIDDEN = /((?![\n\t\u200d])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}])/u;
+import { Refusal } from "./api.js";
+import { appendCommand, appendText } from "./text.js";
+
+/** @typedef {Node | string | false | null | undefined} Child What is falsy is left out. */
 
 /**
  * @param {string} selector
@@ -23,36 +25,131 @@ export function findInput(selector, within = document) {
 }
 
 /**
- * Sets an element's text, with the characters that would not show spelled out.
+ * Replaces all that is in an element.
  * @param {HTMLElement} target
- * @param {string} text
+ * @param {...Child} children
  * @returns {HTMLElement}
  */
-export function setText(target, text) {
+export function fill(target, ...children) {
   target.replaceChildren();
-  text.split(HIDDEN).forEach((part, index) => {
-    target.append(index % 2 ? element("span", spell(part), "hidden-character") : part);
-  });
+  for (const child of children) {
+    if (typeof child === "string") appendText(target, child);
+    else if (child) target.append(child);
+  }
   return target;
 }
 
 /**
- * @param {string} tag
- * @param {string} text
- * @param {string} className
+ * @param {string} kind A tag and its classes, such as `p.meta`.
+ * @param {...Child} children
  * @returns {HTMLElement}
  */
-export function element(tag, text = "", className = "") {
-  return setText(Object.assign(document.createElement(tag), { className }), text);
+export function element(kind, ...children) {
+  const [tag, ...classes] = kind.split(".");
+  const made = document.createElement(tag);
+  made.classList.add(...classes);
+  return fill(made, ...children);
 }
 
 /**
- * @param {string} character
- * @returns {string}
+ * @param {string} kind
+ * @param {string} text Shell text.
+ * @returns {HTMLElement}
  */
-function spell(character) {
-  const code = character.codePointAt(0) ?? 0;
-  return code < 0x80 ? `\\x${code.toString(16).padStart(2, "0")}` : `\\u{${code.toString(16)}}`;
+export function command(kind, text) {
+  const made = element(kind);
+  appendCommand(made, text);
+  return made;
+}
+
+/**
+ * @param {string} label
+ * @param {(button: HTMLElement) => void} act
+ * @param {string} classes Such as `.danger`.
+ * @returns {HTMLElement}
+ */
+export function button(label, act, classes = "") {
+  const made = Object.assign(element(`button${classes}`, label), { type: "button" });
+  made.addEventListener("click", () => act(made));
+  return made;
+}
+
+/**
+ * @param {string} href
+ * @param {...Child} children
+ * @returns {HTMLElement}
+ */
+export function link(href, ...children) {
+  return Object.assign(element("a", ...children), { href });
+}
+
+/**
+ * A row that is filled when it is first opened, so that a long list stays light.
+ * @param {HTMLElement} summary
+ * @param {() => Child[]} content
+ * @param {boolean} open
+ * @returns {HTMLDetailsElement}
+ */
+export function expandable(summary, content, open = false) {
+  const details = /** @type {HTMLDetailsElement} */ (element("details", summary));
+  const build = () => {
+    if (details.open && details.childElementCount === 1) details.append(element("div.inside", ...content()));
+  };
+  details.addEventListener("toggle", build);
+  details.open = open;
+  build();
+  return details;
+}
+
+/**
+ * Shows a row for each item. A row whose key is unchanged stays, and with it the keyboard's focus.
+ * @template T
+ * @param {HTMLElement} list
+ * @param {T[]} items
+ * @param {(item: T) => string} keyOf
+ * @param {(item: T) => HTMLElement} build
+ * @returns {boolean} Whether anything moved.
+ */
+export function reconcile(list, items, keyOf, build) {
+  const before = /** @type {HTMLElement[]} */ ([...list.children]);
+  const known = new Map(before.map((row) => [row.dataset.key, row]));
+  const rows = items.map((item) => {
+    const row = known.get(keyOf(item)) ?? build(item);
+    row.dataset.key = keyOf(item);
+    return row;
+  });
+  const kept = new Set(rows);
+  for (const row of before) if (!kept.has(row)) row.remove();
+  rows.forEach((row, index) => {
+    if (list.children[index] !== row) list.insertBefore(row, list.children[index] ?? null);
+  });
+  return before.some((row, index) => rows[index] !== row);
+}
+
+/**
+ * Says why a call failed.
+ * @param {HTMLElement} target
+ * @param {unknown} error
+ * @returns {HTMLElement}
+ */
+export function complain(target, error) {
+  const isRefusal = error instanceof Refusal;
+  target.classList.toggle("unreachable", !isRefusal);
+  return fill(target, isRefusal ? error.message : "Cannot reach the server. Try again.");
+}
+
+/** @returns {void} */
+export function forgetUnreachable() {
+  for (const complaint of document.querySelectorAll(".unreachable")) complaint.replaceChildren();
+}
+
+/**
+ * @param {KeyboardEvent} event
+ * @returns {string} The key, unless it is meant for a text field or for the browser.
+ */
+export function shortcut(event) {
+  const isTyping = event.target instanceof HTMLInputElement;
+  return isTyping || event.ctrlKey || event.metaKey || event.altKey ? "" : event.key;
 }
 
 const REST_MS = 500;

@@ -3,33 +3,26 @@
 
 import { Api, Refusal } from "./api.js";
 import * as cards from "./cards.js";
-import * as decisions from "./decisions.js";
 import { find, findInput } from "./dom.js";
+import * as keys from "./key.js";
+import * as views from "./views.js";
 
-const STORED_KEY = "hermes-shim-api-key";
 const FIRST_PAUSE_MS = 500;
 const LONGEST_PAUSE_MS = 5000;
-const REFRESH_MS = 5000;
-/** Events come in bursts, and one refresh serves them all. */
-const REFRESH_DELAY_MS = 100;
 
 /** @type {?Api} Null while signed out. */
 let current = null;
 let connection = new AbortController();
-let refreshTimer = 0;
 
 /**
  * @param {string} key
- * @param {Storage} storage
  * @returns {void}
  */
-function signIn(key, storage) {
-  leave();
-  storage.setItem(STORED_KEY, key);
-  current = new Api(key);
-  showSignedIn(true);
+function signIn(key) {
+  const api = new Api(key);
+  use(api);
   showTrouble("Connecting…", "");
-  stayConnected(current);
+  stayConnected(api, key);
 }
 
 /**
@@ -37,26 +30,30 @@ function signIn(key, storage) {
  * @returns {void}
  */
 function signOut(problem) {
-  leave();
-  for (const storage of [sessionStorage, localStorage]) storage.removeItem(STORED_KEY);
-  showSignedIn(false);
+  use(null);
   find("#sign-in-problem").textContent = problem;
   find("#key").focus();
 }
 
-/** @returns {void} */
-function leave() {
-  decisions.clear();
-  current = null;
+/**
+ * @param {?Api} api
+ * @returns {void}
+ */
+function use(api) {
+  current = api;
   connection.abort();
   cards.remove(() => true);
+  views.use(api);
+  find("#sign-in").hidden = Boolean(api);
+  for (const part of ["nav", "#connection", "#sign-out", "#trouble"]) find(part).hidden = !api;
 }
 
 /**
  * @param {Api} api
+ * @param {string} key
  * @returns {Promise<void>}
  */
-async function stayConnected(api) {
+async function stayConnected(api, key) {
   let pauseMs = FIRST_PAUSE_MS;
   while (current === api) {
     connection = new AbortController();
@@ -74,13 +71,15 @@ async function stayConnected(api) {
         } else {
           cards.remove((id) => !replayed.has(id));
           showConnection("Live", true, "Nothing is waiting", "");
+          views.reconnected();
           pauseMs = FIRST_PAUSE_MS;
         }
-        refreshIn(REFRESH_DELAY_MS);
+        dispatchEvent(new Event("stale"));
       });
     } catch (error) {
       if (error instanceof Refusal) cause = error.message;
       if (current === api && error instanceof Refusal && error.status === 401) {
+        keys.drop(key);
         signOut("The server does not accept that key. A restart may have made a new one.");
       }
     }
@@ -89,43 +88,6 @@ async function stayConnected(api) {
     await new Promise((resume) => setTimeout(resume, pauseMs));
     pauseMs = Math.min(2 * pauseMs, LONGEST_PAUSE_MS);
   }
-}
-
-/**
- * @param {number} delayMs
- * @returns {void}
- */
-function refreshIn(delayMs) {
-  clearTimeout(refreshTimer);
-  refreshTimer = setTimeout(refresh, delayMs);
-}
-
-/**
- * Fetches what no event tells: sessions, earlier decisions, and what can be approved late.
- * @returns {Promise<void>}
- */
-async function refresh() {
-  const api = current;
-  if (!api) return;
-  refreshIn(REFRESH_MS);
-  const lists = ["runs", "decisions", "approvals?expired=true"].map((path) => api.list(path));
-  // The event stream reports a server that is away.
-  const [runs, recent, expired] = await Promise.all(lists).catch(() => []);
-  if (!runs || current !== api) return;
-  decisions.show(api, recent, expired);
-  const sessions = runs.length === 1 ? "1 session is" : `${runs.length} sessions are`;
-  find("#empty-detail").textContent = runs.length
-    ? `${sessions} guarded. Requests appear here as they come.`
-    : "No guarded session is running.";
-}
-
-/**
- * @param {boolean} isSignedIn
- * @returns {void}
- */
-function showSignedIn(isSignedIn) {
-  find("#sign-in").hidden = isSignedIn;
-  for (const part of ["#board", "#connection", "#sign-out"]) find(part).hidden = !isSignedIn;
 }
 
 /**
@@ -151,31 +113,33 @@ function showConnection(state, isLive, heading, detail) {
   find("#empty-detail").textContent = detail;
 }
 
-/**
- * Takes the key from a link's fragment, which a browser never sends, and clears the address bar.
- * @returns {boolean}
- */
+/** @returns {boolean} */
 function signInByLink() {
-  const key = location.hash.match(/^#key=(.+)/)?.[1];
+  const key = keys.takeFromLink();
   if (!key) return false;
-  history.replaceState(null, "", location.pathname);
-  signIn(key, sessionStorage);
+  keys.store(key, false);
+  signIn(key);
   return true;
 }
 
 find("#sign-in").addEventListener("submit", (event) => {
   event.preventDefault();
   const field = findInput("#key");
-  signIn(field.value.trim(), findInput("#remember").checked ? localStorage : sessionStorage);
+  keys.store(field.value.trim(), findInput("#remember").checked);
+  signIn(field.value.trim());
   field.value = "";
 });
-find("#sign-out").addEventListener("click", () => signOut(""));
+find("#sign-out").addEventListener("click", () => {
+  keys.dropEverywhere();
+  signOut("");
+});
+keys.onDropped(() => signOut(""));
 addEventListener("hashchange", signInByLink);
 // A phone that has changed networks may hold a connection that is dead.
 addEventListener("online", () => connection.abort());
 
 if (!signInByLink()) {
-  const storage = [sessionStorage, localStorage].find((storage) => storage.getItem(STORED_KEY));
-  if (storage) signIn(storage.getItem(STORED_KEY) ?? "", storage);
+  const key = keys.stored();
+  if (key) signIn(key);
   else signOut("");
 }

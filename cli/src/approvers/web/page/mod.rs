@@ -1,18 +1,37 @@
 //! The web page's files. They hold no data, so they need no key; the page asks for it.
 
-const SCRIPT: &str = "text/javascript; charset=utf-8";
+macro_rules! files {
+    ($($name:literal),+ $(,)?) => { [$(($name, include_str!($name))),+] };
+}
+
+const FILES: &[(&str, &str)] = &files![
+    "index.html",
+    "icon.svg",
+    "base.css",
+    "approvals.css",
+    "allowlist.js",
+    "api.js",
+    "cards.js",
+    "decision.js",
+    "dom.js",
+    "history.js",
+    "key.js",
+    "main.js",
+    "request.js",
+    "text.js",
+    "views.js",
+    "words.js",
+];
 
 /// The content type and the content of the file at `path`.
 pub fn asset(path: &str) -> Option<(&'static str, &'static str)> {
-    Some(match path {
-        "/" => ("text/html; charset=utf-8", include_str!("index.html")),
-        "/style.css" => ("text/css; charset=utf-8", include_str!("style.css")),
-        "/icon.svg" => ("image/svg+xml", include_str!("icon.svg")),
-        "/main.js" => (SCRIPT, include_str!("main.js")),
-        "/api.js" => (SCRIPT, include_str!("api.js")),
-        "/cards.js" => (SCRIPT, include_str!("cards.js")),
-        "/decisions.js" => (SCRIPT, include_str!("decisions.js")),
-        "/dom.js" => (SCRIPT, include_str!("dom.js")),
-        _ => return None,
-    })
+    let wanted = if path == "/" { "index.html" } else { path.strip_prefix('/')? };
+    let (name, content) = FILES.iter().find(|(name, _)| *name == wanted)?;
+    let content_type = match name.rsplit('.').next() {
+        Some("html") => "text/html; charset=utf-8",
+        Some("css") => "text/css; charset=utf-8",
+        Some("svg") => "image/svg+xml",
+        _ => "text/javascript; charset=utf-8",
+    };
+    Some((content_type, content))
 }

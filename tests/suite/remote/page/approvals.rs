@@ -1,12 +1,9 @@
-use super::support::{Browser, KEY, Serve, delete, guarded, text};
-use crate::harness::{Bench, Run, until};
+use serde_json::json;
 
-fn signed_in(bench: &Bench, serve: &Serve) -> Browser {
-    let browser = Browser::start(bench);
-    browser.open(&format!("http://{}/#key={KEY}", serve.address));
-    browser.shows("#connection", "Live");
-    browser
-}
+use super::signed_in;
+use crate::harness::{Bench, Run};
+use crate::remote::support::{Browser, KEY, Serve, delete, guarded, text};
+use crate::remote::whole::many_folders;
 
 #[test]
 fn a_card_shows_hostile_text_as_text_and_is_answered_on_a_phone() {
@@ -62,23 +59,74 @@ fn the_keyboard_alone_signs_in_and_answers() {
 }
 
 #[test]
-fn a_request_that_found_nobody_there_can_be_allowed_for_the_next_try() {
+fn a_long_command_is_folded_with_a_count_and_unfolds_whole() {
     require!("chromium", "chromedriver");
     let bench = Bench::new();
-    bench.write("agent", format!("rm -r data; touch refused; {}; rm -r data\n", until("again")));
-    let session = guarded(&bench, &["sh", "agent"]);
-    bench.await_file("refused");
     let serve = Serve::start(&bench);
     let browser = signed_in(&bench, &serve);
-    browser.shows("#decisions li", "rm -r data");
-    browser.settles_on(0);
-    browser.click("#decisions button");
-    browser.shows("#decisions li", "For the next identical try");
-    bench.write("again", "");
-    session.finish().expect_status(0);
-    // The row outlasts a refresh, although the server no longer lists the request.
-    browser.shows("#empty", "No guarded session");
-    browser.shows("#decisions li", "Allowed once");
+    let whole = format!("rm -r {}", many_folders(&bench).join(" "));
+    let _session = guarded(&bench, &whole.split(' ').collect::<Vec<_>>());
+    browser.shows(".command .fold", "Show 19,805 more characters");
+    browser.shows(".facts .fold", "Show 295 more targets");
+    browser.click(".command .fold");
+    browser.click(".facts .fold");
+    assert_eq!(browser.eval("document.querySelector('.command').textContent"), whole);
+    assert_eq!(browser.eval("document.querySelectorAll('.facts .unfolded code').length"), 300);
+}
+
+#[test]
+fn right_to_left_names_read_in_their_direction_and_keep_their_order() {
+    require!("chromium", "chromedriver");
+    let bench = Bench::new();
+    let serve = Serve::start(&bench);
+    let browser = signed_in(&bench, &serve);
+    let names = ["אב/גד", "هو"];
+    names.iter().for_each(|name| drop(bench.write(&format!("{name}/work"), "1")));
+    let _session = guarded(&bench, &["rm", "-r", names[0], names[1]]);
+    browser.settles_on(1);
+    let letters_from_the_left = "[...document.querySelectorAll('.command bdi')]
+        .flatMap(({ firstChild: text }) => [...text.data].map((letter, at) => {
+            const range = new Range();
+            range.setStart(text, at), range.setEnd(text, at + 1);
+            return [range.getBoundingClientRect().x, letter];
+        })).sort((a, b) => a[0] - b[0]).map(it => it[1])";
+    assert_eq!(browser.eval(letters_from_the_left), json!(["ב", "א", "ד", "ג", "و", "ه"]));
+}
+
+#[test]
+fn signing_out_signs_out_every_tab() {
+    require!("chromium", "chromedriver");
+    let bench = Bench::new();
+    let serve = Serve::start(&bench);
+    let browser = signed_in(&bench, &serve);
+    let _session = delete(&bench, "data");
+    browser.settles_on(1);
+    browser.in_another_tab(|| {
+        browser.open(&format!("http://{}/#key={KEY}", serve.address));
+        browser.settles_on(1);
+        browser.click("#sign-out");
+    });
+    browser.shows("#sign-in", "Enter the API key");
+    assert_eq!(browser.eval("document.body.textContent.includes('rm -r')"), false);
+    browser.reload();
+    browser.shows("#sign-in", "Enter the API key");
+}
+
+#[test]
+fn the_complaint_about_a_server_that_is_away_goes_when_it_is_back() {
+    require!("chromium", "chromedriver");
+    let bench = Bench::new();
+    let serve = Serve::start(&bench);
+    let browser = signed_in(&bench, &serve);
+    let _session = delete(&bench, "data");
+    browser.settles_on(1);
+    let address = serve.address.clone();
+    drop(serve);
+    browser.click("[data-choice=once]");
+    browser.shows(".card .problem", "Cannot reach the server");
+    let _serve = Serve::from(&mut Serve::command(&bench, &address));
+    browser.shows("#connection", "Live");
+    assert_eq!(browser.eval("document.body.innerText.includes('Cannot reach')"), false);
 }
 
 #[test]

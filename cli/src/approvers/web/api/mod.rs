@@ -1,0 +1,7 @@
+//! The handlers of the routes under `/v1/`. All text is redacted before it leaves.
+
+pub mod allowlist;
+pub mod approvals;
+pub mod events;
+pub mod hermes;
+pub mod runs;

@@ -1,0 +1,102 @@
+//! What became of a flagged command, as the API gives it.
+
+use hermes_shim_rules::Finding;
+use serde::Serialize;
+
+use crate::audit::{Asked, DecisionRecord, How};
+use crate::protocol::approval::{Choice, Damage, Outcome, ProcessLink, Request, Resolution};
+
+/// The event `approval.resolved`, and a row of the history.
+#[derive(Clone, Serialize)]
+#[serde(tag = "event", rename = "approval.resolved")]
+pub struct Decision {
+    #[serde(flatten)]
+    pub resolution: Resolution,
+    pub how: How,
+    pub late: Option<Late>,
+    pub resolved_at_ms: u64,
+    command: String,
+    script: Option<String>,
+    description: String,
+    findings: Vec<Finding>,
+    cwd: String,
+    chain: Vec<ProcessLink>,
+    damage: Damage,
+}
+
+/// An answer that came after the command was refused for want of one.
+#[derive(Clone, Serialize)]
+pub struct Late {
+    #[serde(skip)]
+    pub choice: Choice,
+    #[serde(skip)]
+    pub by: String,
+    pub answered_at_ms: u64,
+    /// When a next try passed because of the answer `once`.
+    pub ran_at_ms: Option<u64>,
+}
+
+impl Decision {
+    /// An event does not tell a model from a person; the log's record will.
+    pub fn of_event(resolution: Resolution, request: Request, resolved_at_ms: u64) -> Self {
+        let how = match resolution.outcome {
+            Outcome::Approved | Outcome::Denied => How::Person,
+            Outcome::Timeout => How::Timeout,
+            Outcome::Withdrawn => How::Withdrawn,
+        };
+        let Request { command, script, description, findings, cwd, chain, damage, .. } = request;
+        let late = None;
+        Self {
+            resolution,
+            how,
+            late,
+            resolved_at_ms,
+            command,
+            script,
+            description,
+            findings,
+            cwd,
+            chain,
+            damage,
+        }
+    }
+
+    pub fn of_record(run_id: String, record: DecisionRecord, resolved_at_ms: u64) -> Self {
+        let DecisionRecord { command, cwd, findings, how, by, reason, .. } = record;
+        let (outcome, choice) = match how {
+            _ if record.allowed => (Outcome::Approved, record.choice.unwrap_or(Choice::Once)),
+            How::Timeout | How::NobodyThere => (Outcome::Timeout, Choice::Deny),
+            How::Withdrawn => (Outcome::Withdrawn, Choice::Deny),
+            _ => (Outcome::Denied, Choice::Deny),
+        };
+        let approval_id = record.approval_id.unwrap_or_default();
+        let resolution = Resolution { approval_id, run_id, outcome, choice, by, reason };
+        let Asked { script, chain, damage } = record.asked.map(|it| *it).unwrap_or_default();
+        let (description, late) = (Request::describe(&findings), None);
+        Self {
+            resolution,
+            how,
+            late,
+            resolved_at_ms,
+            command,
+            script,
+            description,
+            findings,
+            cwd,
+            chain,
+            damage,
+        }
+    }
+
+    /// `outcome`, `choice` and `by` become the late answer's; `how` still says what happened then.
+    pub fn amend(&mut self, late: Late) {
+        self.resolution.amend_with(late.choice, late.by.clone());
+        self.late = Some(late);
+    }
+
+    /// Allowed by a mode or an earlier answer, with no request made.
+    pub fn is_automatic(&self) -> bool {
+        matches!(self.how, How::Yolo | How::ModeOff | How::Grant | How::Allowlist)
+            && self.resolution.by.is_none()
+    }
+}

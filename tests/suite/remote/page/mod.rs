@@ -1,0 +1,14 @@
+//! The web page, in a real browser.
+
+mod approvals;
+mod history;
+
+use super::support::{Browser, KEY, Serve};
+use crate::harness::Bench;
+
+fn signed_in(bench: &Bench, serve: &Serve) -> Browser {
+    let browser = Browser::start(bench);
+    browser.open(&format!("http://{}/#key={KEY}", serve.address));
+    browser.shows("#connection", "Live");
+    browser
+}
