@@ -6,6 +6,8 @@ use crate::hidden::is_invisible;
 
 const DOUBLE_QUOTES: [char; 7] = ['"', '“', '”', '„', '‟', '«', '»'];
 const SINGLE_QUOTES: [char; 5] = ['\'', '‘', '’', '‚', '‛'];
+/// Why a pattern has [`readings`], for a message.
+pub const CAUSE: &str = "a typographic quote or dash, an unusual space or an invisible character";
 /// Each dash that may stand for one hyphen or for two doubles the readings.
 const MOST_READINGS: usize = 16;
 
@@ -59,12 +61,21 @@ pub fn plain(text: &str) -> String {
     plain
 }
 
+/// With each character that only looks plain spelled out, for a message.
+pub fn spelled_out(text: &str) -> String {
+    let spell = |c: char| match c != ' ' && is_blank(c) {
+        true => c.escape_default().to_string(),
+        false => c.to_string(),
+    };
+    text.chars().map(spell).collect()
+}
+
 /// What a pattern for a command may have been meant as, beside what it says.
-///
-/// A shell takes the quotes off before a program starts, so one reading has none.
 pub fn readings(pattern: &str) -> Vec<String> {
-    let is_ordinary = |byte: u8| matches!(byte, b' '..=b'~') && !b"\"'".contains(&byte);
-    if pattern.bytes().all(is_ordinary) && !pattern.contains("  ") {
+    let is_ordinary = pattern.bytes().all(|byte| matches!(byte, b' '..=b'~'));
+    if is_ordinary && !pattern.contains("  ") && unquoted(pattern) == pattern.trim()
+        || is_deliberate(pattern)
+    {
         return Vec::new();
     }
     let text = visible(unquoted(pattern));
@@ -79,17 +90,20 @@ pub fn readings(pattern: &str) -> Vec<String> {
         spellings.iter_mut().for_each(|start| start.push_str(piece));
         spellings.extend(longer);
     }
-    let mut readings = Vec::new();
-    for spelling in spellings.iter().map(|spelling| plain(spelling)) {
-        for reading in [spelling.clone(), plain(&spelling.replace(['"', '\''], ""))] {
-            // `""*` must not come to mean every command.
-            let says_something = reading.contains(|c| c != '*' && c != ' ');
-            if says_something && reading != pattern && !readings.contains(&reading) {
-                readings.push(reading);
-            }
-        }
-    }
+    let mut readings: Vec<String> = spellings.iter().map(|spelling| plain(spelling)).collect();
+    // `“*”` must not come to mean every command.
+    readings.retain(|reading| reading != pattern && reading.contains(|c| c != '*' && c != ' '));
     readings
+}
+
+/// `git commit*—*` and `[“”]` are after those very characters. Read plainly they would block far more.
+fn is_deliberate(pattern: &str) -> bool {
+    let is_odd = |part: &str| !part.is_ascii() || part.contains('\t') || part.contains("  ");
+    let parts: Vec<&str> = pattern.split('*').collect();
+    let mut between_stars = parts.iter().skip(1).take(parts.len().saturating_sub(2));
+    let mut classes = pattern.split('[').skip(1).filter_map(|rest| Some(rest.split_once(']')?.0));
+    between_stars.any(|part| is_odd(part) && !plain(part).contains(char::is_alphanumeric))
+        || classes.any(|class| is_odd(class) || class == " ")
 }
 
 #[cfg(test)]
@@ -99,20 +113,23 @@ mod tests {
     #[test]
     fn pasted_patterns_get_their_plain_readings() {
         for pattern in
-            ["“git push*”", "‘git push*’", "git\u{a0}push*", "git  pu\u{200b}sh＊", "git\tpush*"]
+            ["“git push*”", "'git push*'", "git\u{a0}push*", "git  pu\u{200b}sh＊", "git\tpush*"]
         {
             assert_eq!(readings(pattern), ["git push*"], "{pattern}");
         }
         assert_eq!(readings("rm –r —force"), ["rm -r -force", "rm -r --force"]);
         assert_eq!(readings("docker‑compose –-all"), ["docker-compose --all"]);
-        assert_eq!(readings("say “a b”*"), ["say \"a b\"*", "say a b*"]);
+        assert_eq!(readings("say “a b”*"), ["say \"a b\"*"]);
+        assert_eq!(readings(&"–all ".repeat(40)).len(), 16);
     }
 
     #[test]
     fn other_patterns_get_none() {
-        for pattern in ["git push --force*", "rm données*", "*", "\"\"*", "\u{200b}", ""] {
+        let deliberate = ["git commit*—*", "git commit* – *", "*\u{200b}*", "rm [–]rf", "a[ ]  b"];
+        for pattern in
+            ["git push -f*", "rm données*", "echo '*", "“*”", ""].into_iter().chain(deliberate)
+        {
             assert_eq!(readings(pattern), [""; 0], "{pattern}");
         }
-        assert_eq!(readings(&"–all ".repeat(40)).len(), 16);
     }
 }

@@ -69,3 +69,15 @@ fn the_hook_is_installed_in_the_profile() {
     let missing = bench.shim(&["hook", "install", "hermes", "-p", "play"]).run();
     missing.expect_status(1).expect_stderr("no profile `play`");
 }
+
+#[test]
+fn the_managed_file_outranks_the_user_s_key_by_key() {
+    let bench = Bench::new();
+    bench.write("~/.hermes/config.yaml", "approvals: {timeout: 9, deny: [touch root]}\n");
+    bench.write("~/../managed/config.yaml", "approvals:\n  deny: [touch work]\n  mode: off\n");
+    assert_eq!(blocked(&bench, &[]), ["work"]);
+    let shown = bench.shim(&["config", "show", "--json"]).run().json();
+    assert_eq!(shown["approvals.deny"]["origin"], "managed config.yaml:2");
+    assert_eq!(shown["approvals.timeout"]["value"], 9);
+    assert_eq!(shown["approvals.mode"]["value"], "manual");
+}

@@ -24,4 +24,5 @@ mod sandbox;
 mod scan;
 mod shell_grammar;
 mod shells;
+mod slips;
 mod terminal;

@@ -20,7 +20,6 @@ pub fn var(paths: &Paths, name: &str) -> Option<String> {
 }
 
 /// The value that Hermes sees: its profile's file outranks the environment.
-#[allow(dead_code)]
 pub fn hermes_var(paths: &Paths, name: &str) -> Option<String> {
     let mut folders = paths.hermes.managed.as_deref().into_iter().chain([paths.hermes_profile()]);
     folders.find_map(|folder| in_folder(folder, name)).or_else(|| in_environment(name))
@@ -44,7 +43,6 @@ pub fn expand(text: &str, var: impl Fn(&str) -> Option<String>) -> (String, Opti
 }
 
 /// What keeps a `.env` file, or a line of it, from being read. No message quotes a value.
-#[allow(dead_code)]
 pub fn warnings(paths: &Paths) -> Vec<String> {
     let mut folders = vec![&paths.hermes_home];
     folders.extend(paths.hermes.profile.iter().chain(&paths.hermes.managed));

@@ -8,7 +8,7 @@ use hermes_shim_rules::{Finding, Judge, Judgement, Profile, Scene, Verdict, quot
 use serde::{Deserialize, Serialize};
 
 use crate::base::paths::Paths;
-use crate::base::text::escape;
+use crate::base::text::{announce, escape};
 use crate::config::{self, Config};
 use crate::session::world::{self, Os};
 
@@ -46,7 +46,11 @@ struct Answer<'a> {
 pub fn run(args: &Args) -> anyhow::Result<u8> {
     let paths = Paths::from_env();
     let scene = world::scene(&paths);
-    let mut policy = world::policy(&Config::load(&paths)?, &paths, scene.workspace.as_deref())?;
+    let (config, workspace) = (Config::load_for_the_judge(&paths)?, scene.workspace.as_deref());
+    let mut policy = world::policy(&config, &paths, workspace)?;
+    let strays =
+        [config::misnamed_files(&paths), world::pack_warnings(&paths, workspace, &policy.packs)];
+    config.warnings.iter().chain(strays.iter().flatten()).for_each(announce);
     policy.profile = args.profile.unwrap_or(policy.profile);
     let judge = Judge::new(policy);
     if args.batch {

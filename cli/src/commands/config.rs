@@ -55,6 +55,7 @@ pub(super) fn refuse_inside_session(what: &str) -> anyhow::Result<()> {
 fn show(paths: &Paths, json: bool) -> anyhow::Result<()> {
     let config = Config::load(paths)?;
     config.announcements().iter().for_each(announce);
+    config.smart_warning(config.mode, paths).iter().for_each(announce);
     let settings = config.describe();
     let mut out = std::io::stdout().lock();
     if json {

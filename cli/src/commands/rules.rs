@@ -6,7 +6,7 @@ use anyhow::bail;
 use hermes_shim_rules::{Judge, Policy, Profile, Rule};
 
 use crate::base::paths::Paths;
-use crate::base::text::escape;
+use crate::base::text::{announce, escape};
 use crate::session::world;
 
 #[derive(clap::Args)]
@@ -25,7 +25,9 @@ pub fn run(args: &Args) -> anyhow::Result<u8> {
         return Ok(markdown(&mut out, Judge::new(Policy::default()).rules()).map(|()| 0)?);
     }
     let paths = Paths::from_env();
-    let packs = world::load_packs(&paths, world::scene(&paths).workspace.as_deref())?;
+    let workspace = world::scene(&paths).workspace;
+    let packs = world::load_packs(&paths, workspace.as_deref())?;
+    world::pack_warnings(&paths, workspace.as_deref(), &packs).iter().for_each(announce);
     let judge = Judge::new(Policy { packs, ..Policy::default() });
     let wanted = args.id.as_deref().unwrap_or_default();
     if wanted == "test" {

@@ -72,20 +72,21 @@ macro_rules! dm_key {
 pub const MODE: &str = "approvals.mode";
 pub const ALLOWLIST: &str = "command_allowlist";
 pub const BLOCKLIST_ENABLED: &str = "security.website_blocklist.enabled";
-pub const SMART_URL: &str = "auxiliary.approval.base_url";
-pub const SMART_KEY: &str = "auxiliary.approval.api_key";
+pub const BLOCKED_DOMAINS: &str = "security.website_blocklist.domains";
+pub const BLOCKLIST_FILES: &str = "security.website_blocklist.shared_files";
+pub const DENY: &str = "approvals.deny";
 
 pub static KEYS: &[Key] = &[
     key!(hermes "approvals.mode", mode, mode, plain),
     key!(hermes "approvals.timeout", timeout, duration, seconds),
-    key!(hermes "approvals.deny", deny, list, plain),
+    key!(hermes "approvals.deny", deny, globs, plain),
     key!(hermes "command_allowlist", allowlist, allowlist, entries),
     key!(own "profile", profile, profile, plain),
     key!(own "backstop", backstop, choice, plain),
     key!(own "env_filter", env_filter, choice, plain),
     key!(own "context_scan", context_scan, choice, plain),
     key!(hermes "security.website_blocklist.enabled", blocklist.enabled, switch, plain),
-    key!(hermes "security.website_blocklist.domains", blocklist.domains, names, plain),
+    key!(hermes "security.website_blocklist.domains", blocklist.domains, sites, plain),
     key!(hermes "security.website_blocklist.shared_files", blocklist.shared_files, files, paths),
     key!(hermes "security.block_private_urls", block_private_urls, switch, plain),
     key!(hermes "terminal.env_passthrough", env_passthrough, names, plain),
@@ -96,9 +97,21 @@ pub static KEYS: &[Key] = &[
     key!(own "sandbox.tmp_size", sandbox.tmp_bytes, size, size),
     key!(own "sandbox.var_tmp_size", sandbox.var_tmp_bytes, size, size),
     key!(own "sandbox.run_size", sandbox.run_bytes, size, size),
-    key!(hermes "auxiliary.approval.base_url", smart.base_url, text, plain),
-    key!(hermes "auxiliary.approval.model", smart.model, text, plain),
-    key!(hermes "auxiliary.approval.api_key", smart.api_key, secret, hidden),
+    // These five hang together, so `model` inherits them as one.
+    key!(own "auxiliary.approval.provider", smart.provider, text, plain),
+    Key {
+        name: "auxiliary.approval.base_url",
+        in_hermes: &[],
+        set: |config, reader| {
+            config.smart.base_url = reader.text()?;
+            config.smart.obstacle = reader.remarks.first().map(|remark| remark.message.clone());
+            Ok(())
+        },
+        show: |config| plain(&config.smart.base_url),
+    },
+    key!(own "auxiliary.approval.model", smart.model, text, plain),
+    key!(own "auxiliary.approval.api_key", smart.api_key, secret, hidden),
+    key!(own "auxiliary.approval.key_env", smart.key_env, text, plain),
     key!(hermes "auxiliary.approval.timeout", smart.timeout, duration, seconds),
     key!(hermes "unauthorized_dm_behavior" or "gateway.unauthorized_dm_behavior",
         unauthorized_dm, choice, plain),
@@ -127,8 +140,8 @@ pub static UNUSED: &[&str] = &[
     "approvals.cron_mode",
     "approvals.destructive_slash_confirm",
     "approvals.mcp_reload_confirm",
+    "auxiliary.approval.api_mode",
     "auxiliary.approval.extra_body",
-    "auxiliary.approval.provider",
     "auxiliary.approval.reasoning_effort",
     "security.acked_advisories",
     "security.allow_lazy_installs",
@@ -139,6 +152,11 @@ pub static UNUSED: &[&str] = &[
     "security.tirith_path",
     "security.tirith_timeout",
 ];
+
+/// Whether a verdict can depend on the key.
+pub fn is_for_the_judge(name: &str) -> bool {
+    name == DENY || name.starts_with("security.")
+}
 
 impl Key {
     pub fn spellings(&self) -> impl Iterator<Item = &'static str> {

@@ -6,9 +6,14 @@
 
 pub mod allowlist;
 mod chat;
+mod inherit;
 mod keys;
+mod lists;
 mod load;
+mod misplaced;
+mod model;
 mod read;
+mod sites;
 mod stamp;
 mod types;
 pub mod yaml;
@@ -25,6 +30,7 @@ use crate::base::paths::Paths;
 pub use allowlist::Allowlist;
 pub use chat::Chats;
 pub use load::check_text;
+pub use misplaced::files as misnamed_files;
 pub use types::{
     Backstop, ContextScan, DmBehavior, EnvFilter, Mode, SandboxLimits, Secret, SmartModel,
     parse_profile,
@@ -102,7 +108,12 @@ impl Default for Config {
 
 impl Config {
     pub fn load(paths: &Paths) -> Result<Self, ConfigError> {
-        load::load(paths)
+        load::load(paths, load::Scope::All)
+    }
+
+    /// Enough to judge a command, and quicker: other keys are not inherited from Hermes.
+    pub fn load_for_the_judge(paths: &Paths) -> Result<Self, ConfigError> {
+        load::load(paths, load::Scope::Judge)
     }
 
     /// What the user should hear when a session starts: the warnings, and each broad entry that
@@ -196,7 +207,7 @@ pub struct Setting {
 pub enum Origin {
     Default,
     Own { line: usize },
-    Hermes { line: usize },
+    Hermes { line: usize, managed: bool },
 }
 
 impl fmt::Display for Origin {
@@ -204,7 +215,8 @@ impl fmt::Display for Origin {
         match self {
             Self::Default => f.write_str("default"),
             Self::Own { line } => write!(f, "shim.yaml:{line}"),
-            Self::Hermes { line } => write!(f, "config.yaml:{line}"),
+            Self::Hermes { line, managed: false } => write!(f, "config.yaml:{line}"),
+            Self::Hermes { line, managed: true } => write!(f, "managed config.yaml:{line}"),
         }
     }
 }

@@ -1,12 +1,10 @@
 //! Reading one YAML value as the type that its key needs.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::ValueEnum;
-use hermes_shim_rules::Profile;
+use hermes_shim_rules::{Profile, typography};
 
-use super::allowlist::{Allowlist, Entry};
 use super::{Mode, Secret, dotenv, parse_profile};
 use crate::base::paths::Paths;
 use crate::config::yaml::{Fault, Node};
@@ -32,11 +30,25 @@ pub struct Reader<'a> {
     pub key: &'a str,
     pub node: &'a Node,
     pub paths: &'a Paths,
+    /// The value is from one of Hermes's files.
+    pub inherited: bool,
     /// What was understood, but deserves a word.
     pub remarks: Vec<Fault>,
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    pub fn new(key: &'a str, node: &'a Node, paths: &'a Paths, inherited: bool) -> Self {
+        Self { key, node, paths, inherited, remarks: Vec::new() }
+    }
+
+    pub fn var(&self, name: &str) -> Option<String> {
+        if self.inherited {
+            dotenv::hermes_var(self.paths, name)
+        } else {
+            dotenv::var(self.paths, name)
+        }
+    }
+
     fn expected(&self, what: &str) -> Fault {
         let found = self.node.text().map(|text| format!(", not `{text}`")).unwrap_or_default();
         self.node.fault(format!("{} must be {what}{found}", self.key))
@@ -44,7 +56,8 @@ impl Reader<'_> {
 
     /// The value in lower case, with YAML's spellings of true and false as `on` and `off`.
     fn word(&self) -> String {
-        let word = self.node.text().unwrap_or_default().trim().to_lowercase();
+        let word = typography::unquoted(self.node.text().unwrap_or_default());
+        let word = typography::plain(word).to_lowercase();
         match word.as_str() {
             "true" | "yes" => "on".into(),
             "false" | "no" => "off".into(),
@@ -119,7 +132,7 @@ impl Reader<'_> {
     /// Text with `${NAME}` expanded. Hermes writes an empty string for what is unset.
     pub fn text(&mut self) -> Result<Option<String>, Fault> {
         let text = self.node.text().ok_or_else(|| self.expected("text"))?;
-        match dotenv::expand(text.trim(), |name| dotenv::var(self.paths, name)) {
+        match dotenv::expand(typography::unquoted(text), |name| self.var(name)) {
             (text, None) => Ok(Some(text).filter(|text| !text.is_empty())),
             (_, Some(name)) => {
                 let message = format!("{} is left unset, as the variable {name} is", self.key);
@@ -131,36 +144,5 @@ impl Reader<'_> {
 
     pub fn secret(&mut self) -> Result<Option<Secret>, Fault> {
         Ok(self.text()?.map(Secret::new))
-    }
-
-    pub fn list(&self) -> Result<Vec<String>, Fault> {
-        let mut texts = Vec::new();
-        for item in self.node.items().iter().filter(|item| !item.is_null()) {
-            let text = item.text().ok_or_else(|| {
-                item.fault(format!("each item of {} must be text; put it in quotes", self.key))
-            })?;
-            texts.extend(Some(text.trim()).filter(|text| !text.is_empty()).map(String::from));
-        }
-        Ok(texts)
-    }
-
-    /// A list of words that hold no comma or space, so that `a, b` can only mean two.
-    pub fn names(&self) -> Result<Vec<String>, Fault> {
-        let items = self.list()?;
-        let words = items.iter().flat_map(|item| item.split([',', ' ', '\n']));
-        Ok(words.filter(|word| !word.is_empty()).map(String::from).collect())
-    }
-
-    /// Paths that are absolute, start with `~/`, or lie in `$HERMES_HOME`.
-    pub fn files(&self) -> Result<Vec<PathBuf>, Fault> {
-        let resolve = |name: String| match name.strip_prefix("~/") {
-            Some(rest) => self.paths.home.join(rest),
-            None => self.paths.hermes_home.join(name),
-        };
-        Ok(self.list()?.into_iter().map(resolve).collect())
-    }
-
-    pub fn allowlist(&self) -> Result<Allowlist, Fault> {
-        self.node.items().iter().filter_map(|item| Entry::from_node(item).transpose()).collect()
     }
 }

@@ -108,15 +108,28 @@ impl Default for SandboxLimits {
 /// The endpoint that `mode: smart` asks.
 #[derive(Clone, Debug)]
 pub struct SmartModel {
+    /// As `shim.yaml` has these two. The next three are the values in force.
+    pub provider: Option<String>,
+    pub key_env: Option<String>,
     pub base_url: Option<String>,
     pub model: Option<String>,
     pub api_key: Option<Secret>,
     pub timeout: Duration,
+    /// Why no model can be asked.
+    pub obstacle: Option<String>,
 }
 
 impl Default for SmartModel {
     fn default() -> Self {
-        Self { base_url: None, model: None, api_key: None, timeout: Duration::from_secs(30) }
+        Self {
+            provider: None,
+            key_env: None,
+            base_url: None,
+            model: None,
+            api_key: None,
+            timeout: Duration::from_secs(30),
+            obstacle: None,
+        }
     }
 }
 

@@ -78,6 +78,9 @@ impl Plan {
         settings.yolo = overrides.yolo || yolo_in_environment();
         settings.wait = overrides.wait;
         let policy = policy_of(&settings, &config)?;
+        let workspace = settings.workspace.as_deref();
+        config.warnings.extend(world::pack_warnings(&settings.paths, workspace, &policy.packs));
+        config.warnings.extend(config.smart_warning(settings.mode, &settings.paths));
         let extension = Judge::new(policy.clone()).gate_extension();
         settings.extra_programs = (!extension.everything).then_some(extension.programs);
         Ok(Self { settings, config, policy })

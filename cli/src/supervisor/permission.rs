@@ -220,7 +220,7 @@ impl Supervisor {
                     Answer { approval_id: id.clone(), choice, reason, by: smart::decider(model) };
                 self.broker.settle(&id, Settlement::Model(answer));
             };
-            match smart::consult(model, &request) {
+            match smart::consult(model, &self.settings().paths, &request) {
                 Opinion::Approve => return by_model(Choice::Once, None),
                 Opinion::Deny(reason) => return by_model(Choice::Deny, Some(reason)),
                 Opinion::Escalate(why) => {

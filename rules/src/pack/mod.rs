@@ -9,9 +9,10 @@ pub(crate) mod builtin;
 pub(crate) mod link;
 pub(crate) mod notation;
 pub(crate) mod schema;
+mod slips;
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub use link::PackError;
 use link::Program;
@@ -20,7 +21,11 @@ use schema::{Entry, PackFile};
 
 /// A user's pack.
 #[derive(Clone, Debug)]
-pub struct Pack(PackFile);
+pub struct Pack {
+    contents: PackFile,
+    file: PathBuf,
+    warnings: Vec<String>,
+}
 
 impl Pack {
     /// Reads `text`. `file` only names it in errors and listings.
@@ -30,7 +35,7 @@ impl Pack {
 
     /// As [`Self::parse`], for a pack that may not take an id from the `earlier` ones.
     pub fn parse_beside(earlier: &[Pack], file: &Path, text: &str) -> Result<Self, PackError> {
-        let mut pack = link::read(file, text)?;
+        let mut pack = link::read(file, text).map_err(|error| slips::explain(error, text))?;
         let fail = |needle: &str, cause: String| Err(PackError::near(file, text, needle, cause));
         if !pack.lists.is_empty() {
             return fail("[lists", "only built-in packs have [lists]; remove it".to_owned());
@@ -55,16 +60,26 @@ impl Pack {
             }
             rule.pack = file.display().to_string();
         }
-        Ok(Self(pack))
+        let warnings = slips::mend(&mut pack, file, text);
+        Ok(Self { contents: pack, file: file.to_owned(), warnings })
+    }
+
+    pub fn file(&self) -> &Path {
+        &self.file
+    }
+
+    /// What is valid and doubtful in it, each with its file and line.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
     }
 
     pub fn rules(&self) -> &[Rule] {
-        &self.0.rules
+        &self.contents.rules
     }
 
     /// The pack's programs. Each reads its options as the built-in one of that name does.
     pub(crate) fn programs(&self) -> BTreeMap<String, Program> {
-        let mut programs = link::link(&[&self.0]);
+        let mut programs = link::link(&[&self.contents]);
         for (name, program) in &mut programs {
             let Some(known) = builtin::program(name) else { continue };
             program.style = known.style;

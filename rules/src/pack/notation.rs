@@ -103,7 +103,7 @@ pub struct CommandPattern {
 }
 
 impl CommandPattern {
-    fn parse(written: &str) -> Result<Self, String> {
+    pub fn parse(written: &str) -> Result<Self, String> {
         let (programs, rest) = written.trim().split_once(' ').unwrap_or((written.trim(), ""));
         let programs = alternatives(programs);
         if !programs.iter().all(|name| is_program_name(name)) {

@@ -145,3 +145,34 @@ fn the_model_is_asked_about_neither_hardline_nor_harmless_commands() {
     smart(&bench, &["--", "ls"]).run().expect_status(0);
     assert!(model.calls().is_empty() && !bench.exists("rebooted"));
 }
+
+#[test]
+fn hermes_s_main_model_is_asked_and_its_parts_are_read() {
+    let parts = json!([
+        { "type": "thinking", "thinking": "APPROVE" },
+        { "type": "text", "text": "<think>hm</think>**DENY**: " },
+        { "type": "text", "text": "the only copy" },
+    ]);
+    let reply = json!({ "choices": [{ "message": { "content": parts } }] }).to_string();
+    let (bench, model) = (Bench::new(), Mock::start(move |_| (200, reply.clone())));
+    let main =
+        format!("{{default: big, provider: custom, base_url: '{}/v1?v=2', key_env: K}}", model.url);
+    let approval = "auxiliary: {approval: {provider: auto, model: auto, base_url: ''}}";
+    bench.write("~/.hermes/profiles/work/config.yaml", format!("model: {main}\n{approval}"));
+    bench.write("~/.hermes/profiles/work/.env", "K=current\n");
+    bench.write("~/.hermes/active_profile", "work");
+    let done = smart(&bench, &["--", "rm", "-r", "data"]).env("K", "stale").run();
+    done.expect_status(126).expect_stderr("the only copy");
+    let [call] = &model.calls()[..] else { panic!("{:?}", model.calls()) };
+    assert_eq!((&*call.path, text(&call.body["model"])), ("/v1/chat/completions?v=2", "big"));
+    assert!(call.head.contains("Bearer current"), "{}", call.head);
+}
+
+#[test]
+fn a_model_that_cannot_be_asked_is_announced_at_the_start() {
+    let bench = Bench::new();
+    bench.write("~/.hermes/config.yaml", "model: {default: m, provider: bedrock}\n");
+    smart(&bench, &["--", "true"]).run().expect_status(0).expect_stderr("provider `bedrock`");
+    let manual = bench.shim(&["exec", "--", "true"]).run();
+    assert!(!manual.stderr.contains("smart"), "{}", manual.stderr);
+}

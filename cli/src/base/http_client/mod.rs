@@ -21,6 +21,9 @@ use ureq::unversioned::transport::{
 #[allow(unused_imports)]
 pub use stream::{Stream, connect};
 
+use super::dotenv;
+use super::paths::Paths;
+
 const LARGEST_RESPONSE: u64 = 8 << 20;
 
 pub struct Client {
@@ -38,8 +41,13 @@ pub struct Response {
 
 impl Client {
     pub fn new(base_url: &str) -> anyhow::Result<Self> {
+        Self::with_paths(base_url, &Paths::from_env())
+    }
+
+    /// `paths` says which `.env` may name a proxy or certificates.
+    pub fn with_paths(base_url: &str, paths: &Paths) -> anyhow::Result<Self> {
         let uri = parse_url(base_url)?;
-        let (config, connector) = route(&uri)?;
+        let (config, connector) = route(&uri, paths)?;
         let whole = uri.to_string();
         let base_url = whole.split('?').next().unwrap_or_default().trim_end_matches('/').to_owned();
         let agent = ureq::Agent::with_parts(config, connector, DefaultResolver::default());
@@ -115,9 +123,11 @@ pub fn is_loopback(host: &str) -> bool {
 }
 
 /// How to reach the server of `uri`: through which proxy, and trusting whom.
-fn route(uri: &Uri) -> anyhow::Result<(ureq::config::Config, impl Connector + use<>)> {
-    let paths = crate::base::paths::Paths::from_env();
-    let var = |name: &str| crate::base::dotenv::var(&paths, name);
+fn route(
+    uri: &Uri,
+    paths: &Paths,
+) -> anyhow::Result<(ureq::config::Config, impl Connector + use<>)> {
+    let var = |name: &str| dotenv::var(paths, name);
     let proxy = proxy::for_url(uri, var)?;
     let is_https = |hop: &Uri| hop.scheme_str() == Some("https");
     let needs_tls = is_https(uri) || proxy.as_ref().is_some_and(|proxy| is_https(proxy.uri()));

@@ -10,6 +10,8 @@ use ureq::unversioned::transport::{
     ConnectionDetails, Connector, NextTimeout, Transport, TransportAdapter,
 };
 
+use crate::base::paths::Paths;
+
 /// Like a `TcpStream`: a read that runs out of time fails with `WouldBlock`, and may be repeated.
 pub struct Stream {
     transport: TransportAdapter,
@@ -22,7 +24,7 @@ pub struct Stream {
 pub fn connect(url: &str, timeout: Duration) -> anyhow::Result<Stream> {
     let url = url.strip_prefix("ws").map_or(url.to_owned(), |rest| format!("http{rest}"));
     let uri = super::parse_url(&url)?;
-    let (config, connector) = super::route(&uri)?;
+    let (config, connector) = super::route(&uri, &Paths::from_env())?;
     let (resolver, now) = (DefaultResolver::default(), Instant::now());
     let addrs = match config.proxy() {
         Some(proxy) if !proxy.resolve_target() => resolver.empty(),

@@ -32,8 +32,12 @@ pub struct Args {
 /// Exits with 1 if a session could not start, or would not guard the program.
 pub fn run(args: &Args) -> anyhow::Result<u8> {
     let paths = Paths::from_env();
-    let loaded = Config::load(&paths).map_err(anyhow::Error::from).and_then(|config| {
-        world::policy(&config, &paths, world::scene(&paths).workspace.as_deref()).map(|_| config)
+    let loaded = Config::load(&paths).map_err(anyhow::Error::from).and_then(|mut config| {
+        let workspace = world::scene(&paths).workspace;
+        let packs = world::load_packs(&paths, workspace.as_deref())?;
+        config.warnings.extend(world::pack_warnings(&paths, workspace.as_deref(), &packs));
+        config.warnings.extend(config.smart_warning(config.mode, &paths));
+        Ok(config)
     });
     let (config, readable) = match loaded {
         Ok(config) => {

@@ -3,17 +3,11 @@
 //! Scalars stay text: the reader of each key decides what `off` or `60` means there, so YAML's
 //! guesses at types cannot change a setting. The lines serve error messages and in-place edits.
 
+mod build;
 mod prune;
 
-use std::collections::HashMap;
-
-use saphyr_parser::{Event, Parser, ScalarStyle, Span};
-
-pub use prune::parse_only;
-
-const MAX_DEPTH: usize = 64;
-/// Bounds what aliases may copy, as a few lines of them can stand for gigabytes.
-const MAX_COPIED_BYTES: usize = 16 << 20;
+pub use build::parse;
+pub use prune::{parse_only, parse_where};
 
 #[derive(Clone, Debug)]
 pub struct Node {
@@ -22,6 +16,8 @@ pub struct Node {
     /// From 0, in characters.
     pub column: usize,
     pub value: Value,
+    /// The lines as written, if YAML folded several into this one text.
+    pub rows: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -85,6 +81,16 @@ impl Node {
         found.filter(|node| !node.is_null())
     }
 
+    /// The values at a dotted path that `get` passes over, each with the repeated key that hides it.
+    pub fn hidden(&self, path: &str) -> Vec<(&Node, &Node)> {
+        let (name, rest) = path.split_once('.').map_or((path, None), |(a, b)| (a, Some(b)));
+        let mut pairs = self.pairs().iter().filter(|(key, _)| key.text() == Some(name));
+        let Some((repeat, last)) = pairs.next_back() else { return Vec::new() };
+        let earlier = pairs.filter_map(|(_, value)| rest.map_or(Some(value), |it| value.get(it)));
+        let earlier = earlier.filter(|value| !value.is_null()).map(|value| (value, repeat));
+        earlier.chain(rest.into_iter().flat_map(|rest| last.hidden(rest))).collect()
+    }
+
     pub fn fault(&self, message: impl Into<String>) -> Fault {
         Fault { line: self.line, message: message.into() }
     }
@@ -93,26 +99,11 @@ impl Node {
         size_of::<Self>()
             + match &self.value {
                 Value::Null => 0,
-                Value::Text(text) => text.len(),
+                Value::Text(text) => text.len() * (1 + usize::from(!self.rows.is_empty())),
                 Value::List(items) => items.iter().map(Self::weight).sum(),
                 Value::Map(pairs) => pairs.iter().map(|(k, v)| k.weight() + v.weight()).sum(),
             }
     }
-}
-
-/// Parses one document. Text with none is null.
-pub fn parse(text: &str) -> Result<Node, Fault> {
-    if let Some(at) = memchr::memchr(0, text.as_bytes()) {
-        // The parser would take it for the end, and drop the settings after it.
-        let line = text[..at].matches('\n').count() + 1;
-        return Err(Fault { line, message: "holds a NUL byte; save it as plain text".into() });
-    }
-    let mut builder = Builder::default();
-    for step in Parser::new_from_str(text) {
-        let (event, span) = step.map_err(|error| syntax_fault(text, &error))?;
-        builder.take(event, span)?;
-    }
-    Ok(builder.root.unwrap_or(Node { line: 1, column: 0, value: Value::Null }))
 }
 
 /// Writes `text` so that it reads back the same, also inside `[…]` and `{…}`.
@@ -135,117 +126,6 @@ pub fn quote(text: &str) -> String {
         }
     }
     quoted + "\""
-}
-
-fn syntax_fault(text: &str, error: &saphyr_parser::ScanError) -> Fault {
-    let mut line = error.marker().line().clamp(1, text.lines().count().max(1));
-    let mut near = text.lines().take(line).skip(line.saturating_sub(2));
-    let hint = if error.info().contains("tab") {
-        // The parser points at the value before the tab.
-        line += text.lines().skip(line - 1).position(|source| source.contains('\t')).unwrap_or(0);
-        "indent with spaces, not tabs"
-    } else if near.any(|source| source.contains('\u{a0}')) {
-        "replace the no-break space here or just above with a plain one"
-    } else if error.info().contains("anchor") || error.info().contains("alias") {
-        "put a value that starts with * or & in quotes"
-    } else {
-        "check the indentation, quotes and brackets here and just above"
-    };
-    Fault { line, message: format!("not valid YAML ({}); {hint}", error.info()) }
-}
-
-#[derive(Default)]
-struct Builder {
-    /// The collections not yet closed, each with its anchor and its children so far.
-    open: Vec<(Node, usize, Vec<Node>)>,
-    anchors: HashMap<usize, Node>,
-    copied: usize,
-    root: Option<Node>,
-}
-
-impl Builder {
-    fn take(&mut self, event: Event<'_>, span: Span) -> Result<(), Fault> {
-        let node = |value| Node { line: span.start.line(), column: span.start.col(), value };
-        match event {
-            Event::Scalar(_, _, _, Some(tag)) if !tag.is_yaml_core_schema() => {
-                Err(node(Value::Null).fault("put a value that starts with ! in quotes"))
-            }
-            Event::Scalar(text, style, anchor, _) => {
-                let null = matches!(&*text, "" | "~" | "null" | "Null" | "NULL");
-                let value = match style {
-                    ScalarStyle::Plain if null => Value::Null,
-                    _ => Value::Text(text.into_owned()),
-                };
-                self.finish(node(value), anchor)
-            }
-            Event::Alias(anchor) => {
-                let value = self.anchors.get(&anchor).map_or(Value::Null, |n| n.value.clone());
-                let copy = node(value);
-                self.charge(&copy)?;
-                self.finish(copy, 0)
-            }
-            Event::SequenceStart(anchor, _) => self.begin(node(Value::List(vec![])), anchor),
-            Event::MappingStart(anchor, _) => self.begin(node(Value::Map(vec![])), anchor),
-            Event::SequenceEnd | Event::MappingEnd => {
-                let Some((mut node, anchor, children)) = self.open.pop() else { return Ok(()) };
-                node.value = match node.value {
-                    Value::List(_) => Value::List(children),
-                    _ => Value::Map(pair_up(children)),
-                };
-                self.finish(node, anchor)
-            }
-            _ => Ok(()),
-        }
-    }
-
-    fn begin(&mut self, node: Node, anchor: usize) -> Result<(), Fault> {
-        if self.open.len() == MAX_DEPTH {
-            return Err(node.fault("is nested too deeply"));
-        }
-        self.open.push((node, anchor, Vec::new()));
-        Ok(())
-    }
-
-    fn charge(&mut self, copy: &Node) -> Result<(), Fault> {
-        self.copied += copy.weight();
-        if self.copied > MAX_COPIED_BYTES {
-            return Err(copy.fault("its aliases expand to too much; write the values out"));
-        }
-        Ok(())
-    }
-
-    fn finish(&mut self, node: Node, anchor: usize) -> Result<(), Fault> {
-        if anchor != 0 {
-            self.charge(&node)?;
-            self.anchors.insert(anchor, node.clone());
-        }
-        match self.open.last_mut() {
-            Some((_, _, children)) => children.push(node),
-            None if node.is_null() => {}
-            None if self.root.is_none() => self.root = Some(node),
-            None => return Err(node.fault("a second document starts here; remove the `---`")),
-        }
-        Ok(())
-    }
-}
-
-/// Pairs keys with values, and resolves `<<` merge keys.
-fn pair_up(children: Vec<Node>) -> Vec<(Node, Node)> {
-    let (mut pairs, mut merged) = (Vec::new(), Vec::new());
-    let mut children = children.into_iter();
-    while let (Some(key), Some(value)) = (children.next(), children.next()) {
-        if key.text() == Some("<<") {
-            merged.extend(value.items().iter().flat_map(Node::pairs).cloned());
-        } else {
-            pairs.push((key, value));
-        }
-    }
-    for pair in merged {
-        if pairs.iter().all(|(key, _)| *key != pair.0) {
-            pairs.push(pair);
-        }
-    }
-    pairs
 }
 
 #[cfg(test)]

@@ -1,18 +1,24 @@
 //! Parsing only a few keys of a large file.
 //!
-//! Hermes Agent's `config.yaml` runs to a thousand lines, and parsing it would take longer than
-//! all else that `check` does. Indentation alone shows which lines lie under an unwanted key.
+//! The YAML parser cannot skip a key. It scans Hermes Agent's default settings, 720 lines, in
+//! 0.5 ms, which is half of all that `check` takes. Indentation alone shows which lines lie under an
+//! unwanted key.
 
 use super::{Fault, Node, parse};
 
 /// Parses at least the values at the dotted paths `wanted`.
 pub fn parse_only(text: &str, wanted: &[&str]) -> Result<Node, Fault> {
+    parse_where(text, wanted, |_| false)
+}
+
+/// Also parses each key beside or above those whose name passes `also`.
+pub fn parse_where(text: &str, wanted: &[&str], also: fn(&str) -> bool) -> Result<Node, Fault> {
     // What was cut may hold an anchor that the rest needs.
-    parse(&prune(text, wanted)).or_else(|_| parse(text))
+    parse(&prune(text, wanted, also)).or_else(|_| parse(text))
 }
 
 /// Empties the lines that cannot matter, so that the others keep their numbers.
-fn prune(text: &str, wanted: &[&str]) -> String {
+fn prune(text: &str, wanted: &[&str], also: fn(&str) -> bool) -> String {
     let mut kept = String::with_capacity(2048);
     // The indentation of each enclosing key, and the length of `path` outside it.
     let mut parents: Vec<(usize, usize)> = Vec::new();
@@ -40,6 +46,7 @@ fn prune(text: &str, wanted: &[&str]) -> String {
                     match relevance(&path, wanted) {
                         // Inside braces, indentation says nothing.
                         Relevance::Parent if content.contains('{') => Relevance::Whole,
+                        Relevance::Nothing if also(key) => Relevance::Whole,
                         other => other,
                     }
                 });
@@ -67,14 +74,15 @@ enum Relevance {
 }
 
 fn relevance(path: &str, wanted: &[&str]) -> Relevance {
+    let mut found = Relevance::Nothing;
     for rest in wanted.iter().filter_map(|name| name.strip_prefix(path)) {
         match rest.bytes().next() {
             None => return Relevance::Whole,
-            Some(b'.') => return Relevance::Parent,
+            Some(b'.') => found = Relevance::Parent,
             Some(_) => {}
         }
     }
-    Relevance::Nothing
+    found
 }
 
 /// The key of a line of the form `key: …`. Any other line is left to the parser.
@@ -91,7 +99,7 @@ mod tests {
     #[test]
     fn only_wanted_values_and_their_parents_stay() {
         let text = "x:\n  b: 0\nlist:\n- 1\na:\n  z: |\n    b: no\n  b:\n  - 2\n  c: 3\ny: 4\n";
-        assert_eq!(prune(text, &["a.b"]), "\n\n\n\na:\n\n\n  b:\n  - 2\n\n\n");
+        assert_eq!(prune(text, &["a.b"], |_| false), "\n\n\n\na:\n\n\n  b:\n  - 2\n\n\n");
     }
 
     #[test]

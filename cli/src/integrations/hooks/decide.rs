@@ -108,7 +108,8 @@ fn decide(agent: Agent, call: Call, deadline: Instant) -> anyhow::Result<Reply> 
     let _ = std::env::set_current_dir(&cwd);
     let mut scene = world::scene(&paths);
     (scene.cwd, scene.in_session) = (cwd, true);
-    let policy = world::policy(&Config::load(&paths)?, &paths, scene.workspace.as_deref())?;
+    let policy =
+        world::policy(&Config::load_for_the_judge(&paths)?, &paths, scene.workspace.as_deref())?;
     let (judge, world) = (Judge::new(policy), Os::new());
     let judged = call.command.map(|text| (judge.text(text.as_bytes(), &scene, &world), text));
     let written = targets(agent, &call.files, &scene.cwd, &paths).into_iter().map(|path| {

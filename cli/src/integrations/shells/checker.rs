@@ -28,7 +28,7 @@ pub fn may_run(line: &Line) -> bool {
     let (paths, shell_pid) = (Paths::from_env(), getppid().as_raw());
     let scene = world::scene(&paths);
     // With a broken settings file the shell has to stay usable, if only to mend the file.
-    let policy = Config::load(&paths).map_err(anyhow::Error::from);
+    let policy = Config::load_for_the_judge(&paths).map_err(anyhow::Error::from);
     let policy =
         policy.and_then(|config| world::policy(&config, &paths, scene.workspace.as_deref()));
     let judge = Judge::new(policy.unwrap_or_else(|_| Policy::default()));

@@ -1,6 +1,7 @@
 //! The real machine, as the judge sees it.
 
 mod git;
+mod packs;
 mod processes;
 mod setup;
 
@@ -15,8 +16,9 @@ use std::time::Duration;
 pub use git::{disable_filters, git, git_command};
 use hermes_shim_rules::{FileInfo, FileKind, Process, World};
 use nix::unistd::User;
+pub use packs::{load_packs, pack_warnings};
 use processes::Viewpoint;
-pub use setup::{load_packs, policy, policy_without_packs, scene, workspace_of};
+pub use setup::{policy, policy_without_packs, scene, workspace_of};
 
 use crate::base::procfs;
 

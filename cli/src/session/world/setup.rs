@@ -1,17 +1,13 @@
 //! Makes the judge's policy and scene from the settings and from this process.
 
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
 use hermes_shim_rules::net::UrlPolicy;
-use hermes_shim_rules::{Pack, Policy, Scene, find_workspace};
+use hermes_shim_rules::{Policy, Scene, find_workspace};
 
-use super::{Os, read_regular};
+use super::{Os, load_packs};
 use crate::base::paths::{Paths, SETTINGS, absolute_var};
 use crate::config::{Config, dotenv};
-
-const LARGEST_PACK: usize = 1 << 20;
 
 /// The policy that every surface judges by.
 pub fn policy(config: &Config, paths: &Paths, workspace: Option<&Path>) -> anyhow::Result<Policy> {
@@ -39,39 +35,6 @@ pub fn policy_without_packs(config: &Config, paths: &Paths) -> Policy {
 /// The workspace of a session that starts in `start`.
 pub fn workspace_of(start: &Path, paths: &Paths) -> Option<PathBuf> {
     find_workspace(start, &paths.home, absolute_var("TMPDIR").as_deref(), &Os::new())
-}
-
-/// The user's packs, then the workspace's.
-pub fn load_packs(paths: &Paths, workspace: Option<&Path>) -> anyhow::Result<Vec<Pack>> {
-    let folders = [
-        Some(paths.data_dir().join("rules")),
-        workspace.map(|root| root.join(".hermes-shim/rules")),
-    ];
-    let mut packs: Vec<Pack> = Vec::new();
-    for folder in folders.into_iter().flatten() {
-        for file in
-            pack_files(&folder).with_context(|| format!("cannot list {}", folder.display()))?
-        {
-            let bytes = read_regular(&file, LARGEST_PACK)
-                .with_context(|| format!("cannot read {}", file.display()))?;
-            let pack = Pack::parse_beside(&packs, &file, &String::from_utf8_lossy(&bytes))?;
-            packs.push(pack);
-        }
-    }
-    Ok(packs)
-}
-
-fn pack_files(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
-    let entries = match std::fs::read_dir(folder) {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-            return Ok(Vec::new());
-        }
-        entries => entries?,
-    };
-    let mut files = entries.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
-    files.retain(|file| file.extension().is_some_and(|extension| extension == "toml"));
-    files.sort();
-    Ok(files)
 }
 
 /// The scene for text that would run where this process is, with no sensor to follow.

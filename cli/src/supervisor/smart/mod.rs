@@ -5,11 +5,11 @@
 
 mod prompt;
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{Context, anyhow, ensure};
 use hermes_shim_rules::Verdict;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::base::http_client::Client;
+use crate::base::paths::Paths;
 use crate::config::{Config, Secret, SmartModel};
 use crate::protocol::approval::Request;
 use crate::protocol::redact;
@@ -29,9 +29,9 @@ pub enum Opinion {
     Escalate(String),
 }
 
-/// Asks the model that `auxiliary.approval` names. Blocks for its `timeout` at most.
-pub fn consult(config: &Config, request: &Request) -> Opinion {
-    match ask(&config.smart, request) {
+/// Asks the model that the settings lead to. Blocks for its `timeout` at most.
+pub fn consult(config: &Config, paths: &Paths, request: &Request) -> Opinion {
+    match ask(&config.smart, paths, request) {
         Ok(reply) => prompt::read_reply(&redact::text(&reply)),
         Err(error) => Opinion::Escalate(redact::text(&format!("{error:#}"))),
     }
@@ -42,20 +42,17 @@ pub fn decider(config: &Config) -> String {
     format!("model:{}", config.smart.model.as_deref().unwrap_or_default())
 }
 
-fn ask(settings: &SmartModel, request: &Request) -> anyhow::Result<String> {
+fn ask(settings: &SmartModel, paths: &Paths, request: &Request) -> anyhow::Result<String> {
     ensure!(
         request.findings.iter().all(|finding| finding.verdict != Verdict::Block),
         "a model is never asked about a hardline finding"
     );
-    let (Some(base_url), Some(model)) = (&settings.base_url, &settings.model) else {
-        bail!("smart mode has no model; set auxiliary.approval.base_url and .model");
-    };
+    let (client, model) = settings.connect(paths)?;
     let mut commands = request.findings.iter().map(|finding| &finding.command);
     ensure!(
         !request.command.contains(GAP) && !commands.any(|command| command.contains(GAP)),
         "a part of the command is unknown or too long to show, so the model cannot read it whole"
     );
-    let client = Client::new(base_url).context("cannot use auxiliary.approval.base_url")?;
     let messages = prompt::messages(&redact::request(request));
     ensure!(
         messages.to_string().len() <= LONGEST_PROMPT,
@@ -72,13 +69,31 @@ fn ask(settings: &SmartModel, request: &Request) -> anyhow::Result<String> {
     })?;
     // Not the body: it may quote the key.
     let status = response.status;
+    ensure!(
+        key.is_some() || !matches!(status, 401 | 403),
+        "the model's server wants a key, and none is set for it; set auxiliary.approval.api_key"
+    );
     ensure!(status == 200, "the model's server answered HTTP {status}; check auxiliary.approval");
 
     let choice = &response.body["choices"][0];
     let cut_short = matches!(choice["finish_reason"].as_str(), Some("length" | "content_filter"));
     ensure!(!cut_short, "the model's reply was cut short");
-    let reply = choice["message"]["content"].as_str();
-    reply.map(str::to_owned).context("the model's server sent no chat completion")
+    text_of(&choice["message"]["content"]).context("the model's server sent no chat completion")
+}
+
+/// Content is a string, or a list of parts of which some are the model's reasoning.
+fn text_of(content: &Value) -> Option<String> {
+    let text = |part: &Value| match part["type"].as_str() {
+        None | Some("text" | "output_text") => {
+            part.as_str().or(part["text"].as_str()).map(String::from)
+        }
+        Some("thinking" | "reasoning" | "redacted_thinking") => Some(String::new()),
+        Some(_) => None,
+    };
+    match content {
+        Value::Array(parts) => parts.iter().map(text).collect(),
+        other => other.as_str().map(String::from),
+    }
 }
 
 #[cfg(test)]
@@ -96,7 +111,7 @@ mod tests {
             "cwd": "/", "chain": [], "damage": crate::protocol::approval::Damage::default(), "always": [],
             "created_at_ms": 0, "expires_at_ms": 0,
         }));
-        let opinion = consult(&Config::default(), &request.unwrap());
+        let opinion = consult(&Config::default(), &Paths::default(), &request.unwrap());
         assert!(matches!(opinion, Opinion::Escalate(why) if why.contains("hardline")));
     }
 }

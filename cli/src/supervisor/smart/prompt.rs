@@ -52,19 +52,43 @@ pub fn messages(request: &Request) -> Value {
 
 /// An approval is the one word alone: "approve, if you have a backup" is none.
 pub fn read_reply(reply: &str) -> Opinion {
-    let reply = reply.trim();
-    let (word, rest) = reply.split_once([':', '\n']).unwrap_or((reply, ""));
-    let rest = rest.trim();
-    let reason = |fallback: &str| match rest {
-        "" => fallback.to_owned(),
-        _ => escape(rest).chars().take(LONGEST_REASON).collect(),
+    let unclear =
+        || Opinion::Escalate("the model's reply was not approve, deny or escalate".into());
+    verdict(reply).or_else(|| verdict(after_reasoning(reply)?)).unwrap_or_else(unclear)
+}
+
+fn verdict(reply: &str) -> Option<Opinion> {
+    let is_markup = |c: char| c.is_whitespace() || "*_`#\"'".contains(c);
+    let reply = reply.trim_start_matches(is_markup);
+    let (word, rest) =
+        reply.split_at(reply.find(|c: char| !c.is_alphabetic()).unwrap_or(reply.len()));
+    let is_bare = rest.chars().all(|c| is_markup(c) || c == '.');
+    // "Deny rules do not apply here" starts a sentence, and is no verdict.
+    let after_markup = rest.trim_start_matches(['*', '_', '`', ' ', '\r']);
+    let is_set_off = is_bare || after_markup.starts_with([':', '\n', '.', ',', '-', '–', '—', '(']);
+    let rest = rest.trim_start_matches(|c: char| c.is_whitespace() || "*_:.,-–—".contains(c));
+    let reason = |fallback: &str| match is_bare || rest.is_empty() {
+        true => fallback.to_owned(),
+        false => escape(rest.trim_end()).chars().take(LONGEST_REASON).collect(),
     };
-    match word.trim_end().trim_end_matches('.').to_ascii_lowercase().as_str() {
-        "approve" if rest.is_empty() => Opinion::Approve,
-        "deny" => Opinion::Deny(reason("the model judged it harmful")),
-        "escalate" => Opinion::Escalate(reason("the model left it to you")),
-        _ => Opinion::Escalate("the model's reply was not approve, deny or escalate".into()),
+    match word.to_ascii_lowercase().as_str() {
+        "approve" if is_bare => Some(Opinion::Approve),
+        "deny" if is_set_off => Some(Opinion::Deny(reason("the model judged it harmful"))),
+        "escalate" if is_set_off => Some(Opinion::Escalate(reason("the model left it to you"))),
+        _ => None,
     }
+}
+
+/// What follows the first closing tag. The reasoning may quote a command that holds such a tag, but
+/// then the real one follows, and no approval is bare.
+fn after_reasoning(reply: &str) -> Option<&str> {
+    ["think", "thinking", "reasoning"].iter().find_map(|tag| {
+        let (before, after) = reply.split_once(&format!("</{tag}>"))?;
+        // Some servers put the opening tag in the prompt, so only the closing one comes back.
+        let is_closing = before.trim_start().starts_with(&format!("<{tag}>"))
+            || before.ends_with('\n') && after.starts_with('\n');
+        is_closing.then_some(after)
+    })
 }
 
 #[cfg(test)]
@@ -79,6 +103,36 @@ mod tests {
         let hedged = ["", "I approve", "DISAPPROVE", "APPROVE?", "APPROVE: if", "APPROVE\nDENY"];
         for reply in hedged {
             assert!(matches!(read_reply(reply), Opinion::Escalate(_)), "{reply:?}");
+        }
+    }
+
+    #[test]
+    fn reasoning_and_markup_are_read_past() {
+        for reply in [
+            "**APPROVE**",
+            "```\nAPPROVE\n```",
+            "<think>DENY?</think>APPROVE",
+            "hm\n</think>\n\n`Approve`.",
+        ] {
+            assert_eq!(read_reply(reply), Opinion::Approve, "{reply:?}");
+        }
+        for reply in
+            ["**DENY**: no", "**DENY:** no", "Deny - no", "<think>APPROVE</think>\nDENY\nno"]
+        {
+            assert_eq!(read_reply(reply), Opinion::Deny("no".into()), "{reply:?}");
+        }
+        assert!(matches!(read_reply("**DENY**"), Opinion::Deny(why) if why.contains("harmful")));
+    }
+
+    #[test]
+    fn a_quoted_tag_approves_nothing() {
+        for reply in [
+            "<think>APPROVE",
+            "<think>it says </think>APPROVE</think>DENY",
+            "DENY: it ends in\n</think>\nAPPROVE",
+            "It holds </think>APPROVE",
+        ] {
+            assert_ne!(read_reply(reply), Opinion::Approve, "{reply:?}");
         }
     }
 

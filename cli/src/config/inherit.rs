@@ -1,0 +1,101 @@
+//! What `shim.yaml` leaves unset, taken from Hermes Agent's files. No fault in those is an error.
+
+use std::path::PathBuf;
+
+use super::allowlist::Entry;
+use super::keys::{self, KEYS, Key};
+use super::load::{Loader, MAX_FILE, Scope, not_a_section};
+use super::read::Reader;
+use super::yaml::{self, Fault, Node, Value};
+use super::{Mode, Origin, misplaced, model};
+
+/// One `config.yaml`, with at least the keys that we read.
+pub struct HermesFile {
+    pub path: PathBuf,
+    pub root: Node,
+    managed: bool,
+}
+
+impl HermesFile {
+    pub fn origin(&self, node: &Node) -> Origin {
+        Origin::Hermes { line: node.line, managed: self.managed }
+    }
+}
+
+impl Loader<'_> {
+    pub fn inherit(&mut self, scope: Scope) {
+        let is_wanted = |key: &&Key| scope == Scope::All || keys::is_for_the_judge(key.name);
+        let mut wanted: Vec<&str> =
+            KEYS.iter().filter(is_wanted).flat_map(|key| key.in_hermes).copied().collect();
+        if scope == Scope::All {
+            wanted.extend(model::IN_HERMES);
+        }
+        let managed = self.paths.hermes.managed.iter().map(|dir| (dir.join("config.yaml"), true));
+        let best_first = managed.chain([(self.paths.hermes_config_file(), false)]);
+        let files: Vec<HermesFile> =
+            best_first.filter_map(|(path, managed)| self.open(path, managed, &wanted)).collect();
+        for file in &files {
+            misplaced::keys(&file.root).iter().for_each(|fault| self.warn(&file.path, fault));
+            KEYS.iter().filter(is_wanted).for_each(|key| self.inherit_key(key, file));
+        }
+        // Saving an entry copies the inherited ones into our file. They are announced all the same.
+        let theirs = files.iter().filter_map(|file| file.root.get(keys::ALLOWLIST));
+        let texts = theirs.flat_map(Node::items).filter_map(Node::text);
+        self.config.hermes_allowlist = texts.map(|text| Entry::Text(text.trim().into())).collect();
+        if self.config.mode == Mode::Off
+            && !matches!(self.config.origin(keys::MODE), Origin::Own { .. })
+        {
+            // People switch Hermes's prompts off in order to use ours.
+            self.config.mode = Mode::Manual;
+            self.config.origins.retain(|(name, _)| *name != keys::MODE);
+        }
+        if scope == Scope::All {
+            model::settle(&mut self.config, &files, self.paths);
+        }
+    }
+
+    fn open(&mut self, path: PathBuf, managed: bool, wanted: &[&str]) -> Option<HermesFile> {
+        let problem = match self.read(&path, MAX_FILE).transpose()? {
+            Ok(decoded) => match yaml::parse_where(&decoded.text, wanted, misplaced::is_suspect) {
+                Ok(root) if matches!(root.value, Value::Map(_) | Value::Null) => {
+                    if let Some((line, cause)) = decoded.flaw() {
+                        self.warn(&path, &Fault { line, message: cause.into() });
+                    }
+                    return Some(HermesFile { path, root, managed });
+                }
+                Ok(root) => not_a_section("", &root).to_string(),
+                Err(fault) => fault.to_string(),
+            },
+            Err(error) => error.to_string(),
+        };
+        self.config.warnings.push(format!("using nothing from {}: {problem}", path.display()));
+        None
+    }
+
+    fn inherit_key(&mut self, key: &Key, file: &HermesFile) {
+        if self.is_set(key.name) {
+            return;
+        }
+        if let Some(node) = key.in_hermes.iter().find_map(|path| file.root.get(path))
+            && let Err(fault) = self.set(key, node, file.origin(node), &file.path)
+        {
+            self.warn(&file.path, &Fault { message: fault.message + "; it is ignored", ..fault });
+        }
+        for (node, repeat) in key.in_hermes.iter().flat_map(|path| file.root.hidden(path)) {
+            // Hermes drops these globs, but whoever wrote them meant them.
+            let is_deny = key.name == keys::DENY;
+            if is_deny && let Ok(globs) = Reader::new(key.name, node, self.paths, true).globs() {
+                super::extend_distinct(&mut self.config.deny, &globs);
+                self.config.origins.push((key.name, file.origin(node)));
+            }
+            let message = format!(
+                "{} {}, as a second `{}` on line {} takes the place of the first; merge the two",
+                key.name,
+                if is_deny { "is ignored by Hermes" } else { "is ignored" },
+                repeat.text().unwrap_or_default(),
+                repeat.line
+            );
+            self.warn(&file.path, &node.fault(message));
+        }
+    }
+}
