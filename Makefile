@@ -1,7 +1,7 @@
-SCRIPTS = .ci/run tests/demo tests/agents/run tests/fuzz/run
+SCRIPTS = .ci/run cli/packaging/dist cli/packaging/old-cc tests/demo tests/agents/run tests/fuzz/run
 AGENTS ?= $(TARGET_DIR)/agents
 
-.PHONY: build demo test lint bench stress test-agents
+.PHONY: build demo test lint audit bench stress test-agents
 
 build:
 	cargo build --release --locked
@@ -20,6 +20,13 @@ lint:
 	tests/fuzz/run --check
 	shellcheck $(SCRIPTS)
 	shellcheck --shell=bash $(wildcard cli/src/integrations/shells/*.bash)
+
+# Licences, sources, and duplicate and unused crates.
+audit:
+	@for tool in cargo-deny cargo-machete; do command -v $$tool >/dev/null || \
+		{ echo "make audit needs $$tool: cargo install --locked $$tool" >&2; exit 1; }; done
+	cargo-deny --locked check --hide-inclusion-graph licenses bans sources
+	cargo-machete cli rules shim
 
 # PARTS picks some of: execs build start batch memory others. CORPUS is a file for `check --batch`.
 bench:
