@@ -1,4 +1,4 @@
-# install, uninstall and dist. Included by the top-level Makefile, which provides `build`.
+# Installing, packaging, and the tests of both. Included by the top-level Makefile, which provides `build`.
 
 PREFIX ?= /usr/local
 DESTDIR ?=
@@ -6,12 +6,14 @@ MAINTAINER ?= hermes-shim <hermes-shim@example.invalid>
 
 TARGET_DIR = $(or $(CARGO_TARGET_DIR),target)
 BUILT = $(TARGET_DIR)/release/hermes-shim
+RELEASE = 85fc86b
+RELEASED = $(TARGET_DIR)/released/$(RELEASE)
 ROOT = $(DESTDIR)$(PREFIX)
 BASH_COMPLETION = share/bash-completion/completions/hermes-shim
 FISH_COMPLETION = share/fish/vendor_completions.d/hermes-shim.fish
 ZSH_COMPLETION ?= share/zsh/site-functions/_hermes-shim
 
-.PHONY: built install uninstall dist
+.PHONY: built install uninstall dist test-dist test-upgrade
 
 # Under sudo, root has no toolchain or would leave its own files in target/.
 built:
@@ -23,7 +25,7 @@ built:
 install: built
 	@set -e; umask 022; \
 	scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; \
-	library=$$(XDG_CACHE_HOME="$$scratch" "$(BUILT)" lib-path); \
+	"$(BUILT)" lib-path --copy-to "$$scratch/library"; \
 	for shell in bash zsh fish; do "$(BUILT)" completions $$shell >"$$scratch/$$shell"; done; \
 	"$(BUILT)" manual "$$scratch/man"; \
 	put() { \
@@ -32,7 +34,7 @@ install: built
 		mv -f "$(ROOT)/$$3.new" "$(ROOT)/$$3"; \
 	}; \
 	put 755 "$(BUILT)" bin/hermes-shim; \
-	put 644 "$$library" lib/hermes-shim/libhermes_shim.so; \
+	put 644 "$$scratch/library" lib/hermes-shim/libhermes_shim.so; \
 	holder="$(ROOT)/lib/hermes-shim/hermes-shim"; \
 	ln -sfr "$(ROOT)/bin/hermes-shim" "$$holder.new"; \
 	mv -f "$$holder.new" "$$holder"; \
@@ -48,33 +50,22 @@ uninstall:
 		"$(ROOT)/lib/hermes-shim/hermes-shim" "$(ROOT)/lib/hermes-shim/libhermes_shim.so" \
 		"$(ROOT)/$(BASH_COMPLETION)" "$(ROOT)/$(ZSH_COMPLETION)" "$(ROOT)/$(FISH_COMPLETION)" \
 		"$(ROOT)/share/man/man1/hermes-shim.1" "$(ROOT)"/share/man/man1/hermes-shim-*.1 \
-		"$(ROOT)/share/doc/hermes-shim/copyright"
+		"$(ROOT)/share/doc/hermes-shim/copyright" "$(ROOT)/share/doc/hermes-shim/copyright.crates"
 	@rmdir "$(ROOT)/lib/hermes-shim" "$(ROOT)/share/doc/hermes-shim" 2>/dev/null || true
 
-# The package is what `install` makes, so the two cannot drift apart.
-dist: built
-	@command -v dpkg-deb >/dev/null || { echo "make dist needs dpkg-deb: install dpkg" >&2; exit 1; }
-	@set -e; umask 022; \
-	stage=$$(mktemp -d); trap 'rm -rf "$$stage"' EXIT; chmod 755 "$$stage"; \
-	$(MAKE) -s -o built install DESTDIR="$$stage" PREFIX=/usr \
-		ZSH_COMPLETION=share/zsh/vendor-completions/_hermes-shim >/dev/null; \
-	gzip -9n "$$stage"/usr/share/man/man1/*.1; \
-	version=$$("$(BUILT)" --version | cut -d' ' -f2); \
-	glibc=$$(grep -aoE 'GLIBC_2\.[0-9]+' "$(BUILT)" | sort -V | tail -n1 | cut -d_ -f2); \
-	size=$$(du -sk "$$stage" | cut -f1); \
-	mkdir -p "$$stage/DEBIAN" "$(TARGET_DIR)/dist"; \
-	(cd "$$stage" && find usr -type f -exec md5sum {} + >DEBIAN/md5sums); \
-	printf '%s\n' \
-		"Package: hermes-shim" \
-		"Version: $$version" \
-		"Architecture: $$(dpkg --print-architecture)" \
-		"Maintainer: $(MAINTAINER)" \
-		"Installed-Size: $$size" \
-		"Depends: libc6 (>= $$glibc)" \
-		"Recommends: bubblewrap, git" \
-		"Section: admin" \
-		"Priority: optional" \
-		"Description: command guard for AI agents" \
-		" Judges the commands that an agent really runs, and asks before the damage." \
-		>"$$stage/DEBIAN/control"; \
-	dpkg-deb --root-owner-group --build "$$stage" "$(TARGET_DIR)/dist"
+# DIST_CC names the C compiler, whose glibc is the oldest that the result runs on.
+dist:
+	@TARGET_DIR="$(TARGET_DIR)" MAINTAINER="$(MAINTAINER)" cli/packaging/dist
+
+# Tests what `make dist` left.
+test-dist:
+	DIST="$(TARGET_DIR)/dist" python3 -B tests/dist/test_install.py -v
+
+# Upgrades a build of the last release, while its sessions run, to what `make dist` left.
+test-upgrade: $(RELEASED)/target/debug/hermes-shim
+	DIST="$(TARGET_DIR)/dist" RELEASED="$(RELEASED)" python3 -B tests/dist/test_upgrade.py -v
+
+$(RELEASED)/target/debug/hermes-shim:
+	mkdir -p "$(RELEASED)"
+	git archive $(RELEASE) | tar -x -C "$(RELEASED)"
+	cd "$(RELEASED)" && cargo build --locked --target-dir target

@@ -38,7 +38,7 @@ enum Command {
     /// Run an agent, or any command, under the guard
     Exec(exec::Args),
     /// Print the library's path, for LD_PRELOAD=$(hermes-shim lib-path) AGENT
-    LibPath,
+    LibPath(lib_path::Args),
     /// Print the script that makes a shell check each typed line
     Init(shell::InitArgs),
     #[command(hide = true)]
@@ -90,7 +90,7 @@ pub fn run() -> u8 {
     let result = match parse_frequent().unwrap_or_else(parse) {
         Command::Exec(args) => Ok(exec::run(args)),
         Command::Doctor(args) => doctor::run(&args),
-        Command::LibPath => lib_path::run(),
+        Command::LibPath(args) => lib_path::run(&args),
         Command::Yolo(args) => yolo::run(&args),
         Command::Init(args) => shell::init(&args),
         Command::CheckLine(args) => shell::check_line(&args),

@@ -21,9 +21,9 @@ use nix::sys::statvfs::{FsFlags, statvfs};
 use nix::unistd::geteuid;
 use serde::{Deserialize, Serialize};
 
+use super::library;
 use crate::base::paths::{Paths, absolute_var};
 
-const LIBRARY: &[u8] = include_bytes!(env!("HERMES_SHIM_LIBRARY"));
 /// It finds the holder beside itself.
 pub const OPENCODE_PLUGIN: &str = include_str!("opencode-plugin.js");
 pub const OPENCODE_PLUGIN_NAME: &str = "opencode-plugin.js";
@@ -121,14 +121,14 @@ impl Kit {
             // The copy must come to the same `build_name`.
             file.set_modified(fs::metadata(OWN_BINARY)?.modified()?)
         })?;
-        place(&self.0.join(LIBRARY_NAME), |file| file.write_all(LIBRARY))?;
+        place(&self.0.join(LIBRARY_NAME), |file| file.write_all(&library::for_this_system()))?;
         place(&self.0.join(OPENCODE_PLUGIN_NAME), |file| {
             file.write_all(OPENCODE_PLUGIN.as_bytes())
         })?;
         if cfg!(target_arch = "x86_64") {
             create_public_dir(&self.0.join("i686"))?;
             place(&self.0.join("i686").join(LIBRARY_NAME), |file| {
-                file.write_all(&empty_i386_library())
+                file.write_all(&library::empty_for_i386())
             })?;
         }
         for platform in PLATFORMS {
@@ -171,7 +171,9 @@ impl Kit {
 fn build_name() -> io::Result<String> {
     let binary = fs::metadata(OWN_BINARY)?;
     let mut digest = DefaultHasher::new();
-    (env!("HERMES_SHIM_LIBRARY_DIGEST"), binary.len(), binary.mtime()).hash(&mut digest);
+    // Machines with different releases of glibc can share a home.
+    let library = (env!("HERMES_SHIM_LIBRARY_DIGEST"), library::libc_has_dlsym());
+    (library, binary.len(), binary.mtime()).hash(&mut digest);
     Ok(format!("{:08x}", digest.finish() as u32))
 }
 
@@ -205,25 +207,4 @@ fn place(path: &Path, write: impl FnOnce(&mut File) -> io::Result<()>) -> io::Re
         .persist_noclobber(path)
         .map_err(|failed| failed.error)
         .or_else(ignore_existing)
-}
-
-/// The smallest shared object that glibc loads into a 32-bit x86 program.
-fn empty_i386_library() -> Vec<u8> {
-    const DYNAMIC: u32 = 52 + 3 * 32;
-    const SYMBOLS: u32 = DYNAMIC + 5 * 8;
-    const END: u32 = SYMBOLS + 16;
-    let parts: [&[u32]; 7] = [
-        // ELF, 32-bit, little-endian; a shared object for i386 with three program headers.
-        &[0x464c_457f, 0x0001_0101, 0, 0, 3 | 3 << 16, 1, 0, 52, 0, 0, 52 | 32 << 16, 3, 0],
-        &[libc::PT_LOAD, 0, 0, 0, END, END, libc::PF_R | libc::PF_W, 4096],
-        &[libc::PT_DYNAMIC, DYNAMIC, DYNAMIC, DYNAMIC, 40, 40, libc::PF_R | libc::PF_W, 4],
-        // Without this one the loader would make the program's stack executable.
-        &[libc::PT_GNU_STACK, 0, 0, 0, 0, 0, libc::PF_R | libc::PF_W, 16],
-        // DT_STRTAB, DT_SYMTAB, DT_STRSZ, DT_SYMENT and DT_NULL.
-        &[5, SYMBOLS, 6, SYMBOLS, 10, 1, 11, 16],
-        &[0, 0],
-        // The null symbol, which serves as the empty string too.
-        &[0; 4],
-    ];
-    parts.concat().into_iter().flat_map(u32::to_le_bytes).collect()
 }

@@ -9,6 +9,7 @@
 pub mod environment;
 mod handle;
 pub mod kit;
+pub mod library;
 pub mod membership;
 mod plan;
 mod settings;

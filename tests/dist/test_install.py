@@ -1,0 +1,73 @@
+"""Installs each form that `make dist` left, and has it refuse a delete and undo an overwrite."""
+
+import os
+import re
+import shutil
+import unittest
+
+from scratch import Scratch
+
+WAYS = ["hermes-shim exec --", "hermes-shim exec --backstop on --", "env LD_PRELOAD=$(hermes-shim lib-path)"]
+
+
+class Install(Scratch):
+    def assert_guards(self, library=None):
+        self.assertEqual(self.sh("command -v hermes-shim")[0], f"{self.home}/.local/bin/hermes-shim\n")
+        self.sh("rm -r ~/downloads; mkdir data; echo precious >data/file")
+        for way in WAYS + ([f"env LD_PRELOAD={library}"] if library else []):
+            with self.subTest("it refuses a delete", way=way):
+                self.assertEqual(self.sh(f"{way} sh -c 'echo harmless'"), ["harmless\n", ""])
+                self.assertIn("hermes-shim: refused", self.sh(f"echo 'rm -r data' >job; {way} sh job", 126)[1])
+                self.assertTrue((self.project / "data/file").exists())
+            with self.subTest("it undoes an overwrite", way=way):
+                self.sh(f"echo mine >notes; echo 'echo lost >notes' >job; {way} sh job")
+                self.assertEqual((self.project / "notes").read_text(), "lost\n")
+                self.sh("hermes-shim undo")
+                self.assertEqual((self.project / "notes").read_text(), "mine\n")
+
+    def test_the_checksums_cover_every_file(self):
+        checked = self.sh("cd ~/downloads; sha256sum -c SHA256SUMS")[0]
+        self.assertEqual(checked.count(": OK"), len(os.listdir(self.home / "downloads")) - 1)
+
+    def test_the_wheel_with_pip(self):
+        if self.start("python3 -m ensurepip --version").wait() != 0:
+            self.skipTest("the system's python3 cannot make a virtual environment")
+        self.sh("python3 -m venv ~/.local; pip install --no-index ~/downloads/*.whl")
+        self.assert_guards()
+
+    def test_the_wheel_with_uv(self):
+        if not shutil.which("uv"):
+            self.skipTest("uv is not installed")
+        # The user may not be able to reach ours.
+        shutil.copy(shutil.which("uv"), self.root)
+        self.sh(f"{self.root}/uv tool install --offline --no-index ~/downloads/*.whl")
+        self.assert_guards()
+
+    def test_the_tarball(self):
+        self.unpack_tarball()
+        self.sh("cd ~/.local/share; ls man/man1/hermes-shim-exec.1 bash-completion/*/* zsh/*/* fish/*/*")
+        self.assert_guards("$HOME/.local/lib/hermes-shim/libhermes_shim.so")
+
+    def test_the_debian_package(self):
+        self.sh("dpkg-deb -x ~/downloads/*.deb ~/root; mkdir -p ~/.local/bin; ln -s ~/root/usr/bin/* ~/.local/bin")
+        self.sh("dpkg-deb -e ~/downloads/*.deb ~/control; cd ~/root; md5sum -c --quiet ~/control/md5sums")
+        self.assert_guards("$HOME/root/usr/lib/hermes-shim/libhermes_shim.so")
+
+    def test_nothing_needs_more_than_the_wheel_says(self):
+        self.unpack_tarball()
+        oldest = int(re.search(r"manylinux_2_(\d+)", self.sh("ls ~/downloads")[0])[1])
+        for file in ["bin/hermes-shim", "lib/hermes-shim/libhermes_shim.so"]:
+            needs = self.sh(f"readelf --dynamic --version-info ~/.local/{file}")[0]
+            self.assertLessEqual(max(map(int, re.findall(r"GLIBC_2\.(\d+)", needs))), oldest)
+            self.assertNotRegex(needs, "RPATH|RUNPATH")
+
+    def test_a_guarded_program_loads_no_libdl_where_libc_will_do(self):
+        self.unpack_tarball()
+        maps = self.sh("hermes-shim exec -- cat /proc/self/maps")[0]
+        minor = int(os.confstr("CS_GNU_LIBC_VERSION").split(".")[1])
+        self.assertIn("libhermes_shim", maps)
+        self.assertEqual("libdl" in maps, minor < 34)
+
+
+if __name__ == "__main__":
+    unittest.main()
