@@ -103,6 +103,24 @@ fn named_credential_files_are_read_only() {
 }
 
 #[test]
+fn hermes_cannot_change_the_settings_of_its_profile() {
+    let bench = bench_or_skip!();
+    let fixed = ["active_profile", "profiles/work/config.yaml", "profiles/work/.env"];
+    for (name, text) in fixed.into_iter().zip(["work", "", "A=1\n"]) {
+        bench.write(&format!("~/.hermes/{name}"), text);
+    }
+    let script = "cd ~/.hermes; cat profiles/work/.env; echo 1 >profiles/work/state";
+    bench.script("hermes", &format!("#!/bin/sh\n{script}; ~/project/unlink {}\n", fixed.join(" ")));
+    compile(&bench, "unlink", "raw_unlink.c");
+    assert_eq!(
+        bench.shim(&["exec", "--sandbox", "--yolo", "--", "./hermes"]).run().stdout,
+        "A=1\n"
+    );
+    assert!(fixed.iter().all(|name| bench.exists(&format!("~/.hermes/{name}"))));
+    assert!(bench.exists("~/.hermes/profiles/work/state"));
+}
+
+#[test]
 fn a_known_agent_keeps_its_state_but_cannot_set_up_the_guard() {
     let bench = bench_or_skip!();
     bench.write("~/.hermes/.env", "own\n");

@@ -177,3 +177,11 @@ fn an_allowlist_entry_or_a_variable_that_does_nothing_is_told() {
     assert!(!done.stderr.contains("hunter2"));
     done.expect_stderr("yaml, line 2").expect_stderr("yaml, line 4").expect_stderr(".env, line 2");
 }
+
+#[test]
+fn a_fault_in_hermes_s_model_costs_no_glob() {
+    let bench = Bench::new();
+    bench.write(HERMES, "model:\n  default: [\napprovals:\n  deny: [touch x]\n");
+    let done = bench.shim(&["exec", "--", "touch", "x"]).run();
+    done.expect_status(126).expect_stderr("not valid YAML");
+}

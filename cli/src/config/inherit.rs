@@ -27,13 +27,15 @@ impl Loader<'_> {
         let is_wanted = |key: &&Key| scope == Scope::All || keys::is_for_the_judge(key.name);
         let mut wanted: Vec<&str> =
             KEYS.iter().filter(is_wanted).flat_map(|key| key.in_hermes).copied().collect();
+        let vital = wanted.len();
         if scope == Scope::All {
             wanted.extend(model::IN_HERMES);
         }
         let managed = self.paths.hermes.managed.iter().map(|dir| (dir.join("config.yaml"), true));
         let best_first = managed.chain([(self.paths.hermes_config_file(), false)]);
-        let files: Vec<HermesFile> =
-            best_first.filter_map(|(path, managed)| self.open(path, managed, &wanted)).collect();
+        let files: Vec<HermesFile> = best_first
+            .filter_map(|(path, managed)| self.open(path, managed, &wanted, vital))
+            .collect();
         for file in &files {
             misplaced::keys(&file.root).iter().for_each(|fault| self.warn(&file.path, fault));
             KEYS.iter().filter(is_wanted).for_each(|key| self.inherit_key(key, file));
@@ -54,9 +56,21 @@ impl Loader<'_> {
         }
     }
 
-    fn open(&mut self, path: PathBuf, managed: bool, wanted: &[&str]) -> Option<HermesFile> {
+    /// A fault in the model's sections must not cost the first `vital` of the `wanted` keys.
+    fn open(
+        &mut self,
+        path: PathBuf,
+        managed: bool,
+        wanted: &[&str],
+        vital: usize,
+    ) -> Option<HermesFile> {
+        let parse = |text: &str, wanted| yaml::parse_where(text, wanted, misplaced::is_suspect);
         let problem = match self.read(&path, MAX_FILE).transpose()? {
-            Ok(decoded) => match yaml::parse_where(&decoded.text, wanted, misplaced::is_suspect) {
+            Ok(decoded) => match parse(&decoded.text, wanted).or_else(|fault| {
+                let root = parse(&decoded.text, &wanted[..vital])?;
+                self.warn(&path, &fault);
+                Ok::<_, Fault>(root)
+            }) {
                 Ok(root) if matches!(root.value, Value::Map(_) | Value::Null) => {
                     if let Some((line, cause)) = decoded.flaw() {
                         self.warn(&path, &Fault { line, message: cause.into() });

@@ -85,7 +85,7 @@ impl Agent {
     /// The names in its state that it only reads: the guard's inherited settings, and its own code.
     pub fn fixed(self) -> &'static [&'static str] {
         match self {
-            Self::Hermes => &[".env", "config.yaml", "hermes-agent"],
+            Self::Hermes => &[".env", "config.yaml", "active_profile", "hermes-agent"],
             _ => &[],
         }
     }

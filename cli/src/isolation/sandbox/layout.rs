@@ -127,14 +127,23 @@ impl Layout {
             }
             mounts.write(&file);
         }
-        agent.fixed().iter().for_each(|name| mounts.read(&state.join(name)));
+        for folder in [&state].into_iter().chain(self.profile_of(Some(agent))) {
+            mounts.write(folder);
+            agent.fixed().iter().for_each(|name| mounts.read(&folder.join(name)));
+        }
         Ok(())
+    }
+
+    /// Hermes keeps a second set of its files in the profile that it runs with.
+    fn profile_of(&self, agent: Option<Agent>) -> Option<&PathBuf> {
+        self.paths.hermes.profile.as_ref().filter(|_| agent == Some(Agent::Hermes))
     }
 
     fn hide_credentials(&self, running: Option<Agent>, mounts: &mut Mounts) {
         let own_state = running.map(|agent| agent.state(&self.paths));
-        let is_agents_own =
-            |store: &Path| own_state.is_some() && store.parent() == own_state.as_deref();
+        let is_agents_own = |store: &Path| {
+            own_state.iter().chain(self.profile_of(running)).any(|own| store.parent() == Some(own))
+        };
         // Changing HOME does not move the keys that the account's own home holds.
         let account = User::from_uid(geteuid()).ok().flatten().map(|user| user.dir);
         for home in account.iter().chain([&self.paths.home]) {
@@ -177,13 +186,15 @@ impl Layout {
     }
 }
 
-/// A skill may ask for a file of its own in `$HERMES_HOME`, and for none of the user's others.
+/// A skill may ask for a file of its own in Hermes's folder, and for none of the user's others.
 fn skill_credential(skill: &Skill, name: &str, paths: &Paths) -> anyhow::Result<PathBuf> {
     let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let file = paths.hermes_home.join(name);
-    let stores = Agent::Hermes.credentials().iter().map(|store| paths.hermes_home.join(store));
-    let mut reserved = stores.chain([paths.config_file(), paths.data_dir()]);
-    let (target, home) = (real(&file), real(&paths.hermes_home));
+    let folder = paths.hermes_profile();
+    let file = folder.join(name);
+    let stores = Agent::Hermes.credentials().iter().map(|store| folder.join(store));
+    let mut reserved =
+        stores.chain([paths.config_file(), paths.data_dir(), folder.join("profiles")]);
+    let (target, home) = (real(&file), real(folder));
     ensure!(
         Path::new(name).components().all(|part| part != Component::ParentDir)
             && target.starts_with(&home)
@@ -192,7 +203,7 @@ fn skill_credential(skill: &Skill, name: &str, paths: &Paths) -> anyhow::Result<
         "{} asks for the credential file `{name}`, but a skill may have only files of its own \
          in {}; if you trust it, move the entry to terminal.credential_files",
         skill.file.display(),
-        paths.hermes_home.display(),
+        folder.display(),
     );
     Ok(file)
 }
