@@ -53,7 +53,7 @@ enum Command {
     Approve(answer::ApproveArgs),
     /// Refuse a waiting command
     Deny(answer::DenyArgs),
-    /// Answer from a web page, an HTTP API or Telegram
+    /// Answer from a web page, an HTTP API or a chat
     Serve(serve::Args),
     /// Manage which chat users may answer
     Pairing(pairing::Args),

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use anyhow::ensure;
 
-use crate::approvers::chat::PLATFORMS;
+use crate::approvers::chat::{self, PLATFORMS};
 use crate::approvers::pairing::{self, Code, Store};
 use crate::base::paths::Paths;
 use crate::base::text::escape;
@@ -87,13 +87,14 @@ fn approve(store: &Store, platform: &str, code: &str) -> anyhow::Result<String> 
 }
 
 fn revoke(store: &Store, platform: &str, user: &str) -> anyhow::Result<String> {
+    let user = &chat::user_id(platform, user).unwrap_or(user.to_owned());
     let removed = store.update(platform, |ledger| ledger.paired.remove(user))?;
     ensure!(
         removed.is_some(),
         "{platform} user {user} is not paired; `hermes-shim pairing list` shows who is"
     );
     let mut note = format!("Revoked the pairing of {platform} user {user}.");
-    if crate::approvers::chat::may_answer(&Paths::from_env(), platform, user) {
+    if chat::may_answer(&Paths::from_env(), platform, user) {
         note += " An ALLOWED_USERS or ALLOW_ALL_USERS variable still admits them.";
     }
     Ok(note)

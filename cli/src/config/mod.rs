@@ -28,7 +28,7 @@ use hermes_shim_rules::Profile;
 pub use crate::base::dotenv;
 use crate::base::paths::Paths;
 pub use allowlist::Allowlist;
-pub use chat::Chats;
+pub use chat::{ChatBot, Chats};
 pub use load::check_text;
 pub use misplaced::files as misnamed_files;
 pub use types::{

@@ -40,6 +40,16 @@ pub fn serve(supervisor: &Arc<Supervisor>, stream: UnixStream, peer: i32) {
                     Ok(None)
                 });
             }
+            Call::Undelivered { approval_id, user, why } => {
+                supervisor.notice(format!("request {approval_id} did not reach {user}: {why}"));
+                Some(Reply::Noted)
+            }
+            Call::Leave { approval_id } => {
+                if !supervisor.settings().wait {
+                    supervisor.broker.leave(&approval_id);
+                }
+                Some(Reply::Noted)
+            }
             Call::Yolo { on } => Some(Reply::Run(supervisor.set_yolo(on))),
             Call::Subscribe => {
                 let _ = supervisor.busy_with(|| supervisor.stream_events(&stream));

@@ -187,6 +187,7 @@ impl Broker {
             // A wider grant covers the next try by itself.
             _ => drop(state.expired.remove(at)),
         }
+        state.publish(&Event::Resolved(Settlement::Person(answer.clone()).resolution(&request)));
         Ok((request, true))
     }
 
@@ -204,6 +205,10 @@ impl Broker {
         let (needless, rest): (VecDeque<_>, _) =
             expired.partition(|old| old.approved.is_none() && is_covered(&old.request));
         state.expired = rest;
+        let covered = Settlement::Covered(Answer { reason: None, ..answer.clone() });
+        needless
+            .iter()
+            .for_each(|old| state.publish(&Event::Resolved(covered.resolution(&old.request))));
         needless.into_iter().map(|old| old.request.approval_id).collect()
     }
 
@@ -225,6 +230,14 @@ impl Broker {
 
     pub fn unsubscribe(&self, number: u64) {
         self.state().subscribers.retain(|(other, _)| *other != number);
+    }
+
+    /// Ends the wait for an answer, if the subscriber that cannot get one is the only one.
+    pub fn leave(&self, id: &str) {
+        let mut state = self.state();
+        if state.subscribers.len() <= 1 {
+            self.settle_in(&mut state, id, Settlement::NobodyThere);
+        }
     }
 
     pub fn has_subscribers(&self) -> bool {

@@ -163,6 +163,16 @@ fn a_guarded_program_gets_neither_the_key_nor_the_bot_token() {
     let bench = Bench::new();
     let mut env = bench.shim(&["exec", "--", "env"]);
     env.env("HERMES_SHIM_API_KEY", KEY).env("HERMES_SHIM_TELEGRAM_TOKEN", TOKEN);
+    for name in [
+        "SLACK_BOT_TOKEN",
+        "SLACK_APP_TOKEN",
+        "DISCORD_TOKEN",
+        "WHATSAPP_TOKEN",
+        "WHATSAPP_APP_SECRET",
+        "WHATSAPP_VERIFY_TOKEN",
+    ] {
+        env.env(format!("HERMES_SHIM_{name}"), TOKEN);
+    }
     let seen = env.run().expect_status(0).expect_stdout("HOME=").stdout;
     assert!(!seen.contains(KEY) && !seen.contains(TOKEN), "{seen}");
 }

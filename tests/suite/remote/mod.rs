@@ -1,7 +1,7 @@
 //! Approving from elsewhere: the HTTP API, the web page, chat and the smart mode.
 
 mod api;
-mod chat;
+mod chats;
 mod events;
 mod hermes;
 mod history;

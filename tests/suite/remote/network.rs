@@ -23,11 +23,11 @@ fn is_reached(bench: &Bench, url: &str, variables: &[(&str, &str)]) -> bool {
     !bench.exists("data")
 }
 
-/// A SOCKS5 and HTTP proxy that leads to `model` alone. Gives its address, and what it was asked.
-fn proxy_to(model: &Mock) -> (String, Receiver<String>) {
+/// A SOCKS5 and HTTP proxy that leads to `url` alone. Gives its address, and what it was asked.
+pub fn proxy_to(url: &str) -> (String, Receiver<String>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap().to_string();
-    let target = model.url.rsplit('/').next().unwrap().to_owned();
+    let target = url.rsplit('/').next().unwrap().to_owned();
     let (record, asked) = mpsc::channel();
     thread::spawn(move || -> io::Result<()> {
         loop {
@@ -65,7 +65,7 @@ fn greet(client: &mut TcpStream) -> io::Result<String> {
 #[test]
 fn a_socks_proxy_is_used_and_plain_http_skips_https_proxy() {
     let (bench, model) = (Bench::new(), Mock::start(approving));
-    let (proxy, asked) = proxy_to(&model);
+    let (proxy, asked) = proxy_to(&model.url);
     let (socks, http) = (format!("socks5h://{proxy}"), format!("http://{proxy}"));
     assert!(is_reached(
         &bench,
@@ -80,7 +80,7 @@ fn tls_runs_through_a_proxy_and_checks_the_name() {
     require!("openssl");
     let bench = Bench::new();
     let model = Mock::start_tls(&bench, approving);
-    let (proxy, asked) = proxy_to(&model);
+    let (proxy, asked) = proxy_to(&model.url);
     let variables = format!("HTTPS_PROXY=me:pw@{proxy}\nHERMES_CA_BUNDLE=~/project/cert.pem\n");
     bench.write("~/.hermes/.env", variables);
     assert!(is_reached(&bench, "https://mock.test", &[]));

@@ -22,13 +22,17 @@ impl Backoff {
 
     /// Returns the time to wait before the next try.
     pub fn failed(&mut self, failure: &Failure) -> Duration {
+        // The pause that a service names counts down, and is still the same cause.
+        let cause = match failure {
+            Failure::RetryAfter(_) => String::new(),
+            other => other.to_string(),
+        };
+        if self.announced.as_ref() != Some(&cause) {
+            announce(format_args!("{} failed, and will be tried again: {failure}", self.activity));
+            self.announced = Some(cause);
+        }
         if let Failure::RetryAfter(pause) = failure {
             return FIRST_PAUSE.max(*pause);
-        }
-        let cause = failure.to_string();
-        if self.announced.as_ref() != Some(&cause) {
-            announce(format_args!("{} failed, and will be tried again: {cause}", self.activity));
-            self.announced = Some(cause);
         }
         let pause = self.pause;
         self.pause = LONGEST_PAUSE.min(pause * 2);
@@ -36,10 +40,14 @@ impl Backoff {
     }
 
     pub fn succeeded(&mut self) {
-        self.pause = FIRST_PAUSE;
         if self.announced.take().is_some() {
             announce(format_args!("{} works again", self.activity));
         }
+    }
+
+    /// Starts again from the shortest pause.
+    pub fn reset(&mut self) {
+        self.pause = FIRST_PAUSE;
     }
 }
 

@@ -8,37 +8,46 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::backoff::Backoff;
-use super::board::{Board, Post};
+use super::board::{Board, Post, Shown};
+use super::card;
 use super::message::Message;
-use super::platform::{Failure, Platform};
-use super::wording;
+use super::platform::{Failure, Kind, Platform};
+use crate::base::paths::Paths;
 use crate::base::text::announce;
+use crate::protocol::approval::wire::Call;
+use crate::protocol::approval::{Request, client};
 
 const REPLIES_KEPT: usize = 100;
+/// Within this time every other approver has found a new session.
+const OTHERS_ARRIVE: Duration = Duration::from_secs(1);
 
-pub struct Delivery<P> {
-    platform: Arc<P>,
+pub struct Delivery {
+    kind: &'static Kind,
+    platform: Arc<dyn Platform>,
+    paths: Paths,
     replies: VecDeque<(String, Message)>,
     /// Replies to strangers, which never go ahead of a prompt.
     notices: VecDeque<(String, Message)>,
     backoff: Backoff,
     resume_at: Instant,
-    /// Users whose last message was refused, which the owner has been told.
-    unreachable: BTreeSet<String>,
+    /// The users who cannot be written to, which the owner has been told. `None` is all of them.
+    reported: BTreeSet<Option<String>>,
 }
 
 /// The user who was written to, and how that went.
 type Attempt = (String, Result<(), Failure>);
 
-impl<P: Platform> Delivery<P> {
-    pub fn new(platform: Arc<P>) -> Self {
+impl Delivery {
+    pub fn new(kind: &'static Kind, platform: Arc<dyn Platform>, paths: Paths) -> Self {
         Self {
+            kind,
             platform,
+            paths,
             replies: VecDeque::new(),
             notices: VecDeque::new(),
-            backoff: Backoff::new(format!("{}: sending", P::NAME)),
+            backoff: Backoff::new(format!("{}: sending", kind.name)),
             resume_at: Instant::now(),
-            unreachable: BTreeSet::new(),
+            reported: BTreeSet::new(),
         }
     }
 
@@ -56,25 +65,96 @@ impl<P: Platform> Delivery<P> {
         if let Some(pause) = self.resume_at.checked_duration_since(Instant::now()) {
             return Some(pause);
         }
-        let platform = &*self.platform;
         self.replies.retain(|(user, _)| audience.contains(user));
-        let (user, result) = send_queued(platform, &mut self.replies)
-            .or_else(|| send_prompt(platform, board, audience))
-            .or_else(|| send_edit(platform, board, audience))
-            .or_else(|| send_queued(platform, &mut self.notices))?;
+        let (user, result) = send_queued(&*self.platform, &mut self.replies)
+            .or_else(|| self.send_prompt(board, audience))
+            .or_else(|| self.send_edit(board, audience))
+            .or_else(|| send_queued(&*self.platform, &mut self.notices))?;
         match result {
             Ok(()) => {
                 self.backoff.succeeded();
-                self.unreachable.remove(&user);
+                self.backoff.reset();
+                self.reported.retain(|other| other.as_ref().is_some_and(|other| *other != user));
             }
-            Err(Failure::Refused(cause)) => {
-                if self.unreachable.insert(user.clone()) {
-                    announce(format_args!("{}: cannot write to user {user}: {cause}", P::NAME));
-                }
-            }
+            Err(failure) if failure.is_final() => self.report(&user, &failure),
             Err(failure) => self.resume_at = Instant::now() + self.backoff.failed(&failure),
         }
         Some(Duration::ZERO)
+    }
+
+    /// Takes the platform's later word that a message did not arrive.
+    pub fn missed(&mut self, board: &mut Board, user: &str, message_id: &str, failure: &Failure) {
+        if let Some(request) = board.missed(user, message_id, failure) {
+            self.log_miss(request, user, failure);
+        }
+        self.report(user, failure);
+    }
+
+    /// Lets go the requests that no platform can show to anybody; see [`super::reach`].
+    pub fn give_up(&self, board: &mut Board, audience: &BTreeSet<String>, has_visitors: bool) {
+        for entry in board.entries.iter_mut().filter(|entry| entry.resolution.is_none()) {
+            let Some(reach) = &entry.reach else { continue };
+            let is_missed = |user| matches!(entry.posts.get(user), Some(Post::Unreachable));
+            let may_reach = reach.report(self.kind.name, !audience.iter().all(is_missed));
+            // With no user at all, somebody may be pairing for the sake of this very request.
+            if may_reach
+                || has_visitors
+                || audience.is_empty()
+                || entry.since.elapsed() < OTHERS_ARRIVE
+            {
+                continue;
+            }
+            entry.reach = None;
+            let approval_id = entry.request.approval_id.clone();
+            client::tell(&self.paths, &entry.request.run_id, Call::Leave { approval_id });
+        }
+    }
+
+    fn report(&mut self, user: &str, failure: &Failure) {
+        let user = Some(user.to_owned()).filter(|_| !matches!(failure, Failure::Revoked(_)));
+        let whom = user.as_ref().map_or("anybody".to_owned(), |user| format!("user {user}"));
+        if self.reported.insert(user) {
+            announce(format_args!("{}: cannot write to {whom}: {failure}", self.kind.name));
+        }
+    }
+
+    fn log_miss(&self, request: &Request, user: &str, failure: &Failure) {
+        let (approval_id, why) = (request.approval_id.clone(), failure.to_string());
+        let user = format!("{}:{user}", self.kind.name);
+        client::tell(&self.paths, &request.run_id, Call::Undelivered { approval_id, user, why });
+    }
+
+    fn send_prompt(&self, board: &mut Board, audience: &BTreeSet<String>) -> Option<Attempt> {
+        board.entries.iter_mut().find_map(|entry| {
+            let user = audience.iter().find(|user| entry.is_due(user))?;
+            let message = match &entry.resolution {
+                None => card::prompt(&entry.request, &self.kind.format),
+                Some(resolution) => card::ended(&entry.request, resolution, &self.kind.format),
+            };
+            let result = self.platform.send(user, &message).map(|sent| {
+                let shown = Shown { sent, sequel: None, outdated: false };
+                entry.posts.insert(user.clone(), Post::Shown(shown));
+            });
+            if let Some(failure) = result.as_ref().err().filter(|failure| failure.is_final()) {
+                entry.posts.insert(user.clone(), Post::failed(failure));
+                self.log_miss(&entry.request, user, failure);
+            }
+            Some((user.clone(), result))
+        })
+    }
+
+    fn send_edit(&self, board: &mut Board, audience: &BTreeSet<String>) -> Option<Attempt> {
+        board.entries.iter_mut().find_map(|entry| {
+            let resolution = entry.resolution.as_ref()?;
+            let mut posts =
+                entry.posts.iter_mut().filter_map(|(user, it)| Some((user, it.shown()?)));
+            let (user, post) =
+                posts.find(|(user, post)| post.outdated && audience.contains(*user))?;
+            let message = card::ended(&entry.request, resolution, &self.kind.format);
+            let result = self.platform.edit(user, &post.sent.message_id, &message);
+            post.outdated = is_to_be_repeated(&result);
+            Some((user.clone(), result.map(|sequel| post.sequel = sequel)))
+        })
     }
 }
 
@@ -85,52 +165,18 @@ fn enqueue(queue: &mut VecDeque<(String, Message)>, user: &str, message: Message
     queue.push_back((user.to_owned(), message));
 }
 
-/// Whether the same call should not be made again.
-fn is_final<T>(result: &Result<T, Failure>) -> bool {
-    matches!(result, Ok(_) | Err(Failure::Refused(_)))
+fn is_to_be_repeated<T>(result: &Result<T, Failure>) -> bool {
+    result.as_ref().is_err_and(|failure| !failure.is_final())
 }
 
-fn send_queued<P: Platform>(
-    platform: &P,
+fn send_queued(
+    platform: &dyn Platform,
     queue: &mut VecDeque<(String, Message)>,
 ) -> Option<Attempt> {
     let (user, message) = queue.pop_front()?;
     let result = platform.send(&user, &message).map(drop);
-    if !is_final(&result) {
+    if is_to_be_repeated(&result) {
         queue.push_front((user.clone(), message));
     }
     Some((user, result))
-}
-
-fn send_prompt<P: Platform>(
-    platform: &P,
-    board: &mut Board,
-    audience: &BTreeSet<String>,
-) -> Option<Attempt> {
-    let mut waiting = board.entries.iter_mut().filter(|entry| entry.resolution.is_none());
-    waiting.find_map(|entry| {
-        let user = audience.iter().find(|user| !entry.posts.contains_key(*user))?;
-        let result = platform.send(user, &wording::prompt(&entry.request, P::LONGEST_MESSAGE));
-        if is_final(&result) {
-            entry.posts.insert(user.clone(), None);
-        }
-        let record = |sent| entry.posts.insert(user.clone(), Some(Post { sent, outdated: false }));
-        Some((user.clone(), result.map(record).map(drop)))
-    })
-}
-
-fn send_edit<P: Platform>(
-    platform: &P,
-    board: &mut Board,
-    audience: &BTreeSet<String>,
-) -> Option<Attempt> {
-    board.entries.iter_mut().find_map(|entry| {
-        let resolution = entry.resolution.as_ref()?;
-        let mut posts = entry.posts.iter_mut().filter_map(|(user, it)| Some((user, it.as_mut()?)));
-        let (user, post) = posts.find(|(user, post)| post.outdated && audience.contains(*user))?;
-        let message = wording::ended(&entry.request, resolution, P::LONGEST_MESSAGE);
-        let result = platform.edit(user, &post.sent.message_id, &message);
-        post.outdated = !is_final(&result);
-        Some((user.clone(), result))
-    })
 }

@@ -1,4 +1,4 @@
-//! A chat message as styled pieces of text. It is never markup, so nothing in it needs quoting.
+//! A chat message as styled pieces of text. Each platform quotes them for its own markup.
 
 use crate::base::text::escape;
 use crate::protocol::approval::Choice;
@@ -26,6 +26,28 @@ pub struct Button {
     pub choice: Choice,
 }
 
+/// What a platform's messages can hold.
+pub struct Format {
+    pub longest: usize,
+    /// The length that the platform counts, with its markup.
+    pub length: fn(&Message) -> usize,
+    pub most_buttons: usize,
+    pub can_edit: bool,
+}
+
+impl Format {
+    pub fn fits(&self, message: &Message) -> bool {
+        (self.length)(message) <= self.longest
+    }
+}
+
+impl Button {
+    /// What comes back when it is pressed.
+    pub fn data(&self) -> String {
+        format!("{}:{}", self.choice.name(), self.approval_id)
+    }
+}
+
 impl Message {
     pub fn plain(text: impl Into<String>) -> Self {
         let mut message = Self::default();
@@ -39,6 +61,10 @@ impl Message {
             self.pieces.push((style, text));
         }
         self
+    }
+
+    pub fn text(&self) -> String {
+        self.pieces.iter().map(|(_, text)| text.as_str()).collect()
     }
 
     pub fn length(&self) -> usize {
@@ -56,14 +82,18 @@ pub fn line(text: &str, limit: usize) -> String {
     shorten(&escape(text), limit)
 }
 
-/// The same, with its line breaks kept.
-pub fn lines(text: &str, limit: usize) -> String {
-    shorten(&text.split('\n').map(escape).collect::<Vec<_>>().join("\n"), limit)
+/// Other people's text, whole and inert, with its line breaks kept.
+pub fn lines(text: &str) -> String {
+    text.split('\n').map(escape).collect::<Vec<_>>().join("\n")
+}
+
+pub fn is_within(text: &str, limit: usize) -> bool {
+    text.encode_utf16().nth(limit).is_none()
 }
 
 /// Leaves out the middle, and says so: the end of a command matters as much as its start.
-fn shorten(text: &str, limit: usize) -> String {
-    if length(text) <= limit {
+pub fn shorten(text: &str, limit: usize) -> String {
+    if is_within(text, limit) {
         return text.to_owned();
     }
     let gap = |count: usize| format!(" […{count} characters left out…] ");
@@ -91,7 +121,7 @@ mod tests {
     #[test]
     fn long_text_keeps_both_ends_within_the_limit() {
         for filler in ["a", "é", "🦀", "\x1b"] {
-            let shown = lines(&format!("start{}end", filler.repeat(5000)), 101);
+            let shown = line(&format!("start{}end", filler.repeat(5000)), 101);
             assert!(shown.starts_with("start") && shown.ends_with("end"), "{shown}");
             assert!(shown.contains("left out") && length(&shown) <= 101, "{shown}");
         }
@@ -99,7 +129,7 @@ mod tests {
 
     #[test]
     fn only_a_block_keeps_line_breaks() {
-        assert_eq!(lines("a\r\nb\u{202e}", 100), "a\\r\nb\\u{202e}");
+        assert_eq!(lines("a\r\nb\u{202e}"), "a\\r\nb\\u{202e}");
         assert_eq!(line("a\nb", 100), "a\\nb");
     }
 }

@@ -12,23 +12,34 @@ pub struct Typed<'a> {
     pub reason: Option<&'a str>,
 }
 
-/// Reads `WORD [ID]` or `deny [ID] REASON`. A sentence that merely starts with one of the words,
-/// such as "yes, but not that folder" or "no idea", is no answer.
+/// Reads `WORD [ID]`, `approve always [ID]` or `deny [ID] REASON`. A sentence that merely starts
+/// with one of the words, such as "yes, but not that folder" or "no idea", is no answer.
 pub fn read(text: &str, is_id: impl Fn(&str) -> bool) -> Option<Typed<'_>> {
     let (word, rest) = first_word(text);
-    let word = word.trim_start_matches('/').trim_end_matches(['.', '!']).to_lowercase();
-    let choice = match word.as_str() {
-        word if APPROVING.contains(&word) => Choice::Once,
-        word if DENYING.contains(&word) => Choice::Deny,
-        _ => return None,
+    let (word, (second, after)) = (bare(word), first_word(rest));
+    let (choice, rest) = match (word.as_str(), lasting(&bare(second))) {
+        ("approve", Some(choice)) => (choice, after),
+        (word, _) if APPROVING.contains(&word) => (Choice::Once, rest),
+        (word, _) if DENYING.contains(&word) => (Choice::Deny, rest),
+        (word, _) => (lasting(word)?, rest),
     };
-    let (approval_id, rest) = match first_word(rest) {
-        (id, rest) if is_id(id) => (Some(id), rest),
+    let (next, after) = first_word(rest);
+    // An id that is copied from a message brings its markup along.
+    let (approval_id, rest) = match next.trim_matches('`') {
+        id if is_id(id) => (Some(id), after),
         _ => (None, rest),
     };
     let reason = Some(rest).filter(|rest| !rest.is_empty());
     let takes_reason = choice == Choice::Deny && (word == "deny" || approval_id.is_some());
     (reason.is_none() || takes_reason).then_some(Typed { choice, approval_id, reason })
+}
+
+fn bare(word: &str) -> String {
+    word.trim_start_matches('/').trim_end_matches(['.', '!']).to_lowercase()
+}
+
+fn lasting(word: &str) -> Option<Choice> {
+    [Choice::Session, Choice::Always].into_iter().find(|choice| choice.name() == word)
 }
 
 fn first_word(text: &str) -> (&str, &str) {
@@ -59,6 +70,15 @@ mod tests {
         assert_eq!(parts("yes a1"), Some((Choice::Once, Some("a1"), None)));
         assert_eq!(parts("no a1 not now"), Some((Choice::Deny, Some("a1"), Some("not now"))));
         assert_eq!(parts("deny not now"), Some((Choice::Deny, None, Some("not now"))));
+    }
+
+    #[test]
+    fn the_lasting_answers_can_be_typed() {
+        assert_eq!(parts("Always"), Some((Choice::Always, None, None)));
+        assert_eq!(parts("/approve session `a1`"), Some((Choice::Session, Some("a1"), None)));
+        for text in ["always ask me", "no always", "approve always if"] {
+            assert_eq!(parts(text), None, "{text}");
+        }
     }
 
     #[test]

@@ -70,9 +70,13 @@ impl Connection {
         let _ = socket2::SockRef::from(&stream).set_tcp_user_timeout(Some(STALL_LIMIT));
         let showed_key = Arc::new(AtomicBool::new(false));
         let flag = Arc::clone(&showed_key);
+        let visit = std::sync::OnceLock::new();
         let service = service_fn(move |request: routes::Request| {
             let has_key = server.admission.has_key(request.headers());
             flag.fetch_or(has_key, Ordering::Relaxed);
+            if has_key {
+                visit.get_or_init(|| server.visits.begin());
+            }
             let server = Arc::clone(&server);
             async move { Ok::<_, Infallible>(routes::respond(server, request, has_key).await) }
         });

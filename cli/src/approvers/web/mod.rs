@@ -24,33 +24,35 @@ use std::sync::Arc;
 
 pub use admission::{API_KEY_VARIABLE, Admission, ApiKey};
 
-use crate::approvers::chat::Chat;
+use crate::approvers::chat::{Chat, Visits};
 use crate::base::paths::Paths;
-use crate::protocol::approval::feed;
+use crate::protocol::approval::{Event, feed};
 use crate::protocol::redact;
 
 pub struct Server {
     paths: Paths,
     admission: Admission,
+    visits: Visits,
     hub: Arc<hub::Hub>,
     history: Arc<history::History>,
 }
 
 impl Server {
     /// Starts following the user's sessions, which from now on count it as somebody there.
-    pub fn start(paths: Paths, admission: Admission, chat: Option<Chat>) -> std::io::Result<Self> {
+    pub fn start(paths: Paths, admission: Admission, chat: Chat) -> std::io::Result<Self> {
         let hub = Arc::new(hub::Hub::default());
         let history = Arc::new(history::History::new(&paths));
         let (fed, told) = (Arc::clone(&hub), Arc::clone(&history));
-        feed::follow_all(&paths, move |event| {
+        let (visits, late_chat) = (chat.visits.clone(), chat.clone());
+        let deliver = move |event| {
             let event = redact::event(&event);
-            if let Some(chat) = &chat {
-                chat.tell(event.clone());
-            }
+            chat.tell(&event);
             fed.publish(event, &told);
-        })?;
+        };
+        let amend = move |late| late_chat.tell(&redact::event(&Event::Resolved(late)));
+        feed::follow_all_and_late(&paths, deliver, amend)?;
         stream::start_upkeep(paths.clone(), Arc::clone(&hub))?;
-        Ok(Self { paths, admission, hub, history })
+        Ok(Self { paths, admission, visits, hub, history })
     }
 
     /// Serves until the process ends.

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use serde_json::Value;
-use ureq::http::{Method, Request, Uri};
+use ureq::http::{HeaderMap, Method, Request, Uri};
 use ureq::unversioned::resolver::DefaultResolver;
 use ureq::unversioned::transport::{
     ConnectProxyConnector, Connector, SocksConnector, TcpConnector,
@@ -31,10 +31,12 @@ pub struct Client {
     /// Without its query, which must follow the path of each request.
     base_url: String,
     query: Option<String>,
+    user_agent: Option<&'static str>,
 }
 
 pub struct Response {
     pub status: u16,
+    pub headers: HeaderMap,
     /// `Null` if the body is not JSON.
     pub body: Value,
 }
@@ -51,7 +53,12 @@ impl Client {
         let whole = uri.to_string();
         let base_url = whole.split('?').next().unwrap_or_default().trim_end_matches('/').to_owned();
         let agent = ureq::Agent::with_parts(config, connector, DefaultResolver::default());
-        Ok(Self { agent, base_url, query: uri.query().map(String::from) })
+        Ok(Self { agent, base_url, query: uri.query().map(String::from), user_agent: None })
+    }
+
+    /// For a service that prescribes the form of `User-Agent`.
+    pub fn named(self, user_agent: &'static str) -> Self {
+        Self { user_agent: Some(user_agent), ..self }
     }
 
     /// Posts to `path` under the base URL. `timeout` bounds all of it, the name look-up included.
@@ -79,6 +86,9 @@ impl Client {
         if let Some(value) = authorization {
             request = request.header("authorization", value);
         }
+        if let Some(name) = self.user_agent {
+            request = request.header("user-agent", name);
+        }
         match body {
             None => self.run(request.body(())?, timeout),
             Some(body) => {
@@ -97,7 +107,11 @@ impl Client {
         let mut response = self.agent.run(request)?;
         let bytes = response.body_mut().with_config().limit(LARGEST_RESPONSE).read_to_vec()?;
         let body = serde_json::from_slice(&bytes).unwrap_or_default();
-        Ok(Response { status: response.status().as_u16(), body })
+        Ok(Response {
+            status: response.status().as_u16(),
+            headers: response.headers().clone(),
+            body,
+        })
     }
 
     fn url(&self, path: &str) -> String {

@@ -56,6 +56,7 @@ pub fn run(args: &Args) -> anyhow::Result<u8> {
         statuses.push(file_tools::status(&path, arguments, &statuses));
     }
     statuses.extend([readable, checks::approvals(&paths, &config)]);
+    statuses.extend(crate::approvers::chat::statuses(&paths, &config));
     statuses.extend(layers::statuses(&paths, &config));
     let broad: Vec<String> = config.allowlist.broad().map(ToString::to_string).collect();
 

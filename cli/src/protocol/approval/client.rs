@@ -59,6 +59,13 @@ pub fn answer(paths: &Paths, answer: Answer) -> Result<String, Rejection> {
     Err(rejection)
 }
 
+/// Tells a session something, if it still runs.
+pub fn tell(paths: &Paths, run_id: &str, news: Call) {
+    if let Some(dir) = session_dirs(paths).into_iter().find(|dir| dir.ends_with(run_id)) {
+        let _ = call(&dir, news);
+    }
+}
+
 /// Makes one call to the session in `dir`.
 pub fn call(dir: &Path, call: Call) -> io::Result<Reply> {
     open(dir, call).map(|(reply, _)| reply)

@@ -23,9 +23,18 @@ pub fn follow_all(
     paths: &Paths,
     deliver: impl Fn(Event) + Send + Sync + 'static,
 ) -> io::Result<()> {
+    follow_all_and_late(paths, deliver, drop)
+}
+
+/// The same, and gives `amend` each late answer to a request that has timed out.
+pub fn follow_all_and_late(
+    paths: &Paths,
+    deliver: impl Fn(Event) + Send + Sync + 'static,
+    amend: impl Fn(Resolution) + Send + Sync + 'static,
+) -> io::Result<()> {
     let presence = File::create(paths.make_runtime_dir()?.join(PRESENCE))?;
     presence.lock_shared()?;
-    let (paths, deliver) = (paths.clone(), Arc::new(deliver));
+    let (paths, takers) = (paths.clone(), Arc::new((deliver, amend)));
     thread::Builder::new().spawn(move || {
         let _presence = presence;
         let mut followed: HashMap<PathBuf, JoinHandle<()>> = HashMap::new();
@@ -35,8 +44,8 @@ pub fn follow_all(
                 if followed.contains_key(&dir) {
                     continue;
                 }
-                let (deliver, own_dir) = (Arc::clone(&deliver), dir.clone());
-                let relay = move || drop(relay(&own_dir, &*deliver));
+                let (takers, own_dir) = (Arc::clone(&takers), dir.clone());
+                let relay = move || drop(relay(&own_dir, &takers.0, &takers.1));
                 followed.extend(thread::Builder::new().spawn(relay).map(|thread| (dir, thread)));
             }
             thread::sleep(RESCAN);
@@ -50,8 +59,8 @@ pub fn follow_all(
 pub fn follow_one(dir: &Path, deliver: impl Fn(Event) + Send + 'static) -> io::Result<()> {
     let (first, dir) = (Subscription::open(dir)?, dir.to_owned());
     thread::Builder::new().spawn(move || {
-        drain(first, &deliver);
-        while relay(&dir, &deliver).is_ok() {}
+        drain(first, &deliver, &drop);
+        while relay(&dir, &deliver, &drop).is_ok() {}
     })?;
     Ok(())
 }
@@ -64,18 +73,21 @@ pub fn somebody_follows_all(paths: &Paths) -> bool {
     })
 }
 
-fn relay(dir: &Path, deliver: &impl Fn(Event)) -> io::Result<()> {
-    Subscription::open(dir).map(|events| drain(events, deliver))
+fn relay(dir: &Path, deliver: &impl Fn(Event), amend: &impl Fn(Resolution)) -> io::Result<()> {
+    Subscription::open(dir).map(|events| drain(events, deliver, amend))
 }
 
-fn drain(events: Subscription, deliver: &impl Fn(Event)) {
+fn drain(events: Subscription, deliver: &impl Fn(Event), amend: &impl Fn(Resolution)) {
     let mut open: HashSet<(String, String)> = HashSet::new();
     for event in events {
-        match &event {
+        let is_in_time = match &event {
             Event::Required(new) => open.insert((new.approval_id.clone(), new.run_id.clone())),
             Event::Resolved(old) => open.remove(&(old.approval_id.clone(), old.run_id.clone())),
         };
-        deliver(event);
+        match event {
+            Event::Resolved(late) if !is_in_time => amend(late),
+            event => deliver(event),
+        }
     }
     // Requests die with their supervisor.
     for (approval_id, run_id) in open {

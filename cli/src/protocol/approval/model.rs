@@ -131,11 +131,7 @@ pub struct Resolution {
 }
 
 impl Resolution {
-    /// Puts a late answer in the place of a timeout, without its reason, which nobody reads.
-    pub fn amend(&mut self, answer: &Answer) {
-        self.amend_with(answer.choice, answer.by.clone());
-    }
-
+    /// Puts a late answer in the place of a timeout.
     pub fn amend_with(&mut self, choice: Choice, by: String) {
         self.outcome = if choice == Choice::Deny { Outcome::Denied } else { Outcome::Approved };
         (self.choice, self.by) = (choice, Some(by));

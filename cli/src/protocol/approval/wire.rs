@@ -1,7 +1,8 @@
 //! The approver socket: one JSON object a line.
 //!
 //! A client sends one [`Envelope`] and reads one [`Reply`]. After [`Call::Subscribe`] it goes on
-//! reading events: first the requests that wait, then each change.
+//! reading events: first the requests that wait, then each change. A late answer resolves its request
+//! a second time.
 
 use std::io::{self, BufRead, Read, Write};
 
@@ -34,6 +35,16 @@ pub enum Call {
     Answer(Answer),
     /// A subscriber counts as somebody there to answer.
     Subscribe,
+    /// For the log: a request could not be shown to this user.
+    Undelivered {
+        approval_id: String,
+        user: String,
+        why: String,
+    },
+    /// A subscriber can show this request to nobody. With no other there, it is denied at once.
+    Leave {
+        approval_id: String,
+    },
     /// Switches YOLO on or off; `None` toggles it.
     Yolo {
         on: Option<bool>,
@@ -48,6 +59,7 @@ pub enum Reply {
     /// What the answer did, in a sentence.
     Answered(String),
     Subscribed,
+    Noted,
     Rejected(Rejection),
 }
 

@@ -17,11 +17,30 @@ pub trait Respond: Fn(&Call) -> (u16, String) + Send + Sync + 'static {}
 
 impl<F: Fn(&Call) -> (u16, String) + Send + Sync + 'static> Respond for F {}
 
+/// The same, and header lines, each with its line end.
+pub trait RespondWithHeaders: Fn(&Call) -> ((u16, String), String) + Send + Sync + 'static {}
+
+impl<F: Fn(&Call) -> ((u16, String), String) + Send + Sync + 'static> RespondWithHeaders for F {}
+
 #[derive(Clone, Debug)]
 pub struct Call {
     pub path: String,
     pub head: String,
     pub body: Value,
+}
+
+impl Call {
+    pub fn header(&self, name: &str) -> &str {
+        self.head
+            .lines()
+            .find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
+            .unwrap_or_default()
+    }
+
+    /// As in "GET /path".
+    pub fn route(&self) -> &str {
+        self.head.split(" HTTP/").next().unwrap()
+    }
 }
 
 pub struct Mock {
@@ -31,29 +50,25 @@ pub struct Mock {
 
 impl Mock {
     pub fn start(respond: impl Respond) -> Self {
+        Self::listen(None, move |call| (respond(call), String::new()))
+    }
+
+    pub fn start_with_headers(respond: impl RespondWithHeaders) -> Self {
         Self::listen(None, respond)
     }
 
     /// The same over TLS, with a new self-signed certificate in `cert.pem`. Needs `openssl`.
     pub fn start_tls(bench: &Bench, respond: impl Respond) -> Self {
-        bench.sh("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes \
-            -keyout key.pem -out cert.pem -subj /CN=mock \
-            -addext subjectAltName=IP:127.0.0.1,DNS:mock.test -addext basicConstraints=critical,CA:TRUE");
+        make_certificate(bench);
         Self::start_with_certificate(bench, respond)
     }
 
     /// Serves with the bench's `cert.pem` and `key.pem`.
     pub fn start_with_certificate(bench: &Bench, respond: impl Respond) -> Self {
-        let certificate = CertificateDer::from_pem_file(bench.path("cert.pem")).unwrap();
-        let key = PrivateKeyDer::from_pem_file(bench.path("key.pem")).unwrap();
-        #[allow(deprecated)] // The same provider as the client's.
-        let tls =
-            ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
-        let tls = tls.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
-        Self::listen(Some(tls.with_single_cert(vec![certificate], key).unwrap().into()), respond)
+        Self::listen(Some(tls_settings(bench)), move |call| (respond(call), String::new()))
     }
 
-    fn listen(tls: Option<Arc<ServerConfig>>, respond: impl Respond) -> Self {
+    fn listen(tls: Option<Arc<ServerConfig>>, respond: impl RespondWithHeaders) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let scheme = if tls.is_some() { "https" } else { "http" };
         let url = format!("{scheme}://{}", listener.local_addr().unwrap());
@@ -81,12 +96,27 @@ impl Mock {
     }
 }
 
-fn converse(mut stream: impl Read + Write, respond: &impl Respond) -> io::Result<()> {
-    let (status, body) = respond(&read_call(&mut stream)?);
+pub fn make_certificate(bench: &Bench) {
+    bench.sh("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes \
+            -keyout key.pem -out cert.pem -subj /CN=mock \
+            -addext subjectAltName=IP:127.0.0.1,DNS:mock.test -addext basicConstraints=critical,CA:TRUE");
+}
+
+pub fn tls_settings(bench: &Bench) -> Arc<ServerConfig> {
+    let certificate = CertificateDer::from_pem_file(bench.path("cert.pem")).unwrap();
+    let key = PrivateKeyDer::from_pem_file(bench.path("key.pem")).unwrap();
+    #[allow(deprecated)] // The same provider as the client's.
+    let tls = ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+    let tls = tls.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+    tls.with_single_cert(vec![certificate], key).unwrap().into()
+}
+
+fn converse(mut stream: impl Read + Write, respond: &impl RespondWithHeaders) -> io::Result<()> {
+    let ((status, body), headers) = respond(&read_call(&mut stream)?);
     if status == 0 {
         return Ok(());
     }
-    let framing = format!("Content-Length: {}\r\nConnection: close", body.len());
+    let framing = format!("{headers}Content-Length: {}\r\nConnection: close", body.len());
     stream.write_all(format!("HTTP/1.1 {status} X\r\n{framing}\r\n\r\n{body}").as_bytes())?;
     stream.flush()
 }
@@ -96,6 +126,9 @@ fn read_call(stream: impl Read) -> io::Result<Call> {
     let mut head = String::new();
     while reader.read_line(&mut head)? > "\r\n".len() {}
     let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
-    let body = serde_json::from_reader(reader.take(length.unwrap_or(0)))?;
+    let body = length
+        .map(|length| serde_json::from_reader(reader.take(length)))
+        .transpose()?
+        .unwrap_or_default();
     Ok(Call { path: head.split(' ').nth(1).unwrap().to_owned(), head, body })
 }

@@ -6,7 +6,7 @@ mod server;
 mod telegram;
 
 pub use browser::Browser;
-pub use mock::{Call, Mock};
+pub use mock::{Call, Mock, make_certificate, tls_settings};
 use serde_json::Value;
 pub use server::{KEY, Serve};
 pub use telegram::{BotApi, TOKEN};

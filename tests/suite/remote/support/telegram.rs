@@ -136,6 +136,7 @@ impl State {
                 self.updates.retain(|it| it["update_id"].as_u64() >= body["offset"].as_u64());
                 json!(self.updates)
             }
+            "getMe" => json!({ "username": "shim_bot" }),
             "sendMessage" if (1..=4096).contains(&length) => {
                 let (number, mut message) = (self.tick(), body.clone());
                 message["message_id"] = number.into();

@@ -6,7 +6,6 @@ use serde_json::{Value, json};
 
 use crate::approvers::chat::message::{Button, Message, Style, length};
 use crate::approvers::chat::platform::{Action, Failure, Incoming, Moment, Written};
-use crate::protocol::approval::Choice;
 
 const BUTTONS_PER_ROW: usize = 2;
 
@@ -23,7 +22,8 @@ pub fn incoming(update: &Value) -> Option<Incoming> {
         Some(handle) => format!("@{handle}"),
         None => from["first_name"].as_str().unwrap_or_default().to_owned(),
     };
-    Some(Incoming { user: from["id"].as_i64()?.to_string(), name, action })
+    let id = update["update_id"].to_string();
+    Some(Incoming { id, user: from["id"].as_i64()?.to_string(), name, action })
 }
 
 fn wrote(message: &Value) -> Option<Action> {
@@ -41,12 +41,7 @@ pub fn moment(message: &Value, local: Instant) -> Moment {
 }
 
 fn pressed(press: &Value) -> Option<Action> {
-    let (name, approval_id) = press["data"].as_str()?.split_once(':')?;
-    Some(Action::Pressed {
-        press_id: press["id"].as_str()?.to_owned(),
-        approval_id: approval_id.to_owned(),
-        choice: Choice::ALL.into_iter().find(|choice| choice.name() == name)?,
-    })
+    Action::pressed(press["data"].as_str()?, Some(press["id"].as_str()?.to_owned()))
 }
 
 /// Styles go beside the text as entities. With no `parse_mode`, nothing in it is read as markup.
@@ -81,8 +76,7 @@ pub fn outgoing(user: &str, message: &Message) -> Result<Value, Failure> {
 }
 
 fn key(button: &Button) -> Value {
-    let data = format!("{}:{}", button.choice.name(), button.approval_id);
-    json!({ "text": button.label, "callback_data": data })
+    json!({ "text": button.label, "callback_data": button.data() })
 }
 
 /// A user's or a message's id. Groups have negative ids and channels have names; we write to neither.

@@ -1,7 +1,7 @@
 use serde_json::json;
 
-use super::support::{BotApi, SECRET, Serve, TOKEN, delete, guarded, text};
 use crate::harness::{Bench, Run, until, wait_for};
+use crate::remote::support::{BotApi, SECRET, Serve, TOKEN, delete, guarded, text};
 
 const OWNER: u64 = 7_000_000_001;
 const OTHER: u64 = 42;
