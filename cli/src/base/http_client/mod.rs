@@ -3,7 +3,6 @@
 //! [`connect`] opens a bare stream, for a WebSocket, with the same proxy and certificates.
 
 mod proxy;
-#[allow(dead_code)]
 mod stream;
 mod tls;
 
@@ -18,7 +17,6 @@ use ureq::unversioned::transport::{
     ConnectProxyConnector, Connector, SocksConnector, TcpConnector,
 };
 
-#[allow(unused_imports)]
 pub use stream::{Stream, connect};
 
 use super::dotenv;
