@@ -19,7 +19,7 @@ use crate::protocol::approval::{Request, client};
 
 const REPLIES_KEPT: usize = 100;
 /// Within this time every other approver has found a new session.
-const OTHERS_ARRIVE: Duration = Duration::from_secs(1);
+const OTHERS_ARRIVE: Duration = Duration::from_secs(2);
 
 pub struct Delivery {
     kind: &'static Kind,
