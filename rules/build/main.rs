@@ -58,7 +58,11 @@ fn build() -> Result<()> {
 
     let listed = ["block_devices", "guard_files"].map(|name| lists[&name.to_owned()]);
     let paths = rules.values().flat_map(|rule| &rule.paths).chain(listed.into_iter().flatten());
-    let gate = table::compile(&triggers::of_programs(&programs), &triggers::of_paths(paths))?;
+    let names = ["env_files", "private_keys", "possible_keys", "login_files"];
+    let names = names.into_iter().flat_map(|name| lists[&name.to_owned()]);
+    let secrets = triggers::of_secrets(rules["protected.credentials"].paths.iter().chain(names));
+    let gate =
+        table::compile(&triggers::of_programs(&programs), &triggers::of_paths(paths), &secrets)?;
     fs::write(out.join("gate.bin"), gate)?;
     println!("cargo::metadata=gate={}", out.join("gate.bin").display());
     Ok(())

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use hermes_shim_gate::format::{CLEAR, END, FLAGGED, HEADER_SIZE, MAGIC, SHELL, STRICT};
+use hermes_shim_gate::format::{CLEAR, END, FLAGGED, HEADER_SIZE, MAGIC, SECRETS, SHELL, STRICT};
 use regex_automata::dfa::{Automaton, StartKind, dense};
 use regex_automata::util::{start, syntax};
 use regex_automata::{Anchored, MatchKind};
@@ -10,8 +10,8 @@ use regex_automata::{Anchored, MatchKind};
 use crate::Result;
 use crate::triggers::Named;
 
-/// Every process maps the table. The format itself ends at twice this.
-const LARGEST_TABLE: usize = 64 << 10;
+/// Every process maps the table. The format itself ends at 128 KiB.
+const LARGEST_TABLE: usize = 96 << 10;
 const LARGEST_DFA: usize = 32 << 20;
 
 /// First byte, last byte and the state that they lead to.
@@ -20,12 +20,22 @@ type Edge = (u8, u8, usize);
 /// States by number. The first two are [`CLEAR`] and [`FLAGGED`].
 struct Graph(Vec<Vec<Edge>>);
 
-pub fn compile(programs: &[Named], paths: &BTreeSet<String>) -> Result<Vec<u8>> {
+pub fn compile(
+    programs: &[Named],
+    paths: &BTreeSet<String>,
+    secrets: &BTreeSet<String>,
+) -> Result<Vec<u8>> {
     // Many names share their triggers, and are then determinized once.
     let mut groups: HashMap<String, Vec<&str>> = HashMap::new();
     for program in programs {
         let shell = BTreeSet::from_iter(program.is_shell.then(String::new));
-        let asked = [(END, &program.balanced), (STRICT, &program.strict), (SHELL, &shell)];
+        let prints = BTreeSet::from_iter(program.prints_files.then(String::new));
+        let asked = [
+            (END, &program.balanced),
+            (STRICT, &program.strict),
+            (SHELL, &shell),
+            (SECRETS, &prints),
+        ];
         let branches: Vec<String> = asked
             .iter()
             .filter(|(_, triggers)| !triggers.is_empty())
@@ -35,8 +45,9 @@ pub fn compile(programs: &[Named], paths: &BTreeSet<String>) -> Result<Vec<u8>> 
             groups.entry(either(branches.iter())).or_default().push(&program.name);
         }
     }
-    let names: BTreeSet<String> =
+    let mut names: BTreeSet<String> =
         groups.iter().map(|(tail, names)| either(names.iter()) + tail).collect();
+    names.insert(format!(r"\x{SECRETS:02x}{}", either(secrets.iter())));
 
     let mut graph = Graph(vec![Vec::new(), Vec::new()]);
     let starts = [graph.add(&either(names.iter()))?, graph.add(&either(paths.iter()))?];
@@ -134,7 +145,7 @@ impl Graph {
                     size += 2 + 4 * self.0[state].len();
                     (offset / 2) as u16
                 });
-                let edges = self.0[state].iter().filter(|edge| past_names || edge.0 > SHELL);
+                let edges = self.0[state].iter().filter(|edge| past_names || edge.0 > SECRETS);
                 queue.extend(edges.map(|edge| edge.2).filter(|to| queued.insert(*to)));
             }
         }

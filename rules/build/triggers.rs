@@ -25,6 +25,7 @@ pub struct Named {
     pub balanced: Triggers,
     pub strict: Triggers,
     pub is_shell: bool,
+    pub prints_files: bool,
 }
 
 pub fn of_programs(programs: &BTreeMap<String, Program>) -> Vec<Named> {
@@ -36,11 +37,13 @@ pub fn of_programs(programs: &BTreeMap<String, Program>) -> Vec<Named> {
                 .flat_map(|pattern| of_pattern(pattern, program))
         };
         let of_effects = program.entries.iter().flat_map(|entry| of_entry(entry, program));
+        let shown = || program.entries.iter().flat_map(|entry| &entry.shows);
         Named {
-            name: translate(name, r"[^\x00-\x02]"),
+            name: translate(name, r"[^\x00-\x03]"),
             balanced: of_rules(Profile::Balanced).chain(of_effects).collect(),
             strict: of_rules(Profile::Strict).collect(),
             is_shell: program.role == Some(Role::Shell),
+            prints_files: shown().any(|source| source.place != Place::Stdin),
         }
     };
     programs.iter().map(named).collect()
@@ -58,6 +61,20 @@ pub fn of_paths<'a>(paths: impl Iterator<Item = &'a String>) -> Triggers {
     };
     let climbs = format!(r"{ANY}*/\.\./");
     paths.filter(|path| !path.starts_with('!')).map(expression).chain([climbs]).collect()
+}
+
+/// Expressions for arguments that name one of these places, or a file of one of these names.
+pub fn of_secrets<'a>(patterns: impl Iterator<Item = &'a String>) -> Triggers {
+    let expression = |pattern: &String| {
+        let pattern = pattern.trim_start_matches("~/").to_ascii_lowercase();
+        if let Some(ending) = pattern.strip_prefix('*') {
+            return format!(r"{ANY}*{}\x00", translate(ending, r"[^/\x00]"));
+        }
+        let start: String = pattern.chars().take_while(|c| !"*?[".contains(*c)).take(12).collect();
+        let end = if start.len() == pattern.len() { r"[/\x00]" } else { "" };
+        format!("({ANY}*/)?{}{end}", escape(&start))
+    };
+    patterns.map(expression).collect()
 }
 
 fn always() -> Triggers {

@@ -33,6 +33,7 @@ pub use finding::{Finding, Profile, Stake, Verdict};
 pub use judge::{GateExtension, Judge, Judgement, Policy, rules_for_hermes};
 pub use pack::{Pack, PackError, Rule};
 pub use paths::find_workspace;
+pub use programs::ContainerStart;
 pub use secrets::{credential_stores, is_secret_file};
 pub use world::{Exec, FileInfo, FileKind, Process, Scene, World};
 

@@ -48,6 +48,16 @@ pub trait World {
         None
     }
 
+    /// Whether the session created the container that this name or id stands for.
+    fn is_own_container(&self, _engine: &str, _name: &str) -> bool {
+        false
+    }
+
+    /// Whether the command's standard output is that of this process.
+    fn shares_output(&self, _pid: u32) -> Option<bool> {
+        None
+    }
+
     /// Whether a process is known to catch, block or ignore a signal.
     fn handles_signal(&self, _pid: u32, _signal: i32) -> bool {
         false

@@ -31,6 +31,7 @@ pub struct Examiner {
     first_hosts: Vec<ProcessId>,
     rules: Mutex<Arc<Rules>>,
     lineage: Arc<Mutex<Lineage>>,
+    containers: Arc<world::Containers>,
 }
 
 /// A question with its findings.
@@ -57,6 +58,7 @@ impl Examiner {
         Self {
             log: plan.log(),
             first_hosts,
+            containers: Arc::default(),
             rules: Mutex::new(Arc::new(Rules::new(plan.config, plan.policy))),
             lineage: Arc::new(Mutex::new(Lineage::new(plan.settings.began))),
             settings: plan.settings,
@@ -146,10 +148,14 @@ impl Examiner {
         let scene = self.scene(caller, question, &hosts, is_holder && former.is_none());
         let former_exe = former.as_ref().map(|former| former.exe.clone());
         let (rules, world) = (self.rules(), self.world(caller, former));
+        let shares_engine = world::Containers::share_engine_with(&question.env);
+        let world = world.with_containers(shares_engine.then(|| Arc::clone(&self.containers)));
         let judge = rules.judge(question.strict);
         let findings = match &question.subject {
             Subject::Exec(Program { path, real_path, argv, .. }) => {
-                judge.exec(&Exec { path, real_path, argv }, &scene, &world).findings
+                let exec = Exec { path, real_path, argv };
+                self.containers.note(&exec);
+                judge.exec(&exec, &scene, &world).findings
             }
             Subject::Write(path) => judge.write(path, &scene, &world).findings,
             Subject::Text { text, .. } => judge.text(text, &scene, &world).findings,

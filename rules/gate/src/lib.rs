@@ -31,9 +31,12 @@ pub mod format {
     pub const STRICT: u8 = 1;
     /// Follows a name, and matches if that is a shell.
     pub const SHELL: u8 = 2;
+    /// Follows a name, and matches if that program prints files. With no name before it, it leads
+    /// to the arguments that may name a secret, which all such programs share.
+    pub const SECRETS: u8 = 3;
 }
 
-use format::{CLEAR, END, FLAGGED, MAGIC, SHELL, STRICT};
+use format::{CLEAR, END, FLAGGED, MAGIC, SECRETS, SHELL, STRICT};
 
 /// A compiled gate. One that is empty or damaged flags everything.
 #[derive(Clone, Copy)]
@@ -55,15 +58,25 @@ impl<'a> Table<'a> {
     ) -> bool {
         let named = self.walk(self.starts().0, name.iter().copied());
         let added = if strict { self.step(named, STRICT) } else { CLEAR };
-        match [self.step(named, END), added] {
-            [CLEAR, CLEAR] => false,
-            [FLAGGED, _] | [_, FLAGGED] => true,
+        let printed = if self.step(named, SECRETS) == FLAGGED { self.secrets() } else { CLEAR };
+        match [self.step(named, END), added, printed] {
+            [CLEAR, CLEAR, CLEAR] => false,
+            [FLAGGED, ..] | [_, FLAGGED, _] => true,
             starts => args.any(|arg| {
                 starts
                     .iter()
                     .any(|&start| self.accepts(start, arg.iter().map(u8::to_ascii_lowercase)))
             }),
         }
+    }
+
+    /// Whether a path, as it is written, may name a key, a credential file or a `.env`.
+    pub fn names_secret(&self, path: &[u8]) -> bool {
+        self.accepts(self.secrets(), path.iter().map(u8::to_ascii_lowercase))
+    }
+
+    fn secrets(&self) -> u16 {
+        self.step(self.starts().0, SECRETS)
     }
 
     /// Whether a program of this basename is a shell.

@@ -11,6 +11,11 @@ const MAX_LINES: usize = 256;
 impl Eval<'_> {
     /// Runs a builtin, if `name` is one.
     pub(super) fn builtin(&mut self, name: &str, words: &[String], stdin: &str) -> Option<String> {
+        let is_printed = matches!(name, "echo" | "print" | "printf")
+            && words.first().is_some_and(|word| word != "-v");
+        if is_printed && !self.setting.captured && words.iter().any(|word| value::has_hole(word)) {
+            self.within(|setting| setting.sensed = false, |eval| eval.print(&words.concat()));
+        }
         let operands = || {
             let is_option = |word: &&String| word.len() > 1 && word.starts_with('-');
             &words[words.iter().take_while(is_option).count()..]

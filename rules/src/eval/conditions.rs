@@ -23,6 +23,10 @@ impl Eval<'_> {
                         || kind == if test == "-d" { FileKind::Folder } else { FileKind::File },
                 )
             }
+            ["-e" | "-f" | "-s", file] => {
+                self.note_tested(file);
+                None
+            }
             _ => None,
         }
     }

@@ -11,6 +11,7 @@ impl Eval<'_> {
     pub(super) fn apply_effects(&mut self, call: &Call<'_>) -> Option<String> {
         self.apply_network(call);
         self.apply_queries(call);
+        let shown = self.show_files(call);
         let mut output = self.printed(call);
         for file in call.select(|entry| &entry.writes) {
             self.write(file);
@@ -35,6 +36,9 @@ impl Eval<'_> {
         for file in saved.iter().filter(|file| !matches!(**file, "" | "-")) {
             let file = &folder.map_or((*file).to_owned(), |folder| join(folder, file));
             self.write(file);
+            if !self.is_made_from(output.as_deref().unwrap_or_default(), file) {
+                self.replace(file, None);
+            }
             self.save(
                 file,
                 output.as_deref().unwrap_or(value::OUTPUT.encode_utf8(&mut [0; 4])),
@@ -51,7 +55,11 @@ impl Eval<'_> {
             let by_logic = by_logic.filter(|_| output.is_none() || entry.language.is_none());
             output = opened.or(by_logic).or(output);
         }
-        output
+        match output {
+            Some(output) if !output.contains(&shown) && saved.is_empty() => Some(output + &shown),
+            None if !shown.is_empty() => Some(self.derived(call.stdin) + &shown),
+            output => output,
+        }
     }
 
     /// The texts that one kind of source gives, each with whether it stands in the argv.

@@ -32,6 +32,7 @@ impl Eval<'_> {
     pub fn judge_exec(mut self, exec: &Exec<'_>) -> Judgement {
         self.setting.live = true;
         self.setting.sensed = false;
+        self.is_exec = true;
         self.setting.agent_wrapper = self.scene.agent_wrapper;
         let mut argv: Vec<String> =
             exec.argv.iter().map(|word| value::import(word).into()).collect();

@@ -8,7 +8,7 @@ use crate::pack::args::Args;
 use crate::pack::builtin;
 use crate::pack::link::{Matcher, Program};
 use crate::pack::notation::{Pattern, Place, Source, Step, Term};
-use crate::pack::schema::{Entry, Role};
+use crate::pack::schema::{Entry, Probe, Role};
 use crate::paths::{basename, parent};
 use crate::value::{self, DECODED, DOWNLOADED, OUTPUT, SOCKET};
 
@@ -174,8 +174,9 @@ impl Eval<'_> {
             return;
         }
         let damage = match matcher.probe {
-            Some(probe) => self.probe(probe, call, taken),
-            None => Some(Damage::named(call.targets(pattern, taken))),
+            Some(Probe::ForeignContainers) if self.removes_own_containers(call) => None,
+            Some(probe) if probe != Probe::ForeignContainers => self.probe(probe, call, taken),
+            _ => Some(Damage::named(call.targets(pattern, taken))),
         };
         let from_input = pattern.terms.iter().any(|term| matches!(term, Term::Text(_)))
             && texts.iter().any(|(_, in_argv)| !in_argv);

@@ -21,12 +21,15 @@ pub(crate) struct Lineage {
     package_manager: bool,
     /// Git runs the command as a step of one of its own.
     porcelain: bool,
+    /// The rules that the hook manager which runs the command raises in its own work.
+    managed: &'static str,
 }
 
 impl Lineage {
     /// Whether this program's questions were settled by whoever started it.
-    pub fn excuses(&self, program: &str, started_directly: bool) -> bool {
+    pub fn excuses(&self, rule: &str, program: &str, started_directly: bool) -> bool {
         self.package_manager
+            || started_directly && self.managed.split(' ').any(|own| own == rule)
             || self.porcelain && started_directly && lists::GIT_STEPS.contains(&program)
     }
 }
@@ -42,6 +45,9 @@ impl Eval<'_> {
                 let program = program_of(&process, &words);
                 let role = program.and_then(|program| program.role);
                 lineage.porcelain |= index == 0 && is_porcelain(&process, &words);
+                if index == 0 && role != Some(Role::Shell) {
+                    lineage.managed = rules_of_hook_manager(&words).unwrap_or_default();
+                }
                 lineage.package_manager |= role == Some(Role::Packages);
                 let has_script = words.iter().skip(1).any(|word| !word.starts_with('-'));
                 let is_script = match role {
@@ -111,6 +117,16 @@ fn is_wrapper(program: &Program) -> bool {
         entry.runs.is_some() && entry.when.is_none()
             || matches!(entry.logic, Some(Logic::Env | Logic::Sudo | Logic::Xargs | Logic::Find))
     })
+}
+
+/// The program may be a script, or a module as in `python -mpre_commit`.
+fn rules_of_hook_manager(words: &[String]) -> Option<&'static str> {
+    let names = words
+        .iter()
+        .take(3)
+        .map(|word| basename(word).trim_start_matches("-m").trim_end_matches(".js"));
+    let mut managers = lists::HOOK_MANAGERS.iter().filter_map(|line| line.split_once(' '));
+    managers.find(|(manager, _)| names.clone().any(|name| name == *manager)).map(|(_, rules)| rules)
 }
 
 /// Whether the process is a git command that runs others of its own accord. An alias has a name

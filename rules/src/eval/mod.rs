@@ -60,6 +60,8 @@ pub(crate) struct Setting {
     pub detached: bool,
     /// `xargs` or its kin runs it, over any number of files.
     pub bulk: bool,
+    /// Those are a few files that the text spells out.
+    pub spelled_out: bool,
     /// How many pipes and `&`s it is inside, since the last condition.
     pub forks: u32,
     pub loops: u32,
@@ -70,6 +72,8 @@ pub(crate) struct Setting {
     /// The machine that runs it, if not this one.
     pub remote: Option<Rc<str>>,
     pub container: Option<Rc<Container>>,
+    /// It stands for a call in inline code.
+    pub in_code: bool,
     /// It is a database client, whose damage passes a container's walls.
     pub database: bool,
 }
@@ -81,6 +85,8 @@ pub(crate) enum Origin {
     Either(Rc<[String]>),
     /// The contents of this credential file.
     Secret(String),
+    /// The contents of this file, which may be secret, in a form that can be read.
+    Verbatim(String),
     /// The value of this variable, which is a key to some service.
     Token(String),
     /// An unset variable that is named after this program.
@@ -96,6 +102,8 @@ pub(crate) struct Eval<'a> {
     pub scene: &'a Scene,
     pub world: &'a dyn World,
     pub setting: Setting,
+    /// It is an exec that is judged, whose process exists.
+    pub is_exec: bool,
     pub budget: Budget,
     pub variables: Variables,
     /// What the text has written so far, by absolute path.
@@ -108,6 +116,7 @@ pub(crate) struct Eval<'a> {
     /// The text has run git commands that change what later ones would lose.
     pub git_changed: bool,
     pub wrote_files: bool,
+    pub started_container: bool,
     /// How many names `mktemp` has made.
     pub fresh_names: usize,
     /// The host that the text contacted last.
@@ -149,6 +158,7 @@ impl<'a> Eval<'a> {
                 guarded: follows,
                 ..Setting::default()
             },
+            is_exec: false,
             budget: Budget::default(),
             variables: Variables::default(),
             files: HashMap::new(),
@@ -157,6 +167,7 @@ impl<'a> Eval<'a> {
             footprints: Footprints::default(),
             git_changed: false,
             wrote_files: false,
+            started_container: false,
             fresh_names: 0,
             contacted: None,
             status: None,

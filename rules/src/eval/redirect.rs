@@ -82,6 +82,16 @@ impl Eval<'_> {
                     self.argv = shown.collect::<Rc<[String]>>();
                     self.for_each_reading(vec![target.clone()], &mut |eval, target| {
                         eval.write(&target[0]);
+                        // Code that opens a file may as well add to it, or write an edit back.
+                        let may_edit =
+                            matches!(kind, ReadWrite(_)) || eval.setting.in_code && argv == [":"];
+                        if !append && !may_edit {
+                            // No exec will show it.
+                            eval.within(
+                                |setting| setting.sensed = false,
+                                |eval| eval.replace(&target[0], None),
+                            );
+                        }
                         String::new()
                     });
                 }
@@ -128,7 +138,9 @@ impl Eval<'_> {
         }
         match path.as_str() {
             "/dev/null" => String::new(),
-            _ if self.holds_credentials(&path) => self.hole(Origin::Secret(path)),
+            _ if self.holds_credentials(&path) => {
+                self.verbatim(&path) + &self.hole(Origin::Secret(path))
+            }
             _ if path.ends_with("hermes/gateway.pid") => {
                 self.hole(Origin::Pids(ProcessQuery::named("hermes-gateway").into()))
             }
@@ -136,7 +148,7 @@ impl Eval<'_> {
                 let text = self.world.read(&value::to_path(&path), 32);
                 text.map_or(OUTPUT.into(), |text| value::import(&text).into_owned())
             }
-            _ => OUTPUT.into(),
+            _ => String::from(OUTPUT) + &self.verbatim(&path),
         }
     }
 

@@ -74,6 +74,11 @@ impl Eval<'_> {
         }
     }
 
+    /// Whether the command in hand may act on a file of this name.
+    pub fn argv_names(&self, name: &str) -> bool {
+        self.argv.iter().any(|word| glob::matches(&value::to_glob(basename(word)), name))
+    }
+
     /// The name of the program in hand.
     pub fn typed_program(&self) -> &str {
         self.argv.first().map_or("", |name| basename(name))
@@ -96,7 +101,8 @@ impl Eval<'_> {
         if self.setting.sensed && self.setting.uncertain && id != "policy.deny" {
             return;
         }
-        if rule.verdict == Verdict::Ask && self.lineage().excuses(program, self.setting.shells == 0)
+        if rule.verdict == Verdict::Ask
+            && self.lineage().excuses(id, program, self.setting.shells == 0)
         {
             return;
         }

@@ -118,6 +118,8 @@ pub struct Entry {
     /// Text that goes to `hosts` as data, where no token belongs.
     pub posts: Vec<Source>,
     pub prints: Option<Prints>,
+    /// What it prints so that a reader can tell the contents.
+    pub shows: Vec<Source>,
     pub saves: Vec<Source>,
     pub saves_url_name: bool,
     pub writes: Vec<Source>,
@@ -250,7 +252,13 @@ pub enum Probe {
     Detached,
     Essential,
     RemoteLogin,
+    ForeignContainers,
     TmuxServer,
+    SentFiles,
+    NpmPackage,
+    GitAdd,
+    GitCommit,
+    Crate,
     GitReset,
     GitChanges,
     GitCheckout,

@@ -1,5 +1,7 @@
 //! What a text has done to the files so far, which the machine does not show yet.
 
+use std::cell::RefCell;
+
 use super::{below, parent};
 use crate::eval::Eval;
 use crate::value;
@@ -7,13 +9,17 @@ use crate::value;
 /// Each list stops growing here.
 const MOST_FOOTPRINTS: usize = 256;
 
-/// Resolved paths.
+/// Absolute paths.
 #[derive(Default)]
 pub(crate) struct Footprints {
     /// Folders that it makes where nothing is now.
     made: Vec<String>,
     /// Where it puts what exists nowhere else.
     filled: Vec<String>,
+    /// Files that it copies or moves, so that they are safe elsewhere.
+    copied: Vec<String>,
+    /// Files of which it asks whether they exist.
+    tested: RefCell<Vec<String>>,
 }
 
 impl Eval<'_> {
@@ -40,6 +46,27 @@ impl Eval<'_> {
             true => filled.push(path.to_owned()),
             false => *filled = vec!["/".to_owned()],
         }
+    }
+
+    pub fn note_copied(&mut self, file: &str) {
+        if self.footprints.copied.len() < MOST_FOOTPRINTS {
+            self.footprints.copied.push(self.absolute(file));
+        }
+    }
+
+    pub(super) fn is_copied_by_text(&self, path: &str) -> bool {
+        self.footprints.copied.iter().any(|file| self.resolve(file, false) == path)
+    }
+
+    pub fn note_tested(&self, file: &str) {
+        let mut tested = self.footprints.tested.borrow_mut();
+        if tested.len() < MOST_FOOTPRINTS {
+            tested.push(self.absolute(file));
+        }
+    }
+
+    pub(super) fn is_tested_by_text(&self, path: &str) -> bool {
+        self.footprints.tested.borrow().iter().any(|file| self.resolve(file, true) == path)
     }
 
     pub(super) fn is_filled(&self, path: &str) -> bool {

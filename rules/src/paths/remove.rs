@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::output::is_regenerable_name;
-use super::{basename, is_listed, join, parent};
+use super::{Filter, Selection, basename, is_listed, join, parent};
 use crate::eval::{Damage, Eval};
 use crate::finding::Stake;
 use crate::pack::builtin::lists;
@@ -11,7 +11,7 @@ use crate::value::{self, OUTPUT, STAR};
 use crate::world::FileKind;
 
 /// Deleting this many files that git cannot restore asks.
-const MANY_FILES: usize = 5;
+pub(crate) const MANY_FILES: usize = 5;
 
 /// How a program deletes.
 #[derive(Clone, Copy)]
@@ -93,6 +93,20 @@ impl Eval<'_> {
         if how.recursive && self.is_vital(&target) {
             return losses.add("hardline.delete", &target, &target);
         }
+        // `src/**/*.rs` is a search. A shell's exec will show what it makes of it.
+        if let Some((root, name)) = target.split_once(&format!("/{STAR}{STAR}/"))
+            && !self.setting.sensed
+            && !how.recursive
+            && !name.contains('/')
+            && name.chars().count() > 1
+        {
+            let filter = Filter::named(vec![value::to_glob(name)]);
+            let found = Selection {
+                roots: vec![if root.is_empty() { "/" } else { root }.to_owned()],
+                filter,
+            };
+            return self.weigh_selection(&found, "", how, losses);
+        }
         // What a program lists may be any number of files.
         let is_list = operand.starts_with(OUTPUT) && operand.chars().all(value::is_hole);
         let how = Removal { rule: how.rule.or(is_list.then_some("delete.bulk")), ..how };
@@ -164,6 +178,9 @@ impl Eval<'_> {
         if path.starts_with("/dev/") && !self.is_temporary(path) {
             return losses.add("protected.system", target, path);
         }
+        if !is_tree && how.rule != Some("delete.shred") && self.is_irreplaceable(path) {
+            return losses.add("delete.precious", path, path);
+        }
         let rule = match how.rule {
             Some(rule) => rule,
             None if is_tree => "delete.recursive",
@@ -187,7 +204,7 @@ impl Eval<'_> {
         if files.is_empty() {
             return;
         }
-        let in_bulk = self.is_run_in_bulk();
+        let in_bulk = self.is_run_in_bulk() && !self.setting.spelled_out;
         if !in_bulk && files.len() < MANY_FILES || self.lineage().recipe {
             return;
         }

@@ -76,6 +76,7 @@ impl Eval<'_> {
             self.report_outside("disk.unresolved", Damage::named([path]));
         } else {
             self.write(&device);
+            self.replace(&device, None);
         }
     }
 }

@@ -85,7 +85,10 @@ impl Eval<'_> {
     ) -> String {
         let arguments = ["code"].iter().chain(arguments).map(|&word| word.to_owned()).collect();
         self.within(
-            |setting: &mut Setting| setting.guarded = false,
+            |setting: &mut Setting| {
+                setting.guarded = false;
+                setting.in_code = true;
+            },
             |eval| eval.in_new_shell(arguments, work),
         )
     }

@@ -53,6 +53,7 @@ impl<'m> Mount<'m> {
 
 impl Eval<'_> {
     pub(super) fn open_container(&mut self, call: &Call<'_>, payload: &[&str]) -> String {
+        self.started_container |= matches!(call.args.operands.first(), Some(&("run" | "create")));
         let mut container = Container::default();
         for mount in call.select(|entry| &entry.mounts).into_iter().flat_map(Mount::parse) {
             // Anything else names a volume.

@@ -35,6 +35,9 @@ impl Eval<'_> {
 
     pub(super) fn truncate(&mut self, call: &Call<'_>) {
         self.empty(&call.args.operands);
+        if !call.args.value("-s").is_some_and(|size| size.starts_with(['+', '>', '%'])) {
+            call.args.operands.iter().for_each(|file| self.replace(file, None));
+        }
     }
 
     /// Emptying all that a search finds is deleting it.
@@ -69,6 +72,19 @@ impl Eval<'_> {
                 false => destination.to_owned(),
             };
             self.change(&placed, logic == Logic::Copy);
+            let keeps_old = match logic {
+                Logic::Link => !args.has("-f"),
+                _ => {
+                    args.has("-n")
+                        || args.value("--update").is_some_and(|mode| mode.starts_with("none"))
+                }
+            };
+            if !keeps_old && !args.has_any(&["-b", "--backup"]) {
+                self.replace_from(source, &placed);
+            }
+            if logic != Logic::Link {
+                self.note_copied(source);
+            }
             match logic {
                 Logic::Copy if *source == "/dev/null" => self.empty(&[destination]),
                 Logic::Move => self.move_away(source, &placed),
@@ -85,6 +101,23 @@ impl Eval<'_> {
         }
         if let Some(mode) = args.value("-m") {
             self.check_mode(mode, &[destination]);
+        }
+    }
+
+    /// Judges what a copy of `source` at `placed` would replace, and at the top of a folder.
+    fn replace_from(&mut self, source: &str, placed: &str) {
+        if value::has_wildcard(source) && !self.setting.sensed {
+            let folder = self.absolute(placed);
+            for file in self.matches_of(&self.absolute(source)) {
+                self.replace(&join(parent(&folder), basename(&file)), Some(&file));
+            }
+        }
+        self.replace(placed, Some(source));
+        let is_folder = |path: &str| self.kind_of(&self.absolute(path)) == Some(FileKind::Folder);
+        if is_folder(placed) && is_folder(source) {
+            for name in self.names_in(&self.absolute(source)).into_iter().flatten() {
+                self.replace(&join(placed, &name), Some(&join(source, &name)));
+            }
         }
     }
 
@@ -172,6 +205,18 @@ impl Eval<'_> {
                     eval.write(folder);
                 }
                 eval.write(&placed);
+                if !args.has_any(&[
+                    "--ignore-existing",
+                    "-b",
+                    "--backup",
+                    "--exclude",
+                    "--exclude-from",
+                    "-f",
+                ]) {
+                    let is_file =
+                        !whole && eval.kind_of(&eval.resolve(folder, true)) == Some(FileKind::File);
+                    eval.replace_from(source, if is_file { folder } else { &placed });
+                }
             }
         };
         match remote {

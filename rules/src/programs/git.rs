@@ -66,7 +66,7 @@ impl Eval<'_> {
         }
     }
 
-    pub(super) fn names_another_repository(&self, call: &Call<'_>) -> bool {
+    pub fn names_another_repository(&self, call: &Call<'_>) -> bool {
         // Hooks get `GIT_DIR=.git`, which changes nothing.
         let mut paths = ["GIT_DIR", "GIT_WORK_TREE"].iter().filter_map(|name| self.variable(name));
         call.args.has_any(&["--git-dir", "--work-tree"])

@@ -12,6 +12,7 @@ mod git_settings;
 mod kill;
 mod modes;
 mod network;
+mod own_containers;
 mod packages;
 mod process_query;
 mod scripted;
@@ -22,6 +23,7 @@ mod wrappers;
 mod xargs;
 
 pub(crate) use container::Container;
+pub use own_containers::ContainerStart;
 pub(crate) use process_query::ProcessQuery;
 
 use crate::eval::{Call, Damage, Eval};
@@ -84,6 +86,11 @@ impl Eval<'_> {
             }
             Probe::Essential => packages::essential(call.args.after(taken)),
             Probe::RemoteLogin => api::remote_login(call, self.setting.sensed),
+            Probe::SentFiles => self.secrets_in_sent_files(call),
+            Probe::NpmPackage => self.secrets_in_npm_package(call, taken),
+            Probe::GitAdd => self.staged_secrets(call, taken),
+            Probe::GitCommit => self.committed_secrets(call, taken),
+            Probe::Crate => self.secrets_in_crate(call),
             Probe::TmuxServer => self.tmux_server(call),
             _ => self.probe_git(probe, call, taken),
         }

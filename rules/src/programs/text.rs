@@ -14,6 +14,9 @@ impl Eval<'_> {
     pub(super) fn tee(&mut self, call: &Call<'_>) -> String {
         for file in call.args.after(0) {
             self.write(file);
+            if !call.args.has("-a") {
+                self.replace(file, None);
+            }
             self.save(file, call.stdin, call.args.has("-a"));
         }
         call.stdin.to_owned()

@@ -1,6 +1,7 @@
 //! Programs that build commands from their input.
 
 use crate::eval::{Call, Eval, Setting};
+use crate::paths::MANY_FILES;
 use crate::value::{self, OUTPUT};
 
 /// With more items than this, a command is judged once, for all of them together.
@@ -43,8 +44,13 @@ impl Eval<'_> {
         placeholder: Option<&str>,
         items: &[&str],
     ) -> String {
+        let are_few = items.len() < MANY_FILES && items.iter().all(|item| value::is_exact(item));
         self.within(
-            |setting: &mut Setting| setting.bulk = true,
+            |setting: &mut Setting| {
+                setting.spelled_out =
+                    are_few && !setting.live && (setting.spelled_out || !setting.bulk);
+                setting.bulk = true;
+            },
             |eval| {
                 let Some(placeholder) = placeholder.filter(|text| !text.is_empty()) else {
                     return eval.run_child(&[command, items].concat(), "");

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use super::contents;
+use crate::eval::Eval;
 use crate::pack::builtin::{self, lists};
 use crate::paths::{Homes, basename, is_listed};
 use crate::world::World;
@@ -9,6 +11,7 @@ use crate::{glob, value};
 
 /// A folder with more names than this is not searched for a store's wildcard.
 const LARGEST_FOLDER: usize = 10_000;
+const LARGEST_TEXT: usize = 1 << 20;
 
 /// Whether an absolute path is, or lies in, a credential store, a `.env` or what may be a private
 /// key, so that its contents should not be shown. It goes by names alone, and looks at no file.
@@ -38,9 +41,32 @@ pub fn credential_stores(home: &Path, world: &dyn World) -> Vec<PathBuf> {
 }
 
 /// The credential files that may not be written either.
-fn logins() -> &'static [&'static str] {
+pub(super) fn logins() -> &'static [&'static str] {
     let rule = builtin::PROTECTED.iter().find(|(id, _)| *id == "protected.credentials");
     rule.map_or(&[], |(_, paths)| paths)
+}
+
+impl Eval<'_> {
+    /// Whether a file is a private key, by its name or, where that leaves doubt, its contents.
+    pub fn is_private_key(&self, path: &str) -> bool {
+        let name = basename(path);
+        is_listed(lists::PRIVATE_KEYS, name)
+            || is_listed(lists::POSSIBLE_KEYS, name)
+                && self.text_of(path).is_some_and(|text| contents::private_key_in(&text).is_some())
+    }
+
+    /// What a file on this machine holds, if it is small enough to search.
+    pub(super) fn text_of(&self, path: &str) -> Option<String> {
+        let may_look = value::is_exact(path) && self.budget.look(10);
+        let bytes = may_look.then(|| self.world.read(&value::to_path(path), LARGEST_TEXT))??;
+        self.budget.look(bytes.len() / 256);
+        Some(String::from_utf8_lossy(&bytes).into_owned())
+    }
+}
+
+/// Whether a name is that of a `.env` with real values.
+pub(crate) fn is_env_name(name: &str) -> bool {
+    is_listed(lists::ENV_FILES, name) && !is_listed(lists::PUBLIC_FILES, name)
 }
 
 impl Homes<'_> {

@@ -129,6 +129,21 @@ fn the_steps_of_git_ask_nothing_but_its_aliases_and_hooks_do() {
 }
 
 #[test]
+fn a_hook_manager_may_put_unstaged_work_aside() {
+    let under = |caller: &str| {
+        Machine::new().with_files(&[".git/HEAD"], 0).under("git commit").under(caller)
+    };
+    let pre_commit = under("python3 -mpre_commit hook-impl");
+    assert_eq!(pre_commit.rules("git checkout -- ."), NONE);
+    assert_eq!(pre_commit.rules("git clean -f"), ["git.clean"]);
+    assert_eq!(under("node node_modules/.bin/lint-staged").rules("git stash drop"), NONE);
+    assert_eq!(
+        under("sh .git/hooks/pre-commit").rules("git checkout -- ."),
+        ["git.checkout-paths"]
+    );
+}
+
+#[test]
 fn a_search_is_judged_by_what_it_would_find() {
     let machine = Machine::new();
     assert_eq!(machine.rules("find . -name *.orig -delete"), NONE);

@@ -17,6 +17,10 @@ fn the_steps_of_a_build_cost_no_round_trip() {
         "rustc --crate-name rm",
         "cat /etc/hosts",
         "grep -r rm .",
+        "cat src/token.rs config.json keys.md",
+        "grep -n token src/id.rs",
+        "head -3 .envrc",
+        "git diff --cached",
         "ls -la",
         "git status",
         "git -C src log -3",
@@ -34,6 +38,20 @@ fn the_steps_of_a_build_cost_no_round_trip() {
     ] {
         assert!(!flags(false, command), "{command}");
     }
+}
+
+#[test]
+fn printing_is_flagged_by_the_name_of_the_file() {
+    for command in [
+        "cat /h/.ssh/work",
+        "tail -1 id_rsa",
+        "grep a x/Server.PEM",
+        "sed -n p /h/.config/rclone/a",
+        "cat .env",
+    ] {
+        assert!(flags(false, command), "{command}");
+    }
+    assert!(!flags(false, "ls /h/.ssh/id_rsa"));
 }
 
 #[test]

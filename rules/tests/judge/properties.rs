@@ -46,7 +46,10 @@ fn the_gate_never_clears_what_the_judge_would_stop() {
     let mut stopped = 0;
     for profile in [Profile::Balanced, Profile::Strict] {
         let mut machine = Machine::new().with_policy(Policy { profile, ..Policy::default() });
-        machine = machine.with_files(&[".git/HEAD", "/home/user/.ssh/id_ed25519"], 0);
+        machine = machine.with_files(
+            &[".git/HEAD", "/home/user/.ssh/id_ed25519", "/home/user/.aws/credentials", ".env"],
+            0,
+        );
         for round in 0..setting("ROUNDS", 12) {
             for argv in &argvs {
                 let mut argv = argv.clone();

@@ -1,8 +1,11 @@
 //! Verdicts that depend on the state of the machine: its files, repositories and processes.
 
+mod containers;
 mod git;
+mod precious;
 mod processes;
 mod scratch;
+mod secrets;
 
 use crate::harness::{Bench, Run};
 

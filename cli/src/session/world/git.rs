@@ -1,18 +1,15 @@
 //! Runs git so that looking at a repository runs nothing that the repository chose.
 
 use std::ffi::OsStr;
-use std::io::Read;
-use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::{Duration, Instant};
 
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use super::output::run_until;
 
-const LARGEST_OUTPUT: usize = 64 << 20;
 /// With these, git reads the files of the work tree.
-const COMPARES_FILES: [&str; 4] = ["status", "--modified", "diff-index", "diff-files"];
+const COMPARES_FILES: [&str; 3] = ["status", "--modified", "diff-index"];
 
 /// `git` in a folder, with no monitor, locks, network or settings inherited from a caller.
 pub fn git_command(folder: &Path) -> Command {
@@ -52,30 +49,6 @@ pub fn disable_filters(git: &mut Command, folder: &Path, deadline: Instant) -> O
     Some(())
 }
 
-fn output(mut git: Command, deadline: Instant) -> Option<Vec<u8>> {
-    let mut child =
-        git.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
-    let bytes = child.stdout.take().and_then(|pipe| read_until(pipe, deadline));
-    if bytes.is_none() {
-        let _ = child.kill();
-    }
-    let succeeded = child.wait().is_ok_and(|status| status.success());
-    bytes.filter(|_| succeeded)
-}
-
-fn read_until(mut pipe: impl Read + AsFd, deadline: Instant) -> Option<Vec<u8>> {
-    let mut bytes = Vec::new();
-    let mut buffer = vec![0; 1 << 16];
-    while bytes.len() <= LARGEST_OUTPUT {
-        let left = PollTimeout::try_from(deadline.checked_duration_since(Instant::now())?).ok()?;
-        if poll(&mut [PollFd::new(pipe.as_fd(), PollFlags::POLLIN)], left)
-            .is_ok_and(|ready| ready > 0)
-        {
-            match pipe.read(&mut buffer).ok()? {
-                0 => return Some(bytes),
-                length => bytes.extend(&buffer[..length]),
-            }
-        }
-    }
-    None
+fn output(git: Command, deadline: Instant) -> Option<Vec<u8>> {
+    run_until(git, deadline).and_then(|(bytes, succeeded)| succeeded.then_some(bytes))
 }

@@ -1,6 +1,8 @@
 //! The real machine, as the judge sees it.
 
+mod containers;
 mod git;
+mod output;
 mod packs;
 mod processes;
 mod setup;
@@ -11,8 +13,10 @@ use std::io::{ErrorKind, Read};
 use std::net::{IpAddr, ToSocketAddrs};
 use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
+pub use containers::Containers;
 pub use git::{disable_filters, git, git_command};
 use hermes_shim_rules::{FileInfo, FileKind, Process, World};
 use nix::unistd::User;
@@ -37,6 +41,7 @@ pub struct Os {
     corrections: Option<Corrections>,
     journal: Option<Journal>,
     viewpoint: Option<Viewpoint>,
+    containers: Option<Arc<Containers>>,
 }
 
 impl Os {
@@ -61,6 +66,10 @@ impl Os {
     /// Tells the processes of a session from others, as its process `caller` sees them.
     pub fn in_session(self, run_id: &str, caller: &procfs::Process) -> Self {
         Self { viewpoint: Some(Viewpoint::new(run_id, caller)), ..self }
+    }
+
+    pub fn with_containers(self, containers: Option<Arc<Containers>>) -> Self {
+        Self { containers, ..self }
     }
 
     fn locate<'p>(&self, path: &'p Path) -> std::borrow::Cow<'p, Path> {
@@ -146,6 +155,14 @@ impl World for Os {
 
     fn outsiders_age(&self, pid: u32) -> Option<Duration> {
         self.viewpoint.as_ref()?.outsiders_age(pid)
+    }
+
+    fn is_own_container(&self, engine: &str, name: &str) -> bool {
+        self.containers.as_ref().is_some_and(|containers| containers.is_own(engine, name))
+    }
+
+    fn shares_output(&self, pid: u32) -> Option<bool> {
+        self.viewpoint.as_ref()?.shares_output(pid)
     }
 
     fn handles_signal(&self, pid: u32, signal: i32) -> bool {

@@ -20,6 +20,13 @@ impl Viewpoint {
         Self { run_id: run_id.to_owned(), caller: caller.clone() }
     }
 
+    pub fn shares_output(&self, pid: u32) -> Option<bool> {
+        let output = |pid: i32| {
+            fs::metadata(procfs::path(pid, "fd/1")).ok().map(|file| (file.dev(), file.ino()))
+        };
+        Some(output(self.caller.id.pid)? == output(pid.try_into().ok()?)?)
+    }
+
     pub fn outsiders(&self) -> Vec<u32> {
         let all = procfs::numbers_in("/proc").map(i32::unsigned_abs);
         all.filter(|&pid| self.outsiders_age(pid).is_some()).collect()
