@@ -44,7 +44,9 @@ class Install(Scratch):
         self.assert_guards()
 
     def test_the_tarball(self):
+        self.sh("mkdir -p ~/.local ~/programs; mkdir -m 700 ~/.local/share; ln -s ~/programs ~/.local/lib")
         self.unpack_tarball()
+        self.assertEqual(self.sh("stat -c %a ~/.local/share; ls ~/programs")[0], "700\nhermes-shim\n")
         self.sh("cd ~/.local/share; ls man/man1/hermes-shim-exec.1 bash-completion/*/* zsh/*/* fish/*/*")
         self.assert_guards("$HOME/.local/lib/hermes-shim/libhermes_shim.so")
 
