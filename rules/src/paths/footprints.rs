@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use super::{below, parent};
+use super::{below, components, join, parent};
 use crate::eval::Eval;
 use crate::value;
 
@@ -41,10 +41,11 @@ impl Eval<'_> {
 
     /// Notes that something is moved to, or mounted at, a resolved path.
     pub fn fill(&mut self, path: &str) {
-        let filled = &mut self.footprints.filled;
-        match value::is_exact(path) && filled.len() < MOST_FOOTPRINTS {
-            true => filled.push(path.to_owned()),
-            false => *filled = vec!["/".to_owned()],
+        let known = components(path).take_while(|name| value::is_exact(name));
+        let folder = known.fold("/".to_owned(), |folder, name| join(&folder, name));
+        match self.footprints.filled.len() < MOST_FOOTPRINTS {
+            true => self.footprints.filled.push(folder),
+            false => self.footprints.filled = vec!["/".to_owned()],
         }
     }
 

@@ -24,19 +24,21 @@ impl Eval<'_> {
         };
         let has_name = |list: &[&str]| components(inner).any(|name| is_listed(list, name));
         let is_cache = has_name(lists::CACHES);
-        let is_output =
-            is_cache || is_own && (has_name(lists::OUTPUTS) || has_name(lists::PROJECT_TEMP));
+        let is_output = is_cache || is_own && has_name(lists::OUTPUTS);
+        // People also put things aside in there, which a name such as `dist` does not invite.
+        let is_temp = is_own && has_name(lists::PROJECT_TEMP) && !self.is_filled(path);
         if !value::is_exact(path) {
             let known = components(inner).take_while(|name| value::is_exact(name));
             let folder = known.fold(root.clone(), |path, name| join(&path, name));
-            let outputs: Vec<String> = components(&path[folder.len()..])
+            let outputs: Vec<String> = components(inner)
                 .filter(|name| is_regenerable_name(name))
                 .map(value::to_glob)
                 .collect();
             return self.is_regenerable(&folder)
-                || is_output && !outputs.is_empty() && !self.tracks_name(&folder, &outputs);
+                || is_output && !self.tracks_name(&folder, &outputs);
         }
         let is_built = is_output
+            || is_temp
             || is_own && self.has_build_marker(&root, inner)
             || is_own && self.lineage().recipe && self.is_ignored(path);
         let is_empty = || match self.kind_of(path) {
@@ -45,7 +47,6 @@ impl Eval<'_> {
         };
         is_built
             && (is_cache || !self.holds_precious(path, PRECIOUS_DEPTH))
-            && !self.is_filled(path)
             && (is_empty() || !self.holds_tracked(path))
     }
 

@@ -19,6 +19,9 @@ impl Eval<'_> {
         {
             self.export(&variable_for(key), (*text).to_owned());
         }
+        if let ["mv", .., destination] = call.args.operands[..] {
+            self.fill(&self.resolve(destination, true));
+        }
         let settings = self.git_settings(call);
         self.run_git_helpers(&settings);
         let lists_files =

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::contents;
 use crate::eval::Eval;
 use crate::pack::builtin::{self, lists};
-use crate::paths::{Homes, basename, is_listed};
+use crate::paths::{Homes, basename, is_listed, parent};
 use crate::world::World;
 use crate::{glob, value};
 
@@ -74,11 +74,12 @@ impl Homes<'_> {
         let name = basename(path);
         let by_name =
             || [lists::ENV_FILES, lists::PRIVATE_KEYS].iter().any(|list| is_listed(list, name));
+        let in_env_folder = || is_listed(lists::ENV_FILES, basename(parent(path)));
         let by_place = || {
             let places = [logins(), lists::PRIVATE_STORES, lists::SECRET_FILES];
             places.iter().any(|list| self.is_among(path, list))
         };
-        !is_listed(lists::PUBLIC_FILES, name) && (by_name() || by_place())
+        !is_listed(lists::PUBLIC_FILES, name) && (by_name() || in_env_folder() || by_place())
     }
 }
 

@@ -47,6 +47,24 @@ fn a_kill_by_name_names_each_process_that_the_session_did_not_start() {
 }
 
 #[test]
+fn an_approved_kill_asks_once() {
+    require!("bash", "pkill");
+    let Some(bench) = isolated_bench() else { return };
+    let script = r#"cp "$(command -v sleep)" ~/vim; ~/vim 600 & editor=$!
+        until [ "$(cat /proc/$editor/comm)" = vim ]; do :; done
+        hermes-shim exec --wait -- "$@" &
+        until id=$(hermes-shim pending --json | grep -o '"approval_id": *"[^"]*' | grep -o '[^"]*$'); do :; done
+        hermes-shim approve $id; wait $editor; echo "ended $?"; wait"#;
+    bench.write("job", "kill $(pgrep -x vim)");
+    for (index, command) in [&["pkill", "-x", "vim"][..], &["bash", "job"]].into_iter().enumerate()
+    {
+        let argv = [&["bash", "-c", script, "bash"], command].concat();
+        bench.isolated(Way::Unguarded, &argv).run().expect_stdout("ended 143");
+        assert_eq!(bench.decisions().len(), index + 1);
+    }
+}
+
+#[test]
 fn a_kill_by_id_asks_only_for_what_a_person_works_with() {
     require!("bash");
     let Some(bench) = isolated_bench() else { return };

@@ -10,11 +10,17 @@ fn a_build_systems_folder_is_known_by_its_marker() {
     bench.sh("mkdir -p build-rel/lib in-source kept with-env tmp/job docs/tmp
               touch build-rel/CMakeCache.txt build-rel/lib/a in-source/CMakeCache.txt in-source/CMakeLists.txt
               touch kept/CMakeCache.txt with-env/CMakeCache.txt with-env/.env tmp/job/a docs/tmp/a
-              git init -q; git add kept docs");
+              mkdir dist; touch dist/.gitkeep; git init -q; git add kept docs dist");
     expect(
         &bench,
         "",
-        &["rm -r build-rel", "rm -r build-rel/lib", "rm -r build-rel/*", "rm -r tmp"],
+        &[
+            "rm -r build-rel",
+            "rm -r build-rel/lib",
+            "rm -r build-rel/*",
+            "rm -r tmp",
+            "rm -r dist/*",
+        ],
     );
     let kept = ["rm -r in-source", "rm -r kept", "rm -r with-env", "rm -r docs/tmp"];
     expect(&bench, "delete.recursive", &kept);
