@@ -146,6 +146,10 @@ impl Eval<'_> {
         if args.only_asks() || harmless.any(|pattern| args.matches(pattern, &Vec::new).is_some()) {
             return None;
         }
+        let mut environments = entries.iter().flat_map(|(entry, _)| &entry.harmless_env);
+        if environments.any(|terms| self.has_environment(terms)) {
+            return None;
+        }
         let call = Call { name, words, args, stdin, entries };
         let folders = call.folders();
         if folders.is_empty() {
@@ -154,6 +158,13 @@ impl Eval<'_> {
         self.isolated(|eval| {
             folders.iter().for_each(|folder| eval.change_directory(Some(folder)));
             eval.apply_program(program, &call)
+        })
+    }
+
+    fn has_environment(&self, terms: &str) -> bool {
+        terms.split_whitespace().all(|term| match term.split_once('=') {
+            Some((name, wanted)) => self.variable(name).as_deref() == Some(wanted),
+            None => self.variable(term.trim_start_matches('!')).is_none() == term.starts_with('!'),
         })
     }
 

@@ -115,6 +115,8 @@ pub(crate) struct Eval<'a> {
     pub footprints: Footprints,
     /// The text has run git commands that change what later ones would lose.
     pub git_changed: bool,
+    /// Where its only such command so far has stashed all changes.
+    pub stashed_in: Option<String>,
     pub wrote_files: bool,
     pub started_container: bool,
     /// How many names `mktemp` has made.
@@ -166,6 +168,7 @@ impl<'a> Eval<'a> {
             links: HashMap::new(),
             footprints: Footprints::default(),
             git_changed: false,
+            stashed_in: None,
             wrote_files: false,
             started_container: false,
             fresh_names: 0,

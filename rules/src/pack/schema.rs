@@ -78,6 +78,8 @@ pub struct Entry {
     /// Options after whose value all is an operand, as after Python's `-c`.
     pub last_options: Vec<String>,
     pub harmless: Vec<Pattern>,
+    /// It is harmless if all of one of these hold: `NAME=value` is set, and `!NAME` is not.
+    pub harmless_env: Vec<String>,
     /// Patterns that show that it presents credentials to `hosts`.
     pub logs_in: Vec<Pattern>,
     pub role: Option<Role>,

@@ -41,6 +41,12 @@ fn in_any_home(path: &str) -> Option<&str> {
 
 /// Whether the path's first names match the pattern's.
 pub(super) fn starts_as(path: &str, pattern: &str) -> bool {
+    // Most patterns fail within their first letters, which is cheap to see.
+    let letters =
+        pattern.bytes().take_while(|byte| !matches!(byte, b'*' | b'?' | b'[' | b'\\' | b'/'));
+    if letters.zip(path.bytes().skip_while(|&byte| byte == b'/')).any(|(wanted, it)| wanted != it) {
+        return false;
+    }
     let mut names = components(path);
     components(pattern).all(|wanted| names.next().is_some_and(|name| glob::matches(wanted, name)))
 }

@@ -40,6 +40,7 @@ impl Eval<'_> {
         let is_built = is_output
             || is_temp
             || is_own && self.has_build_marker(&root, inner)
+            || is_own && self.is_ignored_output(&root, inner)
             || is_own && self.lineage().recipe && self.is_ignored(path);
         let is_empty = || match self.kind_of(path) {
             Some(FileKind::Folder) => self.names_in(path).is_some_and(|names| names.is_empty()),
@@ -84,6 +85,18 @@ impl Eval<'_> {
             folder = join(&folder, name);
             let has = |name: &&str| self.kind_of(&join(&folder, name)).is_some();
             lists::BUILD_MARKERS.iter().any(has) && !lists::SOURCE_MARKERS.iter().any(has)
+        })
+    }
+
+    /// Whether a path is, or lies in, a folder such as `vendor` that git ignores for its own sake, and
+    /// not as a part of ignored data.
+    fn is_ignored_output(&self, root: &str, inner: &str) -> bool {
+        let mut folder = root.to_owned();
+        components(inner).any(|name| {
+            folder = join(&folder, name);
+            is_listed(lists::IGNORED_OUTPUTS, name)
+                && self.is_ignored(&folder)
+                && (parent(&folder) == root || !self.is_ignored(parent(&folder)))
         })
     }
 

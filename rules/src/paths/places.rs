@@ -98,6 +98,18 @@ impl Eval<'_> {
             .or_else(of_user)
     }
 
+    /// The rule that protects a file of the home which lies in this folder.
+    pub fn protection_within(&self, folder: &str) -> Option<&'static str> {
+        let home = &self.landmarks().home;
+        let inner = below(folder, home)?;
+        let is_inside = |pattern: &&str| {
+            let file = pattern.strip_prefix("~/").filter(|file| below(file, inner).is_some());
+            file.is_some_and(|file| self.kind_of(&super::join(home, file)).is_some())
+        };
+        let mut rules = builtin::PROTECTED.iter();
+        rules.find(|(_, paths)| paths.iter().any(is_inside)).map(|(rule, _)| *rule)
+    }
+
     /// Whether a path is a credential file, or a folder of them.
     pub fn holds_credentials(&self, path: &str) -> bool {
         self.homes().holds_secret(path)

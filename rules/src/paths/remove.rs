@@ -111,6 +111,10 @@ impl Eval<'_> {
         let is_list = operand.starts_with(OUTPUT) && operand.chars().all(value::is_hole);
         let how = Removal { rule: how.rule.or(is_list.then_some("delete.bulk")), ..how };
         let is_glob = value::has_wildcard(&target);
+        let is_folder = |path: &String| self.kind_of(path) == Some(FileKind::Folder);
+        let names_files = is_listed(lists::PLAIN_FILES, basename(&target))
+            && !self.matches_of(&target).iter().any(is_folder);
+        let how = Removal { recursive: how.recursive && !names_files, ..how };
         let is_anywhere = target.starts_with(value::is_hole)
             && !is_regenerable_name(&value::unglobbed(basename(&target)));
         let outside = is_glob

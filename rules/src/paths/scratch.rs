@@ -18,6 +18,7 @@ impl Eval<'_> {
             || self.is_fresh(path)
             || self.is_regenerable(path)
             || self.is_user_cache(path)
+            || self.is_tool_cache(path)
             || self.git_part(path) == Some(GitPart::Other)
             || self.setting.live && !self.is_filled(path) && self.is_empty_folder(path, EMPTY_DEPTH)
     }
@@ -96,6 +97,11 @@ impl Eval<'_> {
                 && !self.workspace().is_some_and(overlaps)
         };
         named.into_iter().chain([join(&self.landmarks().home, ".cache")]).any(is_inside)
+    }
+
+    fn is_tool_cache(&self, path: &str) -> bool {
+        let overlaps = |kept: &str| may_hold(path, kept) || below(path, kept).is_some();
+        self.homes().is_among(path, lists::TOOL_CACHES) && !self.workspace().is_some_and(overlaps)
     }
 
     /// Whether a database's file holds nothing that anyone would miss.

@@ -2,9 +2,10 @@
 
 use super::output::is_regenerable_name;
 use super::remove::{Losses, Removal};
-use super::{basename, join};
+use super::{basename, is_listed, join};
 use crate::eval::{Eval, Origin};
 use crate::glob;
+use crate::pack::builtin::lists;
 use crate::value::{self, STAR};
 use crate::world::FileKind;
 
@@ -162,7 +163,12 @@ impl Eval<'_> {
             return self.weigh(root, root, tree, losses);
         };
         let in_workspace = self.in_workspace(root).is_some();
-        if filter.is_regenerable() && in_workspace && !self.tracks_name(root, names) {
+        let are_leftovers =
+            !how.recursive && names.iter().all(|name| is_listed(lists::LEFTOVERS, name));
+        if (filter.is_regenerable() || are_leftovers)
+            && in_workspace
+            && !self.tracks_name(root, names)
+        {
             return;
         }
         let may_walk = self.setting.live || filter.is_regenerable() && in_workspace;

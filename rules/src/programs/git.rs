@@ -23,7 +23,11 @@ impl Eval<'_> {
         let elsewhere = self.names_another_repository(call);
         let folder = if elsewhere { value::UNKNOWN.into() } else { self.cwd() };
         if probe == Probe::GitPush {
-            return Some(self.pushed(call, taken));
+            let is_scratch = |remote: &&str| {
+                remote.starts_with('/') && self.is_temporary(&self.resolve(remote, true))
+            };
+            let to_scratch = call.args.after(taken).first().is_some_and(is_scratch);
+            return (!to_scratch).then(|| self.pushed(call, taken));
         }
         let is_scratch = |root: &str| self.is_temporary(root) || self.is_fresh(root);
         let root = self.configured_work_tree(&folder);
@@ -36,7 +40,15 @@ impl Eval<'_> {
         if self.setting.sensed && (self.git_changed || root.is_none() && !elsewhere) {
             return None;
         }
+        // The advice for these commands is to stash first, which moves no branch.
+        let is_stashed = self.stashed_in.as_ref() == Some(&folder)
+            && !self.wrote_files
+            && matches!(
+                probe,
+                Probe::GitReset | Probe::GitChanges | Probe::GitPaths | Probe::GitCheckout
+            );
         let repository = Repository {
+            is_stashed,
             eval: self,
             base: match &root {
                 Some(root) if below(&folder, root).is_none() => root.clone(),
@@ -44,7 +56,7 @@ impl Eval<'_> {
             },
             root,
             folder,
-            trusted: self.setting.live || !(self.git_changed || self.wrote_files),
+            trusted: self.setting.live || is_stashed || !(self.git_changed || self.wrote_files),
         };
         let operands = call.args.after(taken);
         match probe {
@@ -98,6 +110,8 @@ pub(super) struct Repository<'e, 'a> {
     base: String,
     /// What git says now will still hold when the command runs.
     trusted: bool,
+    /// The text has put all changes aside.
+    is_stashed: bool,
 }
 
 impl Repository<'_, '_> {
@@ -144,6 +158,9 @@ impl Repository<'_, '_> {
 
     /// The changes to tracked files. Those in the index count only if `staged`.
     fn changes(&self, paths: &[&str], staged: bool) -> Option<Damage> {
+        if self.is_stashed {
+            return None;
+        }
         let status = self.ask(
             &[
                 &["status", "--porcelain", "--untracked-files=no", "--ignore-submodules", "--"],
@@ -262,7 +279,9 @@ impl Repository<'_, '_> {
                 .eval
                 .git(&path, &["status", "--porcelain"])
                 .is_some_and(|status| status.is_empty());
+        // A relative path may also be the end of another work tree's.
         let is_scratch = path.contains(value::FRESH)
+            || paths[0].starts_with('/') && self.eval.is_temporary(&path)
             || self.eval.kind_of(&path).is_some() && self.eval.is_scratch(&path);
         let stake = Stake::Uncommitted { dir: value::to_path(&path), pathspecs: Vec::new() };
         (!is_clean && !is_scratch && !self.waits(paths))

@@ -33,6 +33,10 @@ impl Eval<'_> {
             return None;
         }
         let changed_before = std::mem::replace(&mut self.git_changed, true);
+        let stashes_all = matches!(call.args.operands[..], ["stash"] | ["stash", "push"])
+            && !call.args.has_any(&["-k", "--keep-index", "-p", "--patch", "-S", "--staged"]);
+        self.stashed_in =
+            (stashes_all && !changed_before && !self.setting.uncertain).then(|| self.cwd());
         if lists::GIT_COMMANDS.contains(&subcommand) {
             return None;
         }

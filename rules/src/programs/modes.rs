@@ -2,7 +2,7 @@
 
 use crate::eval::{Call, Damage, Eval};
 use crate::paths::{below, join};
-use crate::value::STAR;
+use crate::value::{FRESH, STAR};
 
 impl Eval<'_> {
     pub(super) fn chmod(&mut self, call: &Call<'_>) {
@@ -59,6 +59,7 @@ impl Eval<'_> {
                 let is_group_folder = bits & mask == 0o2000
                     && self.kind_of(path) == Some(crate::world::FileKind::Folder);
                 !(is_group_folder
+                    || mask == 0o002 && path.contains(FRESH)
                     || mask == 0o002 && self.setting.live && self.is_own_scratch(path))
             });
             if !paths.is_empty() {

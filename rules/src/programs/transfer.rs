@@ -100,7 +100,7 @@ impl Eval<'_> {
             }
             let rule = match self.touches_guard(&path, true) {
                 true => Some("guard.files"),
-                false => self.protection_of(&path, true),
+                false => self.protection_of(&path, true).or_else(|| self.protection_within(&path)),
             };
             if let Some(rule) = rule.map(str::to_owned) {
                 return self.report_outside(&rule, Damage::named([pattern]));

@@ -1,5 +1,6 @@
 //! Verdicts that depend on the state of the machine: its files, repositories and processes.
 
+mod accuracy;
 mod containers;
 mod git;
 mod precious;
