@@ -17,6 +17,19 @@ struct Project {
 }
 
 impl Eval<'_> {
+    /// Whether a build recipe is at work inside a build folder that lies outside the workspace.
+    pub(super) fn is_built_out_of_tree(&self, path: &str) -> bool {
+        self.setting.live
+            && value::is_exact(path)
+            && self.in_workspace(path).is_none()
+            && self.lineage().recipe
+            && self.has_build_marker("/", below(parent(path), "/").unwrap_or_default())
+            && !self.has_build_marker("/", &self.landmarks().home)
+            && !self.holds_precious(path, PRECIOUS_DEPTH)
+            && !self.is_filled(path)
+            && !self.holds_tracked(path)
+    }
+
     pub(super) fn is_regenerable(&self, path: &str) -> bool {
         let Some(Project { root, is_own }) = self.project_of(path) else { return false };
         let Some(inner) = below(path, &root).filter(|inner| !inner.is_empty()) else {

@@ -17,6 +17,7 @@ impl Eval<'_> {
             || self.is_made_by_text(path)
             || self.is_fresh(path)
             || self.is_regenerable(path)
+            || self.is_built_out_of_tree(path)
             || self.is_user_cache(path)
             || self.is_tool_cache(path)
             || self.git_part(path) == Some(GitPart::Other)

@@ -54,3 +54,15 @@ fn a_hook_file_is_protected_where_the_agent_keeps_it() {
     assert_eq!(machine.rules("cp a /srv/codex/hooks.json"), ["protected.hooks"]);
     assert_eq!(machine.rules("cp a /srv/codex/notes.md"), NONE);
 }
+
+#[test]
+fn a_recipe_may_clean_inside_its_build_folder_outside_the_workspace() {
+    let files = ["/srv/b/CMakeCache.txt", "/srv/b/html/a", "/srv/b/run/.env", "/srv/data/a"];
+    let machine = || Machine::new().with_files(&files, 0);
+    let clean = |folder: &str| format!("cmake -E rm -rf {folder}");
+    assert_eq!(machine().under("make all").rules(&clean("/srv/b/html")), NONE);
+    assert_eq!(machine().rules(&clean("/srv/b/html")), ["delete.recursive"]);
+    for kept in ["/srv/b", "/srv/b/run", "/srv/data"] {
+        assert_eq!(machine().under("make all").rules(&clean(kept)), ["delete.recursive"], "{kept}");
+    }
+}
