@@ -48,7 +48,11 @@ fn build() -> Result<()> {
 
     let (blob, index) = records(&programs, &rules)?;
     fs::write(out.join("packs.bin"), blob)?;
-    fs::write(out.join("index.rs"), index)?;
+    let owners = packs.iter().flat_map(|pack| &pack.owners);
+    // Their `Debug` form is Rust, but for the slices.
+    let owners: Vec<_> = owners.map(|owner| format!("{owner:?}").replace(": [", ": &[")).collect();
+    let owners = format!("pub static OWNERS: &[Owner] = &[{}];\n", owners.join(", "));
+    fs::write(out.join("index.rs"), index + &owners)?;
     let mut statics = String::new();
     // The gate alone needs `guard_files`.
     for (name, items) in lists.iter().filter(|(name, _)| **name != "guard_files") {

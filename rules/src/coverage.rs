@@ -34,6 +34,13 @@ impl Finding {
         })
     }
 
+    /// Whether one of its targets is or holds the path.
+    pub fn reaches(&self, path: &Path) -> bool {
+        let path = path.to_string_lossy();
+        let paths = || self.targets.iter().filter(|target| target.starts_with('/'));
+        paths().any(|target| *target == path) || paths().any(|target| reaches(target, &path))
+    }
+
     /// Whether all that it would damage lies in `workspace`.
     pub fn is_within(&self, workspace: &Path) -> bool {
         let inside = |target: &String| Path::new(target).starts_with(workspace);

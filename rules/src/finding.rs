@@ -29,6 +29,8 @@ impl Verdict {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Profile {
+    /// The judge takes it for `Balanced`. A session that saves files asks less with it.
+    Relaxed,
     #[default]
     Balanced,
     Strict,

@@ -50,7 +50,8 @@ pub struct Judge {
 }
 
 impl Judge {
-    pub fn new(policy: Policy) -> Self {
+    pub fn new(mut policy: Policy) -> Self {
+        policy.profile = policy.profile.max(Profile::Balanced);
         Self { added: policy.packs.iter().flat_map(Pack::programs).collect(), policy }
     }
 

@@ -9,6 +9,7 @@ mod command_text;
 mod coverage;
 mod eval;
 mod examples;
+pub mod files;
 mod finding;
 pub mod glob;
 pub mod hidden;

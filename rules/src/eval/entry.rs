@@ -1,8 +1,9 @@
-//! The ways into the evaluator: text, an exec, a redirection and a signal.
+//! The ways into the evaluator: text, an exec, a redirection, a signal and a change of a file.
 
 use std::path::Path;
 
 use super::{Damage, Eval};
+use crate::files::Verb;
 use crate::judge::Judgement;
 use crate::pack::builtin;
 use crate::signals::Delivery;
@@ -66,6 +67,15 @@ impl Eval<'_> {
                 ["kill".to_owned(), format!("-{}", signal.number), target.to_string()].into();
             self.end_outsiders_by_id(pid, *target < 0, signal.number);
         }
+        self.conclude()
+    }
+
+    pub fn judge_file(mut self, program: &str, verb: Verb, path: &Path) -> Judgement {
+        self.setting.live = true;
+        self.setting.sensed = false;
+        let path = value::import_os(path);
+        self.argv = [program.to_owned(), verb.word().to_owned(), path.clone()].into();
+        self.operate_on(verb, &path);
         self.conclude()
     }
 

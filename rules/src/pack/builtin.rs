@@ -18,6 +18,15 @@ static BLOB: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/packs.bin"));
 
 include!(concat!(env!("OUT_DIR"), "/index.rs"));
 
+/// An `[[owner]]` of the packs.
+pub struct Owner {
+    pub programs: &'static [&'static str],
+    pub own: &'static [&'static str],
+    pub settings: &'static [&'static str],
+    pub housekeeping: &'static [&'static str],
+    pub children: bool,
+}
+
 /// The `[lists]` of the packs.
 pub mod lists {
     include!(concat!(env!("OUT_DIR"), "/lists.rs"));

@@ -40,6 +40,9 @@ impl Pack {
         if !pack.lists.is_empty() {
             return fail("[lists", "only built-in packs have [lists]; remove it".to_owned());
         }
+        if !pack.owners.is_empty() {
+            return fail("[[owner", "only built-in packs have [[owner]]; remove it".to_owned());
+        }
         if pack.entries.iter().any(|entry| entry.logic.is_some()) {
             return fail("logic", "only built-in packs have `logic`; remove it".to_owned());
         }

@@ -20,6 +20,21 @@ pub struct PackFile {
     pub rules: Vec<Rule>,
     /// Names and paths that the engine looks up. Only built-in packs have them.
     pub lists: BTreeMap<String, Vec<String>>,
+    /// Only built-in packs have them, as they relax.
+    #[serde(rename = "owner")]
+    pub owners: Vec<Owner>,
+}
+
+/// The files that are a program's own business. `saving.toml` explains the fields.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[allow(dead_code, reason = "the build script reads it")]
+pub struct Owner {
+    pub programs: Vec<String>,
+    pub own: Vec<String>,
+    pub settings: Vec<String>,
+    pub housekeeping: Vec<String>,
+    pub children: bool,
 }
 
 /// One reason to stop a command.

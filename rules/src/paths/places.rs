@@ -153,6 +153,12 @@ impl Eval<'_> {
         })
     }
 
+    /// Whether a path is, holds or lies in `$HERMES_HOME`.
+    pub fn in_hermes_home(&self, path: &str) -> bool {
+        let folder = &self.landmarks().hermes_home;
+        below(path, folder).or(below(folder, path)).is_some()
+    }
+
     pub fn is_block_device(&self, path: &str) -> bool {
         let Some(name) = below(path, "/dev") else {
             return self.kind_of(path) == Some(FileKind::BlockDevice);

@@ -2,6 +2,7 @@
 
 use super::join;
 use crate::eval::{Damage, Eval};
+use crate::files::Verb;
 use crate::finding::Stake;
 use crate::value::{self, STAR};
 
@@ -48,6 +49,31 @@ impl Eval<'_> {
                     return;
                 }
             }
+        }
+    }
+
+    /// Judges what a running program does to one path, whose folders may be links.
+    pub fn operate_on(&mut self, verb: Verb, named: &str) {
+        let real = self.resolve(named, verb == Verb::Write);
+        // Clearing a temp folder or a cache takes the guard's files there along, and does no harm.
+        let is_stored = |path: &str| self.in_hermes_home(path) || verb == Verb::Write;
+        let is_guards =
+            |path: &str| self.touches_guard(path, verb == Verb::Move) && is_stored(path);
+        let is_kernels =
+            ["/proc", "/sys", "/dev"].iter().any(|top| super::below(&real, top).is_some());
+        let rule = match verb {
+            _ if is_guards(named) || is_guards(&real) => Some("guard.files"),
+            Verb::Adjust => None,
+            _ if is_kernels => None,
+            _ => {
+                [named, &real].iter().find_map(|path| self.protection_of(path, verb != Verb::Write))
+            }
+        };
+        if let Some(rule) = rule.map(str::to_owned) {
+            let stakes = self.kind_of(&real).map(|_| Stake::Tree(value::to_path(&real)));
+            let damage =
+                Damage { targets: vec![named.to_owned()], stakes: stakes.into_iter().collect() };
+            self.report_outside(&rule, damage);
         }
     }
 

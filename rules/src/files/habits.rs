@@ -1,0 +1,73 @@
+//! Which files are a program's own business.
+
+use std::path::Path;
+
+use super::Places;
+use crate::glob;
+use crate::pack::builtin::{OWNERS, Owner, lists};
+use crate::paths::{basename, is_listed};
+
+/// What the packs know of one process.
+#[derive(Clone, Default)]
+pub struct Habits {
+    owners: Vec<&'static Owner>,
+    /// What it destroys is meant to be gone for good.
+    pub shreds: bool,
+    pub is_version_control: bool,
+}
+
+impl Habits {
+    /// `names` are its program's path, its title and its script. `above` are those of its ancestors
+    /// within the tool command.
+    pub fn of(names: &[String], above: &[String]) -> Self {
+        let is_named = |patterns: &[&str], names: &[String]| {
+            let fits = |pattern: &str, name: &str| {
+                glob::matches(pattern, if pattern.contains('/') { name } else { basename(name) })
+            };
+            patterns.iter().any(|pattern| names.iter().any(|name| fits(pattern, name)))
+        };
+        let applies = |owner: &&Owner| {
+            is_named(owner.programs, names) || owner.children && is_named(owner.programs, above)
+        };
+        Self {
+            owners: OWNERS.iter().filter(applies).collect(),
+            shreds: is_named(lists::SHREDDERS, names),
+            is_version_control: is_named(lists::VERSION_CONTROL, names),
+        }
+    }
+
+    /// Whether it may change this protected path without a question.
+    pub fn owns(&self, places: &Places, path: &Path) -> bool {
+        self.lists(places, path, |owner| owner.own) || self.is_housekeeping(places, path)
+    }
+
+    /// Whether the path holds its settings, and so perhaps our hook.
+    pub fn has_settings_at(&self, places: &Places, path: &Path) -> bool {
+        self.lists(places, path, |owner| owner.settings)
+    }
+
+    /// Whether the path is among its logs, locks and logins, which are not saved.
+    pub fn is_housekeeping(&self, places: &Places, path: &Path) -> bool {
+        self.lists(places, path, |owner| owner.housekeeping)
+    }
+
+    fn lists(&self, places: &Places, path: &Path, list: fn(&Owner) -> &[&str]) -> bool {
+        let path = path.to_string_lossy();
+        self.owners.iter().any(|owner| places.homes().is_among(&path, list(owner)))
+    }
+}
+
+/// Whether agents are written for this program, so that each child of it is a tool command.
+pub fn is_agent_runtime(program: &str) -> bool {
+    is_listed(lists::AGENT_RUNTIMES, program)
+}
+
+/// Whether the program is an agent that needs no runtime.
+pub fn is_agent(program: &str) -> bool {
+    is_listed(lists::NATIVE_AGENTS, program)
+}
+
+/// Whether the program is known to change no file.
+pub fn only_reads(program: &str) -> bool {
+    is_listed(lists::ONLY_READ, program)
+}

@@ -1,0 +1,171 @@
+//! Which paths are saved, as far as their names tell.
+
+use std::path::{Path, PathBuf};
+
+use crate::glob;
+use crate::pack::builtin::lists;
+use crate::paths::{Homes, is_listed};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place<'p> {
+    Saved,
+    Unsaved,
+    /// It is or lies in this well-known output. That is unsaved in a project, unless git tracks
+    /// something in it.
+    Output(&'p Path),
+}
+
+/// One session's folders, with their links resolved.
+#[derive(Clone, Debug, Default)]
+pub struct Places {
+    home: String,
+    hermes_home: String,
+    pub workspace: Option<PathBuf>,
+    /// Each with whether it is saved. The deepest that holds a path decides.
+    folders: Vec<(PathBuf, bool)>,
+    exclude: Vec<String>,
+}
+
+impl Places {
+    /// `more_unsaved` are the folders that variables name, such as `$TMPDIR`. `exclude` are globs.
+    pub fn new(
+        home: &Path,
+        hermes_home: &Path,
+        workspace: Option<&Path>,
+        more_unsaved: &[PathBuf],
+        exclude: &[String],
+    ) -> Self {
+        let expand =
+            |path: &str| path.strip_prefix("~/").map_or(path.into(), |rest| home.join(rest));
+        let unsaved =
+            lists::TEMP_FOLDERS.iter().chain(lists::UNSAVED_PLACES).map(|path| expand(path));
+        let unsaved =
+            unsaved.chain(more_unsaved.iter().filter(|path| !home.starts_with(path)).cloned());
+        let saved = [home, hermes_home].into_iter().chain(workspace).map(Path::to_owned);
+        let saved = saved.chain(lists::SAVED_PLACES.iter().map(|path| expand(path)));
+        let folders = unsaved.map(|path| (path, false)).chain(saved.map(|path| (path, true)));
+        let exclude = exclude.iter().map(|pattern| {
+            let pattern = pattern.strip_prefix("./").unwrap_or(pattern).trim_end_matches('/');
+            expand(pattern).to_string_lossy().into_owned()
+        });
+        Self {
+            home: home.to_string_lossy().into_owned(),
+            hermes_home: hermes_home.to_string_lossy().into_owned(),
+            workspace: workspace.map(Path::to_owned),
+            folders: folders.filter(|(path, _)| path.parent().is_some()).collect(),
+            exclude: exclude.collect(),
+        }
+    }
+
+    /// The folders that decide by themselves, each with whether it is saved. Later ones win a tie.
+    pub fn folders(&self) -> &[(PathBuf, bool)] {
+        &self.folders
+    }
+
+    /// The real places of the guard's stored files, whatever links lead there.
+    pub(super) fn guard_paths(&self) -> [PathBuf; 2] {
+        ["shim", "shim.yaml"].map(|name| Path::new(&self.hermes_home).join(name))
+    }
+
+    /// Whether it is a tool's cache by its very name.
+    pub fn is_regenerable(&self, path: &Path) -> bool {
+        path.iter().any(|name| lists::UNSAVED_NAMES.iter().any(|cache| name == *cache))
+    }
+
+    pub fn is_home(&self, folder: &Path) -> bool {
+        folder.as_os_str() == self.home.as_str()
+    }
+
+    pub(super) fn homes(&self) -> Homes<'_> {
+        Homes { user: &self.home, hermes: &self.hermes_home }
+    }
+
+    pub fn of<'p>(&self, path: &'p Path) -> Place<'p> {
+        if self.is_excluded(path) { Place::Unsaved } else { self.by_packs(path) }
+    }
+
+    fn by_packs<'p>(&self, path: &'p Path) -> Place<'p> {
+        let holding = self.folders.iter().filter(|(folder, _)| lies_in(path, folder));
+        let deepest = holding.max_by_key(|(folder, _)| folder.as_os_str().len());
+        if deepest.is_some_and(|(_, is_saved)| !is_saved) {
+            return Place::Unsaved;
+        }
+        // A project may itself lie in a folder that is called `build`.
+        let start = deepest.map_or(0, |(folder, _)| folder.as_os_str().len());
+        let mut place = Place::Saved;
+        for part in path.ancestors().take_while(|part| part.as_os_str().len() > start) {
+            let name = part.file_name().unwrap_or_default().to_string_lossy();
+            if is_always_saved(&name) && (part == path || name == ".git") {
+                return Place::Saved;
+            } else if lists::UNSAVED_NAMES.contains(&&*name) {
+                return Place::Unsaved;
+            } else if is_named(lists::UNSAVED_OUTPUTS, &name) {
+                place = Place::Output(part);
+            }
+        }
+        place
+    }
+
+    /// A glob matches a path or a folder above it: whole, from the workspace, or by its name.
+    fn is_excluded(&self, path: &Path) -> bool {
+        let fits = |pattern: &str, part: &Path| {
+            let inner = self.workspace.as_ref().and_then(|root| part.strip_prefix(root).ok());
+            let name = part.file_name().map(Path::new).filter(|_| !pattern.contains('/'));
+            let whole = Some(part).filter(|_| pattern.starts_with(['/', '*']));
+            let mut spellings = [whole, inner, name].into_iter().flatten();
+            spellings.any(|spelling| glob::matches(pattern, &spelling.to_string_lossy()))
+        };
+        self.exclude.iter().any(|pattern| path.ancestors().any(|part| fits(pattern, part)))
+    }
+
+    /// Whether a file outside the workspace is one that a person would miss: not hidden, scratch
+    /// or installed.
+    pub fn is_persons_outside(&self, path: &Path) -> bool {
+        if self.workspace.as_ref().is_some_and(|root| lies_in(path, root)) {
+            return false;
+        }
+        let in_home = path.strip_prefix(&self.home).ok().filter(|_| self.home != "/");
+        let is_tools = |name: &str| {
+            name.starts_with('.')
+                || [lists::INSTALLED, lists::CACHES].iter().any(|list| is_named(list, name))
+        };
+        let installed = lists::INSTALLED_PLACES
+            .iter()
+            .filter(|place| in_home.is_none() || place.starts_with('~'));
+        !in_home.unwrap_or(path).iter().any(|name| is_tools(&name.to_string_lossy()))
+            && !self.homes().is_among(&path.to_string_lossy(), &installed.collect::<Vec<_>>())
+            && self.by_packs(path) == Place::Saved
+    }
+}
+
+/// As `Path::starts_with`, for plain paths, and much quicker.
+fn lies_in(path: &Path, folder: &Path) -> bool {
+    let rest =
+        path.as_os_str().as_encoded_bytes().strip_prefix(folder.as_os_str().as_encoded_bytes());
+    matches!(rest, Some([] | [b'/', ..]))
+}
+
+/// As `is_listed`, without matching the many patterns that cannot fit.
+fn is_named(list: &[&str], name: &str) -> bool {
+    let ends = (name.bytes().next(), name.bytes().next_back());
+    let may_fit = |pattern: &str| {
+        pattern.bytes().next() == ends.0
+            || pattern.starts_with('*')
+                && (pattern.ends_with('*') || pattern.bytes().next_back() == ends.1)
+    };
+    list.iter().any(|pattern| may_fit(pattern) && glob::matches(pattern, name))
+}
+
+/// Whether the name is a `.env`'s, a database's or a repository's.
+pub fn is_always_saved(name: &str) -> bool {
+    name.contains('.') && is_named(lists::ALWAYS_SAVED, name)
+}
+
+/// Whether programs prepare a file under such a name, and then rename it.
+pub fn is_draft(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| is_listed(lists::DRAFTS, &name.to_string_lossy()))
+}
+
+pub fn project_markers() -> &'static [&'static str] {
+    lists::PROJECT_MARKERS
+}
