@@ -19,6 +19,7 @@ mod protocol;
 mod scan;
 mod session;
 mod supervisor;
+mod undo;
 
 /// Runs the command line and returns the exit status.
 pub fn run() -> u8 {

@@ -3,7 +3,7 @@
 use core::ffi::CStr;
 
 use crate::buffer::with_text;
-use crate::strings::Strings;
+use crate::strings::{Strings, split_path};
 use crate::sys::{self, Errno, Fd};
 use crate::wire::{self, Header, reply};
 
@@ -15,25 +15,95 @@ pub struct Question<'a> {
     pub lists: &'a [Strings<'a>],
 }
 
-pub fn connect(path: &[u8]) -> sys::Result<Fd> {
+/// A control message with one descriptor.
+#[repr(C)]
+struct Rights {
+    header: libc::cmsghdr,
+    fd: i32,
+}
+
+fn address_of(pieces: [&[u8]; 2]) -> sys::Result<libc::sockaddr_un> {
     let mut address = libc::sockaddr_un { sun_family: libc::AF_UNIX as u16, sun_path: [0; 108] };
-    if path.is_empty() || path.len() >= address.sun_path.len() {
+    if pieces[0].is_empty() || pieces[0].len() + pieces[1].len() >= address.sun_path.len() {
         return Err(Errno(libc::ENOENT));
     }
+    let path = pieces.into_iter().flatten();
     address.sun_path.iter_mut().zip(path).for_each(|(to, from)| *to = *from as libc::c_char);
-    let kind = libc::SOCK_STREAM | libc::SOCK_CLOEXEC | libc::SOCK_NONBLOCK;
-    // SAFETY: `socket` takes no pointer, and the address outlives `connect`.
-    unsafe {
-        let socket =
-            Fd(sys::call(libc::SYS_socket, [libc::AF_UNIX as usize, kind as usize])? as i32);
-        let args = [socket.0 as usize, &raw const address as usize, size_of_val(&address)];
-        sys::call(libc::SYS_connect, args).map(|_| socket)
+    Ok(address)
+}
+
+fn new_socket(kind: i32) -> sys::Result<Fd> {
+    let kind = kind | libc::SOCK_CLOEXEC | libc::SOCK_NONBLOCK;
+    // SAFETY: takes no pointer.
+    unsafe { sys::call(libc::SYS_socket, [libc::AF_UNIX as usize, kind as usize]) }
+        .map(|fd| Fd(fd as i32))
+}
+
+pub fn connect(path: &[u8]) -> sys::Result<Fd> {
+    let (address, socket) = (address_of([path, &[]])?, new_socket(libc::SOCK_STREAM)?);
+    let args = [socket.0 as usize, &raw const address as usize, size_of_val(&address)];
+    // SAFETY: the address outlives the call.
+    unsafe { sys::call(libc::SYS_connect, args) }.map(|_| socket)
+}
+
+/// Gets a connection by sending its other end to the [`wire::DOOR`] beside the socket at `path`.
+pub fn knock(path: &[u8]) -> sys::Result<Fd> {
+    let mut address = address_of([split_path(path).0, wire::DOOR.as_bytes()])?;
+    let (socket, (ours, theirs)) = (new_socket(libc::SOCK_DGRAM)?, Fd::socket_pair()?);
+    let (mut byte, mut rights) = ([0], Rights::new(theirs.0));
+    let mut vector = vector_over(&mut byte);
+    let mut message = message_with(&mut vector, &mut rights);
+    (message.msg_name, message.msg_namelen) =
+        ((&raw mut address).cast(), size_of_val(&address) as _);
+    // SAFETY: the kernel only reads the message, whose parts outlive the call.
+    unsafe { sys::call(libc::SYS_sendmsg, [socket.0 as usize, &raw const message as usize]) }
+        .map(|_| ours)
+}
+
+/// The number and the board that a joining process gets ahead of its verdict.
+pub fn receive_welcome(socket: &Fd) -> sys::Result<(u32, Option<Fd>)> {
+    socket.wait(libc::POLLIN, wire::FIRST_BYTE_MS)?;
+    let (mut number, mut rights) = ([0; 4], Rights::new(-1));
+    let mut vector = vector_over(&mut number);
+    let mut message = message_with(&mut vector, &mut rights);
+    let args = [socket.0 as usize, &raw mut message as usize, libc::MSG_CMSG_CLOEXEC as usize];
+    // SAFETY: the kernel writes within the message's parts, which outlive the call.
+    match unsafe { sys::call(libc::SYS_recvmsg, args) }? {
+        4 => Ok((u32::from_le_bytes(number), (rights.fd >= 0).then(|| Fd(rights.fd)))),
+        _ => Err(Errno(libc::ECONNRESET)),
     }
 }
 
-/// Returns the verdict byte. A refusal's message goes to stderr.
+impl Rights {
+    fn new(fd: i32) -> Self {
+        // SAFETY: all zeros are a valid `cmsghdr`.
+        let mut header: libc::cmsghdr = unsafe { core::mem::zeroed() };
+        header.cmsg_len = (size_of::<libc::cmsghdr>() + size_of::<i32>()) as _;
+        (header.cmsg_level, header.cmsg_type) = (libc::SOL_SOCKET, libc::SCM_RIGHTS);
+        Self { header, fd }
+    }
+}
+
+fn vector_over(bytes: &mut [u8]) -> libc::iovec {
+    libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: bytes.len() }
+}
+
+fn message_with(vector: &mut libc::iovec, rights: &mut Rights) -> libc::msghdr {
+    // SAFETY: all zeros are a valid `msghdr`.
+    let mut message: libc::msghdr = unsafe { core::mem::zeroed() };
+    (message.msg_iov, message.msg_iovlen) = (vector, 1);
+    (message.msg_control, message.msg_controllen) =
+        ((&raw mut *rights).cast(), size_of::<Rights>() as _);
+    message
+}
+
 pub fn ask(socket: &Fd, question: Question<'_>, first_byte_ms: i32) -> sys::Result<u8> {
     send(socket, question, first_byte_ms)?;
+    await_verdict(socket, first_byte_ms)
+}
+
+/// Returns the verdict byte. The message of a refusal or a notice goes to stderr.
+pub fn await_verdict(socket: &Fd, first_byte_ms: i32) -> sys::Result<u8> {
     let mut patience = first_byte_ms;
     let verdict = loop {
         let mut byte = [0];
@@ -44,7 +114,7 @@ pub fn ask(socket: &Fd, question: Question<'_>, first_byte_ms: i32) -> sys::Resu
             (_, [verdict]) => break verdict,
         }
     };
-    if verdict == reply::REFUSE {
+    if verdict == reply::REFUSE || verdict == reply::NOTICE {
         let _ = with_text(1000, |message| {
             loop {
                 socket.wait(libc::POLLIN, wire::FIRST_BYTE_MS)?;
@@ -60,7 +130,7 @@ pub fn ask(socket: &Fd, question: Question<'_>, first_byte_ms: i32) -> sys::Resu
     Ok(verdict)
 }
 
-fn send(socket: &Fd, question: Question<'_>, patience: i32) -> sys::Result<()> {
+pub fn send(socket: &Fd, question: Question<'_>, patience: i32) -> sys::Result<()> {
     let lists = question.lists.iter().flat_map(|list| list.iter());
     let body = question.paths.iter().copied().chain(lists).map(CStr::to_bytes_with_nul);
     let length: usize = body.clone().map(<[u8]>::len).sum();

@@ -27,8 +27,7 @@ pub fn ask_elsewhere(session: &Session, mut question: Question<'_>, cause: Errno
     question.header.flags |= flag::FOR_PARENT;
     let helper = sys::fork(|| {
         if cause == Errno(libc::EMFILE) {
-            // Only the copy loses them.
-            [0, 1, 3, 4, 5, 6, 7, 8].map(Fd).into_iter().for_each(drop);
+            free_descriptors();
             if let Ok(allowed) = ask_supervisor(session, question) {
                 return if allowed { reply::ALLOW } else { reply::REFUSE };
             }
@@ -43,6 +42,18 @@ pub fn ask_elsewhere(session: &Session, mut question: Question<'_>, cause: Errno
             false
         }
     }
+}
+
+/// Whether the binary, judging alone, lets the call go on. `None` if it cannot be asked.
+pub fn ask_alone(session: &Session, question: Question<'_>) -> Option<bool> {
+    let helper = sys::fork(|| ask_binary(session, question).unwrap_or(NO_VERDICT));
+    let verdict = helper.ok()?.wait().filter(|&verdict| verdict != NO_VERDICT)?;
+    Some(verdict != reply::REFUSE)
+}
+
+/// Only for a copy of the process.
+pub fn free_descriptors() {
+    [0, 1, 3, 4, 5, 6, 7, 8].map(Fd).into_iter().for_each(drop);
 }
 
 fn ask_binary(session: &Session, question: Question<'_>) -> sys::Result<u8> {

@@ -15,7 +15,7 @@ use crate::session::{self, Session};
 use crate::strings::{Strings, base_name, is_absolute};
 use crate::sys::{self, Errno};
 use crate::wire::{Header, Kind, flag, reply};
-use crate::{environment, helper, ticket};
+use crate::{environment, files, helper, ticket};
 
 /// How long the caller may stand still for the supervisor's answer.
 const MOMENT_MS: i32 = 200;
@@ -109,6 +109,9 @@ fn clear(session: &Session, launch: Launch<'_>) -> sys::Result<Option<Child<'sta
         if !allowed {
             // The holder could report this only as an exit status, and a PATH search would stop.
             with_joined(&[folder[0], folder[1], path.to_bytes()], sys::check_executable)??;
+        }
+        if allowed && !session.ticket.backstop {
+            files::unseen::note(session, real.as_c_str());
         }
         Ok(allowed
             .then(|| if program::is_native(real.as_bytes()) { Child::Native } else { Child::Any }))

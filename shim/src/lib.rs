@@ -11,6 +11,8 @@
 #![cfg_attr(not(preloaded), allow(dead_code))]
 #![cfg_attr(not(test), deny(clippy::indexing_slicing, clippy::unwrap_used, clippy::panic))]
 
+pub mod board;
+pub mod change;
 pub mod ticket;
 pub mod wire;
 
@@ -19,6 +21,7 @@ mod arch;
 mod buffer;
 mod channel;
 mod environment;
+mod files;
 mod helper;
 mod hooks;
 mod launch;
@@ -26,10 +29,12 @@ mod next;
 mod program;
 mod session;
 mod strings;
+mod symbols;
 mod sys;
 
+pub use files::unseen::is_unseen;
 use hermes_shim_gate::Table;
-pub use sys::{Errno, call as raw_call};
+pub use sys::{Errno, call as raw_call, wait_while, wake};
 
 #[cfg(preloaded)]
 const GATE: Table<'static> = Table::new(include_bytes!(env!("HERMES_SHIM_GATE")));

@@ -4,12 +4,12 @@
 
 use core::ffi::{CStr, c_int, c_long, c_void};
 use core::marker::PhantomData;
-use core::sync::atomic::{AtomicPtr, Ordering::Relaxed};
+use core::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::Relaxed};
 
 use libc::{FILE, c_char, pid_t, posix_spawn_file_actions_t, posix_spawnattr_t};
 
 use crate::strings::Strings;
-use crate::sys;
+use crate::{symbols, sys};
 
 /// A function of type `F`, once it has been found.
 pub struct Next<F>(AtomicPtr<c_void>, PhantomData<F>);
@@ -26,6 +26,75 @@ impl<F: Copy> Next<F> {
     }
 }
 
+/// A function that is looked up when it is first needed: its address, doubled, plus 1 if it is libc's.
+pub struct Lazy(AtomicUsize);
+
+/// A function whose arguments are all integers or pointers.
+#[derive(Clone, Copy)]
+pub struct Function {
+    address: usize,
+    pub is_libcs: bool,
+}
+
+/// An identifier as a C string.
+macro_rules! name {
+    ($name:ident) => {
+        const {
+            match CStr::from_bytes_with_nul(concat!(stringify!($name), "\0").as_bytes()) {
+                Ok(name) => name,
+                Err(_) => c"",
+            }
+        }
+    };
+}
+pub(crate) use name;
+
+impl Lazy {
+    pub const fn new() -> Self {
+        Self(AtomicUsize::new(0))
+    }
+
+    #[inline(never)]
+    pub fn get(&self, name: &CStr) -> Option<Function> {
+        if self.0.load(Relaxed) == 0 {
+            let found = symbols::find_next(name)?;
+            self.0.store((found.address as usize) << 1 | usize::from(found.is_libcs), Relaxed);
+        }
+        let word = self.0.load(Relaxed);
+        Some(Function { address: word >> 1, is_libcs: word & 1 == 1 })
+    }
+}
+
+impl Function {
+    /// For a function that fails with -1.
+    ///
+    /// # Safety
+    /// The arguments must be valid for it.
+    pub unsafe fn call(self, args: [usize; 5]) -> sys::Result<usize> {
+        // SAFETY: passed on from the caller.
+        match unsafe { self.invoke(args) } as c_int {
+            -1 => Err(sys::errno()),
+            value => Ok(value as usize),
+        }
+    }
+
+    /// For a function that fails with a null pointer.
+    ///
+    /// # Safety
+    /// The arguments must be valid for it.
+    pub unsafe fn call_for_pointer(self, args: [usize; 5]) -> sys::Result<usize> {
+        // SAFETY: passed on from the caller.
+        Some(unsafe { self.invoke(args) }).filter(|&pointer| pointer != 0).ok_or_else(sys::errno)
+    }
+
+    unsafe fn invoke(self, [a, b, c, d, e]: [usize; 5]) -> usize {
+        type Variadic = unsafe extern "C" fn(usize, ...) -> usize;
+        // SAFETY: on both machines such arguments travel in registers, variadic or not, and a
+        // function ignores those that it does not take.
+        unsafe { core::mem::transmute::<usize, Variadic>(self.address)(a, b, c, d, e) }
+    }
+}
+
 /// The first argument receives a pid, or a pidfd.
 pub type Spawn = unsafe extern "C" fn(
     *mut pid_t,
@@ -35,7 +104,6 @@ pub type Spawn = unsafe extern "C" fn(
     Strings<'_>,
     Strings<'_>,
 ) -> c_int;
-pub type Open = unsafe extern "C" fn(*const c_char, c_int, ...) -> c_int;
 type Execve = unsafe extern "C" fn(*const c_char, Strings<'_>, Strings<'_>) -> c_int;
 type OnPath = unsafe extern "C" fn(*const c_char) -> c_int;
 type Popen = unsafe extern "C" fn(*const c_char, *const c_char) -> *mut FILE;
@@ -49,8 +117,6 @@ pub static SYSTEM: Next<OnPath> = Next::unknown();
 pub static POPEN: Next<Popen> = Next::unknown();
 pub static KILL: Next<unsafe extern "C" fn(pid_t, c_int) -> c_int> = Next::unknown();
 pub static SIGQUEUE: Next<Sigqueue> = Next::unknown();
-pub static OPEN: Next<Open> = Next::unknown();
-pub static OPEN64: Next<Open> = Next::unknown();
 pub static CHROOT: Next<OnPath> = Next::unknown();
 /// Never null, as assembly jumps through it, and allocators call `syscall` before we are loaded.
 pub static SYSCALL: AtomicPtr<c_void> = AtomicPtr::new(bare_syscall as Syscall as *mut c_void);
@@ -62,8 +128,6 @@ pub fn find_all() {
     find(&POPEN.0, c"popen");
     find(&KILL.0, c"kill");
     find(&SIGQUEUE.0, c"sigqueue");
-    find(&OPEN.0, c"open");
-    find(&OPEN64.0, c"open64");
     find(&CHROOT.0, c"chroot");
     find(&SYSCALL, c"syscall");
     // A lookup that fails allocates, and leaves its error for the program's next `dlerror`.

@@ -59,6 +59,12 @@ pub fn get() -> Option<&'static Session> {
     unsafe { &*STORE.session.get() }.as_ref()
 }
 
+/// The session, if it has been loaded. An allocator may open files while it starts, and loading
+/// would deadlock with it.
+pub fn loaded() -> Option<&'static Session> {
+    (STATE.load(Acquire) == READY).then(get)?
+}
+
 fn load() {
     let inherited = Strings::environment().value(ticket::VARIABLE);
     match inherited.filter(|text| Ticket::parse(text).is_some()) {
@@ -83,6 +89,7 @@ fn keep(text: &[u8]) -> Option<&'static Session> {
 /// The process entered another root, where the guard's files may be missing.
 pub fn note_root_change() {
     ROOT_CHANGED.store(true, Relaxed);
+    crate::files::forget_membership();
 }
 
 pub fn root_changed() -> bool {

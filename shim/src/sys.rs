@@ -2,6 +2,7 @@
 
 use core::ffi::{CStr, c_int, c_long};
 use core::mem::MaybeUninit;
+use core::sync::atomic::{AtomicU32, Ordering::Acquire};
 
 use crate::arch;
 use crate::wire::{PROBE, PROBE_ERRNO};
@@ -100,7 +101,7 @@ pub fn keep_across_exec(fd: c_int) -> Result<()> {
     unsafe { call(libc::SYS_fcntl, [fd as usize, libc::F_SETFD as usize, 0]) }.map(drop)
 }
 
-fn retry(mut attempt: impl FnMut() -> Result<usize>) -> Result<usize> {
+pub fn retry(mut attempt: impl FnMut() -> Result<usize>) -> Result<usize> {
     loop {
         match attempt() {
             Err(Errno(libc::EINTR)) => {}
@@ -125,15 +126,18 @@ pub fn working_dir(into: &mut [u8]) -> Result<usize> {
         .map(|with_nul| with_nul.saturating_sub(1))
 }
 
+/// `fstatat`. The kernel checks the address of the name.
+pub fn status(dir: c_int, name: usize, flags: c_int) -> Result<libc::stat> {
+    let mut status = MaybeUninit::<libc::stat>::zeroed();
+    let args = [dir as usize, name, status.as_mut_ptr() as usize, flags as usize];
+    // SAFETY: all zeros are a valid `stat`, which the kernel fills.
+    unsafe { call(libc::SYS_newfstatat, args).map(|_| status.assume_init()) }
+}
+
 /// Fails as `execve` would, if the file is missing, not a regular file or not executable.
 pub fn check_executable(path: &CStr) -> Result<()> {
-    let mut status = MaybeUninit::<libc::stat>::zeroed();
     let path = path.as_ptr() as usize;
-    // SAFETY: the path is NUL-terminated, and all zeros are a valid `stat`, which the kernel fills.
-    let mode = unsafe {
-        call(libc::SYS_newfstatat, [CWD, path, status.as_mut_ptr() as usize])?;
-        status.assume_init().st_mode
-    };
+    let mode = status(libc::AT_FDCWD, path, 0)?.st_mode;
     // SAFETY: the path is NUL-terminated.
     let allowed = unsafe { call(libc::SYS_faccessat, [CWD, path, libc::X_OK as usize]) };
     if mode & libc::S_IFMT != libc::S_IFREG || allowed == Err(Errno(libc::EACCES)) {
@@ -145,6 +149,53 @@ pub fn check_executable(path: &CStr) -> Result<()> {
 pub fn pid() -> c_int {
     // SAFETY: takes no pointer.
     unsafe { call(libc::SYS_getpid, []) }.unwrap_or(0) as c_int
+}
+
+pub fn thread() -> c_int {
+    // SAFETY: takes no pointer.
+    unsafe { call(libc::SYS_gettid, []) }.unwrap_or(0) as c_int
+}
+
+pub fn user() -> u32 {
+    // SAFETY: takes no pointer.
+    unsafe { call(libc::SYS_geteuid, []) }.unwrap_or(0) as u32
+}
+
+fn monotonic_time() -> libc::timespec {
+    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the kernel writes one `timespec`.
+    let _ = unsafe {
+        call(libc::SYS_clock_gettime, [libc::CLOCK_MONOTONIC as usize, &raw mut now as usize])
+    };
+    now
+}
+
+pub fn seconds() -> i64 {
+    monotonic_time().tv_sec
+}
+
+/// Wakes whoever waits on a word of shared memory.
+pub fn wake(word: &AtomicU32) {
+    // SAFETY: the kernel does not write to the word.
+    let _ =
+        unsafe { call(libc::SYS_futex, [word.as_ptr() as usize, libc::FUTEX_WAKE as usize, 1]) };
+}
+
+/// Waits while a word of shared memory has this value, for at most so long.
+pub fn wait_while(word: &AtomicU32, value: u32, milliseconds: i32) {
+    let now = monotonic_time();
+    let nanoseconds = now.tv_nsec + i64::from(milliseconds) * 1_000_000;
+    let (seconds, rest) = (nanoseconds / 1_000_000_000, nanoseconds % 1_000_000_000);
+    // A deadline, so that a storm of signals cannot stretch the wait.
+    let deadline = libc::timespec { tv_sec: now.tv_sec + seconds, tv_nsec: rest };
+    let (address, kind) = (word.as_ptr() as usize, libc::FUTEX_WAIT_BITSET as usize);
+    let args = [address, kind, value as usize, &raw const deadline as usize, 0, u32::MAX as usize];
+    while word.load(Acquire) == value {
+        // SAFETY: the kernel reads the word and the deadline.
+        if !matches!(unsafe { call(libc::SYS_futex, args) }, Ok(_) | Err(Errno(libc::EINTR))) {
+            break;
+        }
+    }
 }
 
 /// Whether the process is our child. It is not reaped.

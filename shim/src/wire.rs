@@ -21,6 +21,10 @@ pub const CLEARED: u64 = 0x6873_5f63_6c65_6172;
 pub const PROBE: u64 = 0x6873_5f70_726f_6265;
 pub const PROBE_ERRNO: i32 = 3_117;
 
+/// Beside the sensors' socket: a datagram socket that takes one end of a socket pair, for a process
+/// whose sandbox forbids `connect`.
+pub const DOOR: &str = "door";
+
 /// The subcommand that starts a session for a process that has the library and no ticket.
 pub const ADOPT_COMMAND: &core::ffi::CStr = c"--adopt";
 /// The subcommand that answers one question on its standard input, without a supervisor.
@@ -36,6 +40,10 @@ pub enum Kind {
     Write = 3,
     /// Text from a shell or agent hook. Body: directory, text, options as JSON, the environment.
     Text = 4,
+    /// A file is about to change. `numbers`: a [`crate::change::Summary`]. Body: the call's two
+    /// paths, and the spelling that the gate flags. A process that joins is first sent its number,
+    /// in four bytes, with the board's descriptor.
+    File = 5,
 }
 
 pub mod flag {
@@ -65,6 +73,8 @@ pub mod reply {
     pub const ALLOW: u8 = b'A';
     /// Allowed, but without the environment variables that the message lists, each ended by NUL.
     pub const ALLOW_WITHOUT: u8 = b'F';
+    /// A change of a file is allowed, and the message is for the program's stderr.
+    pub const NOTICE: u8 = b'N';
     /// Not settled: ask again from the holder, which can wait.
     pub const HOLD: u8 = b'H';
     pub const REFUSE: u8 = b'R';
@@ -127,7 +137,7 @@ impl Header {
         if version != VERSION {
             return Err(BadHeader::Version(version));
         }
-        let kinds = [Kind::Exec, Kind::Signal, Kind::Write, Kind::Text];
+        let kinds = [Kind::Exec, Kind::Signal, Kind::Write, Kind::Text, Kind::File];
         let kind =
             kinds.into_iter().find(|&known| known as u8 == kind).ok_or(BadHeader::Garbage)?;
         let body_len = u32::from_le_bytes(len);

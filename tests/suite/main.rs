@@ -26,3 +26,4 @@ mod shell_grammar;
 mod shells;
 mod slips;
 mod terminal;
+mod undo;

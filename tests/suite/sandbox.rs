@@ -129,7 +129,10 @@ fn a_known_agent_keeps_its_state_but_cannot_set_up_the_guard() {
         ./unlink ~/.hermes/shim.yaml ~/.hermes/.env\n";
     bench.script("hermes", script);
     compile(&bench, "unlink", "raw_unlink.c");
-    assert_eq!(bench.shim(&["exec", "--sandbox", "--", "./hermes"]).run().stdout, "own\n");
+    assert_eq!(
+        bench.shim(&["exec", "--sandbox", "--yolo", "--", "./hermes"]).run().stdout,
+        "own\n"
+    );
     assert!(bench.exists("~/.hermes/state") && bench.exists("~/.hermes/shim.yaml"));
 }
 

@@ -79,6 +79,8 @@ pub enum How {
     ModeOff,
     Grant,
     Allowlist,
+    /// Profile `relaxed` let it pass, as its files are saved.
+    Undoable,
     Timeout,
     NobodyThere,
     Withdrawn,

@@ -35,7 +35,7 @@ impl Access {
     fn ask(&self, what: u8, pid: i32) -> io::Result<OwnedFd> {
         let mut keeper = lock(&self.0);
         keeper.write_all(&[&[what], pid.to_le_bytes().as_slice()].concat())?;
-        descriptor::receive(&keeper)?.1.ok_or_else(|| io::ErrorKind::PermissionDenied.into())
+        descriptor::receive(&*keeper)?.1.ok_or_else(|| io::ErrorKind::PermissionDenied.into())
     }
 }
 

@@ -1,4 +1,4 @@
-//! Reading an exec's arguments out of the process that makes it, and its paths as it sees them.
+//! Reading a call's arguments out of the process that makes it, and its paths as it sees them.
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
@@ -8,6 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
+use hermes_shim_preload::change::{Call, Operand, Summary, detail};
 use hermes_shim_preload::wire::MAX_BODY;
 use nix::fcntl::{OFlag, OpenHow, ResolveFlag, openat2};
 use nix::sys::uio::{RemoteIoVec, process_vm_readv};
@@ -16,6 +17,7 @@ use nix::unistd::Pid;
 use crate::backstop::Access;
 use crate::base::descriptors::patiently;
 use crate::base::procfs;
+use crate::protocol::question::Report;
 
 /// No page is smaller, so an aligned piece of this size is mapped whole or not at all.
 const PIECE: u64 = 4096;
@@ -63,6 +65,41 @@ impl<'a> Caller<'a> {
             strings.push(string);
         }
         Ok(strings)
+    }
+
+    pub fn word(&mut self, address: u64) -> io::Result<u32> {
+        let mut bytes = [0; 4];
+        for (offset, byte) in (0..).zip(&mut bytes) {
+            *byte = self.rest_of_piece(address.wrapping_add(offset))?[0];
+        }
+        Ok(u32::from_le_bytes(bytes))
+    }
+
+    /// What a call that changes files is about to do, as the library would leave it to be worked out.
+    pub fn report(&mut self, call: Call, mut args: [u64; 6]) -> io::Result<Option<Report>> {
+        if call == Call::OpenAt2 {
+            args[2] = self.word(args[2])?.into();
+        }
+        let Some(change) = call.change(args.map(|word| word as usize)) else { return Ok(None) };
+        let mut spell = |operand: Operand| {
+            let name =
+                operand.name.map_or(Ok(Vec::new()), |address| self.string(address as u64))?;
+            let base = if operand.dir == libc::AT_FDCWD {
+                "cwd".into()
+            } else {
+                format!("fd/{}", operand.dir)
+            };
+            Ok::<_, io::Error>(Path::new("/proc/self").join(base).join(OsStr::from_bytes(&name)))
+        };
+        let (first, second) =
+            (spell(change.first)?, change.second.map(&mut spell).transpose()?.unwrap_or_default());
+        let summary = Summary {
+            action: change.action,
+            details: change.details | detail::UNRESOLVED,
+            thread: self.thread,
+            actor: 0,
+        };
+        Ok(Some(Report { summary, first, second, flagged: PathBuf::new() }))
     }
 
     fn rest_of_piece(&mut self, address: u64) -> io::Result<&[u8]> {

@@ -1,7 +1,10 @@
 //! The calls that the backstop watches, and the BPF program that picks them out.
 
+use hermes_shim_preload::change::{self, CHANGING_FLAGS, COLUMNS, Call, NO_CALL};
 use hermes_shim_preload::wire::{CLEARED, HARMLESS_SIGNALS, PROBE, PROBE_ERRNO};
-use libc::{BPF_ABS, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_K, BPF_LD, BPF_RET, BPF_W, sock_filter};
+use libc::{
+    BPF_ABS, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_JSET, BPF_K, BPF_LD, BPF_RET, BPF_W, sock_filter,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Watched {
@@ -13,6 +16,7 @@ pub enum Watched {
     /// `tgkill` and `rt_tgsigqueueinfo`: a process, a thread, then the signal.
     SignalThread,
     SignalPidfd,
+    File(Call),
 }
 
 /// One way of making system calls.
@@ -69,16 +73,30 @@ impl Watched {
     /// Which argument is the signal.
     pub fn signal_argument(self) -> Option<usize> {
         match self {
-            Self::Execve | Self::Execveat => None,
+            Self::Execve | Self::Execveat | Self::File(_) => None,
             Self::SignalThread => Some(2),
             Self::Kill | Self::SignalTask | Self::SignalPidfd => Some(1),
         }
     }
 }
 
+impl Abi {
+    pub fn arguments(&self, call: &crate::base::sys::seccomp::Call) -> [u64; 6] {
+        call.args.map(|word| if self.pointer_size == 4 { u64::from(word as u32) } else { word })
+    }
+
+    fn calls(&self) -> impl Iterator<Item = (u32, Watched)> {
+        let column = COLUMNS[usize::from(self.pointer_size == 4)];
+        let files = change::CALLS.iter().filter(move |(_, numbers)| numbers[column] != NO_CALL);
+        files
+            .map(move |(call, numbers)| (numbers[column].into(), Watched::File(*call)))
+            .chain(self.numbers.into_iter().zip(CALLS))
+    }
+}
+
 pub fn identify(arch: u32, number: u32) -> Option<(&'static Abi, Watched)> {
     let abi = ABIS.iter().find(|abi| abi.audit_arch == arch)?;
-    Some((abi, CALLS[abi.numbers.iter().position(|&known| known == number)?]))
+    Some((abi, abi.calls().find(|&(known, _)| known == number)?.1))
 }
 
 /// Other calls are allowed by their number alone, which lets the kernel skip the filter for them.
@@ -86,10 +104,20 @@ pub fn program() -> Vec<sock_filter> {
     let for_abi = |abi: &Abi| {
         let refuse = finish(libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32);
         let mut code = vec![load(NUMBER), jump(BPF_JGE, X32, 1), refuse];
-        for (&number, call) in abi.numbers.iter().zip(CALLS) {
+        // The kernel's time to install a filter goes by its length, so most calls share one ending.
+        let is_plain = |call: Watched| {
+            call.signal_argument().is_none()
+                && !matches!(call, Watched::File(call) if call.flags_argument().is_some())
+        };
+        let (plain, others): (Vec<_>, Vec<_>) = abi.calls().partition(|&(_, call)| is_plain(call));
+        for (number, call) in others {
             code.extend(when_equal(number, for_call(call)));
         }
+        for (index, &(number, _)) in plain.iter().enumerate() {
+            code.push(sock_filter { jt: (plain.len() - index) as u8, ..jump(BPF_JEQ, number, 0) });
+        }
         code.push(finish(libc::SECCOMP_RET_ALLOW));
+        code.extend(for_call(Watched::Execve));
         when_equal(abi.audit_arch, code)
     };
     let by_abi = ABIS.iter().flat_map(for_abi);
@@ -98,7 +126,17 @@ pub fn program() -> Vec<sock_filter> {
 
 fn for_call(call: Watched) -> Vec<sock_filter> {
     let allow = finish(libc::SECCOMP_RET_ALLOW);
-    let mut code = when_marked(CLEARED, allow);
+    let mut code = Vec::new();
+    if let Watched::File(call) = call
+        && let Some(index) = call.flags_argument()
+    {
+        code.extend([
+            load(argument(index)),
+            sock_filter { jt: 1, ..jump(BPF_JSET, CHANGING_FLAGS as u32, 0) },
+            allow,
+        ]);
+    }
+    code.extend(when_marked(CLEARED, allow));
     if call == Watched::Kill {
         code.extend(when_marked(PROBE, finish(libc::SECCOMP_RET_ERRNO | PROBE_ERRNO as u32)));
     }

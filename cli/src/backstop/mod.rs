@@ -1,4 +1,4 @@
-//! The backstop: a seccomp filter that reports the execs and signals which the library cannot see.
+//! The backstop: a seccomp filter that reports the execs, signals and changes of files which the library cannot see.
 //!
 //! The library marks the calls that it has cleared, and the filter lets those pass, so each call is
 //! judged once. Like every seccomp notifier it reads arguments that a hostile thread could change

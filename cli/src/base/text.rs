@@ -45,6 +45,16 @@ pub fn list_some(items: &[impl AsRef<str>], most: usize) -> String {
     }
 }
 
+/// A number of bytes, for people.
+pub fn size(bytes: u64) -> String {
+    let units = [(40, "TB"), (30, "GB"), (20, "MB"), (10, "KB")];
+    match units.into_iter().find(|(shift, _)| bytes >> shift > 0) {
+        Some((shift, unit)) => format!("{:.1} {unit}", bytes as f64 / (1u64 << shift) as f64),
+        None if bytes == 1 => "1 byte".into(),
+        None => format!("{bytes} bytes"),
+    }
+}
+
 /// Tells the user something on stderr. A closed stderr is no reason to stop.
 pub fn announce(message: impl Display) {
     let message = message.to_string();

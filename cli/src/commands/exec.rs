@@ -95,7 +95,8 @@ fn start(args: &Args, mut program: Program) -> anyhow::Result<u8> {
     }
 
     let readable = [plan.settings.kit.dir().to_owned(), plan.settings.sensor_dir()];
-    let dir = plan.settings.dir.clone();
+    plan.settings.is_sandboxed = isolation.is_sandboxed();
+    let (dir, settings) = (plan.settings.dir.clone(), plan.settings.clone());
     let session = plan.open()?;
     let reach = Reach { workspace: workspace.as_deref(), cwd: &cwd, readable: &readable, env: &[] };
     let wrapped = isolation
@@ -107,6 +108,7 @@ fn start(args: &Args, mut program: Program) -> anyhow::Result<u8> {
     }
     let exit = front::run(session, Agent { program, env, backstop, is_sandboxed })?;
     drop(wrapped);
+    super::undo::sum_up(&settings);
     Ok(front::imitate(exit))
 }
 
@@ -115,7 +117,10 @@ fn join(args: &Args, ticket: &[u8], program: Program) -> anyhow::Result<u8> {
     let Some(mut ticket) = Ticket::parse(ticket) else {
         bail!("the enclosing session's ticket is damaged")
     };
-    let Overrides { yolo, mode, profile, timeout, wait } = args.overrides;
+    let Overrides { yolo, mode, profile, timeout, wait, no_undo } = args.overrides;
+    if no_undo || profile.is_some_and(|profile| profile != Profile::Strict) {
+        announce("already inside a session, whose profile and saving stay in force");
+    }
     if yolo || wait || timeout.is_some() || mode.is_some_and(|mode| mode != Mode::Manual) {
         announce("already inside a session, whose mode, timeout and approvers stay in force");
     }

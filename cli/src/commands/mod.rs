@@ -22,10 +22,11 @@ mod rules;
 mod scan;
 mod serve;
 mod shell;
+mod undo;
 mod watch;
 mod yolo;
 
-/// A command guard for AI agents: it judges what really runs, and asks you before the damage.
+/// A guard for AI agents: it asks before the irreversible, and can take back the rest.
 #[derive(Parser)]
 #[command(name = "hermes-shim", version)]
 pub struct Cli {
@@ -45,6 +46,16 @@ enum Command {
     CheckLine(shell::Args),
     /// Answer an agent's pre-tool hook, or install that hook
     Hook(hook::Args),
+    /// List the sessions, with what each changed
+    Sessions(undo::sessions::Args),
+    /// Show what a session did to files, step by step
+    Changes(undo::changes::Args),
+    /// Take back a session's last step, or more; exits 10 if something is left alone
+    Undo(undo::revert::UndoArgs),
+    /// Take back the last undo
+    Redo(undo::revert::RedoArgs),
+    /// Drop saved copies, to free their space or to be rid of a secret
+    Forget(undo::forget::Args),
     /// Prompt for the requests of all your sessions
     Watch(watch::Args),
     /// List the requests that wait for an answer
@@ -95,6 +106,11 @@ pub fn run() -> u8 {
         Command::Init(args) => shell::init(&args),
         Command::CheckLine(args) => shell::check_line(&args),
         Command::Hook(args) => hook::run(&args),
+        Command::Sessions(args) => undo::sessions::run(&args),
+        Command::Changes(args) => undo::changes::run(&args),
+        Command::Undo(args) => undo::revert::undo(&args),
+        Command::Redo(args) => undo::revert::redo(&args),
+        Command::Forget(args) => undo::forget::run(&args),
         Command::Watch(args) => watch::run(&args),
         Command::Pending(args) => pending::run(&args),
         Command::Approve(args) => answer::approve(&args),

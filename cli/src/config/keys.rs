@@ -91,6 +91,11 @@ pub static KEYS: &[Key] = &[
     key!(hermes "security.block_private_urls", block_private_urls, switch, plain),
     key!(hermes "terminal.env_passthrough", env_passthrough, names, plain),
     key!(hermes "terminal.credential_files", credential_files, files, paths),
+    key!(own "undo.enabled", undo.enabled, switch, plain),
+    key!(own "undo.max_age", undo.max_age, age, age),
+    key!(own "undo.max_size", undo.max_size, size, size),
+    key!(own "undo.max_copy", undo.max_copy, size_or_zero, size),
+    key!(own "undo.exclude", undo.exclude, path_globs, plain),
     key!(own "sandbox.processes", sandbox.processes, count, plain),
     key!(own "sandbox.memory", sandbox.memory_bytes, size_or_zero, size),
     key!(own "sandbox.cpus", sandbox.cpus, number, number),
@@ -205,6 +210,11 @@ fn number(number: &f64) -> Value {
 
 fn seconds(duration: &std::time::Duration) -> Value {
     number(&duration.as_secs_f64())
+}
+
+fn age(age: &std::time::Duration) -> Value {
+    let days = age.as_secs_f64() / 86_400.0;
+    json!(if days.fract() == 0.0 { format!("{days}d") } else { format!("{}s", age.as_secs_f64()) })
 }
 
 fn size(bytes: &u64) -> Value {

@@ -48,6 +48,21 @@ impl<'a> Reader<'a> {
         Ok(globs)
     }
 
+    /// Globs for paths. One that was typed wrongly only leaves more saved, so it is taken as it is.
+    pub fn path_globs(&mut self) -> Result<Vec<String>, Fault> {
+        let mut globs = Vec::new();
+        for (item, text) in self.texts()? {
+            for glob in self.pieces(item, text) {
+                if !typography::readings(&glob).is_empty() {
+                    let (shown, cause) = (typography::spelled_out(&glob), typography::CAUSE);
+                    self.remark(item, format!("`{shown}` has {cause}; type it again"));
+                }
+                globs.push(glob);
+            }
+        }
+        Ok(globs)
+    }
+
     /// A list of words that hold no comma or space, so that `a, b` can only mean two.
     pub fn names(&mut self) -> Result<Vec<String>, Fault> {
         Ok(self.texts()?.into_iter().flat_map(|(_, text)| words(text)).collect())

@@ -33,7 +33,7 @@ pub use load::check_text;
 pub use misplaced::files as misnamed_files;
 pub use types::{
     Backstop, ContextScan, DmBehavior, EnvFilter, Mode, SandboxLimits, Secret, SmartModel,
-    parse_profile,
+    UndoSettings, parse_profile,
 };
 
 /// What a new `shim.yaml` starts as.
@@ -58,6 +58,7 @@ pub struct Config {
     pub credential_files: Vec<PathBuf>,
     pub env_filter: EnvFilter,
     pub sandbox: SandboxLimits,
+    pub undo: UndoSettings,
     pub context_scan: ContextScan,
     pub smart: SmartModel,
     pub chats: Chats,
@@ -91,6 +92,7 @@ impl Default for Config {
             credential_files: Vec::new(),
             env_filter: EnvFilter::None,
             sandbox: SandboxLimits::default(),
+            undo: UndoSettings::default(),
             context_scan: ContextScan::Warn,
             smart: SmartModel::default(),
             chats: Chats::default(),

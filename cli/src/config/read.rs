@@ -15,6 +15,8 @@ const SECONDS: &[(&[&str], f64)] = &[
     (&["", "s", "sec", "second", "seconds"], 1.0),
     (&["m", "min", "minute", "minutes"], 60.0),
     (&["h", "hour", "hours"], 3600.0),
+    (&["d", "day", "days"], 86_400.0),
+    (&["w", "week", "weeks"], 7.0 * 86_400.0),
 ];
 const BYTES: &[(&[&str], f64)] = &[
     (&["", "b"], 1.0),
@@ -95,7 +97,7 @@ impl<'a> Reader<'a> {
     }
 
     pub fn profile(&self) -> Result<Profile, Fault> {
-        parse_profile(&self.word()).map_err(|_| self.expected("balanced or strict"))
+        parse_profile(&self.word()).map_err(|_| self.expected("relaxed, balanced or strict"))
     }
 
     fn quantity(&self, units: &[(&[&str], f64)]) -> Option<f64> {
@@ -109,6 +111,13 @@ impl<'a> Reader<'a> {
     pub fn duration(&self) -> Result<Duration, Fault> {
         let seconds = self.quantity(SECONDS).map(|seconds| seconds.min(LONGEST_WAIT));
         seconds.map(Duration::from_secs_f64).ok_or_else(|| self.expected("a number of seconds"))
+    }
+
+    /// It needs its unit: a bare 14 could be meant as days, and as seconds would drop every save.
+    pub fn age(&self) -> Result<Duration, Fault> {
+        let seconds = self.quantity(SECONDS).filter(|_| self.word().ends_with(char::is_alphabetic));
+        let age = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        age.ok_or_else(|| self.expected("a time with its unit, such as 14d or 12h"))
     }
 
     pub fn size(&self) -> Result<u64, Fault> {

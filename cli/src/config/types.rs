@@ -75,9 +75,28 @@ pub enum DmBehavior {
 
 pub fn parse_profile(name: &str) -> Result<Profile, String> {
     match name.to_ascii_lowercase().as_str() {
+        "relaxed" => Ok(Profile::Relaxed),
         "balanced" => Ok(Profile::Balanced),
         "strict" => Ok(Profile::Strict),
-        _ => Err("the profiles are balanced and strict".into()),
+        _ => Err("the profiles are relaxed, balanced and strict".into()),
+    }
+}
+
+/// What is saved, and for how long.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct UndoSettings {
+    pub enabled: bool,
+    pub max_age: Duration,
+    pub max_size: u64,
+    /// The largest file that is copied.
+    pub max_copy: u64,
+    pub exclude: Vec<String>,
+}
+
+impl Default for UndoSettings {
+    fn default() -> Self {
+        let max_age = Duration::from_secs(14 * 86_400);
+        Self { enabled: true, max_age, max_size: 5 << 30, max_copy: 256 << 20, exclude: Vec::new() }
     }
 }
 

@@ -14,9 +14,9 @@ use crate::base::exit::{NOT_FOUND, OWN_FAILURE, REFUSED};
 use crate::base::procfs::Process;
 use crate::base::sys;
 use crate::base::text::announce;
-use crate::protocol::question::{self, Program, Question, Ruling, Subject};
+use crate::protocol::question::{self, Message, Program, Question, Ruling, Subject};
 use crate::session::environment::{Environment, own_ticket};
-use crate::supervisor::judge_alone;
+use crate::supervisor::{judge_alone, judge_report_alone};
 
 /// The holder's `main`. Its arguments are those of the program at `path`.
 pub fn run(path: OsString) -> u8 {
@@ -42,9 +42,19 @@ pub fn program(path: PathBuf, argv: Vec<Vec<u8>>) -> Program {
 pub fn run_guarded(ticket: &Ticket<'_>, program: &Program, mut env: Environment) -> u8 {
     env.guard(ticket);
     match obtain_leave(ticket, program, &mut env) {
-        Ok(()) => report(&program.path, &exec(program, &env, true)),
+        Ok(()) => {
+            if !ticket.backstop && is_unseen(&program.real_path) {
+                let _ = question::announce_unseen(ticket.socket, &program.real_path);
+            }
+            report(&program.path, &exec(program, &env, true))
+        }
         Err(status) => status,
     }
+}
+
+fn is_unseen(program: &Path) -> bool {
+    CString::new(program.as_os_str().as_bytes())
+        .is_ok_and(|path| hermes_shim_preload::is_unseen(&path))
 }
 
 /// Gets the verdict on a program that this process is about to become.
@@ -121,13 +131,17 @@ pub fn answer_alone() -> u8 {
     let answer = || -> io::Result<()> {
         // As a file: the sandboxes that cut off the supervisor forbid socket calls too.
         let mut channel = File::from(io::stdin().as_fd().try_clone_to_owned()?);
-        let (question, _) = question::read_question(&mut channel)?;
+        let (message, _) = question::read_message(&mut channel)?;
         let text = own_ticket().unwrap_or_default();
         let ticket = Ticket::parse(&text).ok_or(io::ErrorKind::InvalidInput)?;
         // Our parent is the library's helper, and its parent the process that asks.
         let caller = Process::current().and_then(|own| own.ancestry().nth(2)).unwrap_or_default();
         let cause = io::Error::other("no answer on its socket");
-        channel.write_all(&judge_alone(&ticket, &caller, &question, &cause).encode())
+        let ruling = match message {
+            Message::Question(question) => judge_alone(&ticket, &caller, &question, &cause),
+            Message::Report(report) => judge_report_alone(&ticket, &caller, &report, &cause),
+        };
+        channel.write_all(&ruling.encode())
     };
     answer().map_or(OWN_FAILURE, |()| 0)
 }

@@ -3,6 +3,8 @@
 //! ```text
 //! RUNTIME/RUN_ID/approver             the approvers' socket
 //!                sensor/socket        the sensors' socket; a sandbox sees only this folder
+//!                sensor/door          the same, for a process that may not `connect`
+//!                sensor/unsaved       the places that the library need not report
 //!                sensor/session.json  the settings, for a holder that must judge alone
 //! ```
 
@@ -18,4 +20,4 @@ pub mod world;
 pub use handle::{Handle, TextQuestion, TextRuling, current, enclosing_ticket, marked_session};
 pub use membership::inside;
 pub use plan::{Overrides, Plan, Session, means_yolo, yolo_in_environment};
-pub use settings::Settings;
+pub use settings::{Settings, socket_in};

@@ -1,20 +1,22 @@
 //! From the config and the flags to a session whose sockets listen.
 
 use std::fs::{self, File};
-use std::os::unix::net::{UnixListener, UnixStream};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::{UnixDatagram, UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Context;
 use hermes_shim_preload::ticket::Ticket;
+use hermes_shim_preload::wire::DOOR;
 use hermes_shim_rules::{Judge, Policy, Profile, quote_argv};
 
 use super::Settings;
 use super::kit::Kit;
 use crate::audit;
-use crate::base::hermes;
 use crate::base::paths::{Paths, create_private_dir};
 use crate::base::text::announce;
+use crate::base::{hermes, sys};
 use crate::config::{Config, Mode};
 use crate::protocol::approval::{RunKind, client, wire};
 use crate::session::world;
@@ -28,7 +30,7 @@ pub struct Overrides {
     /// Who answers: a person, a model first, or nobody
     #[arg(long, value_name = "MODE")]
     pub mode: Option<Mode>,
-    /// `balanced` judges effects; `strict` also asks about every `rm -r`, `sh -c` and the like
+    /// `balanced` judges effects; `relaxed` asks only for what cannot be undone; `strict` also asks about every `rm -r`, `sh -c` and the like
     #[arg(long, value_name = "PROFILE", value_parser = crate::config::parse_profile)]
     pub profile: Option<Profile>,
     /// Deny a request that has no answer after this long
@@ -37,6 +39,9 @@ pub struct Overrides {
     /// Let requests wait even when nobody is there to answer, for `pending` and `approve`
     #[arg(long)]
     pub wait: bool,
+    /// Do not save what the session destroys
+    #[arg(long)]
+    pub no_undo: bool,
 }
 
 fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
@@ -56,6 +61,9 @@ pub struct Session {
     pub plan: Plan,
     pub sensors: UnixListener,
     pub approvers: UnixListener,
+    /// For a session with members: the board's memory, and the door beside the sensors' socket.
+    pub board: Option<OwnedFd>,
+    pub door: Option<UnixDatagram>,
     /// Keeps a newer release from clearing the library away.
     pub kit_lock: File,
 }
@@ -77,6 +85,7 @@ impl Plan {
         settings.mode = overrides.mode.unwrap_or(config.mode);
         settings.yolo = overrides.yolo || yolo_in_environment();
         settings.wait = overrides.wait;
+        settings.undo.enabled &= !overrides.no_undo;
         let policy = policy_of(&settings, &config)?;
         let workspace = settings.workspace.as_deref();
         config.warnings.extend(world::pack_warnings(&settings.paths, workspace, &policy.packs));
@@ -109,6 +118,12 @@ impl Plan {
                 shunned.display()
             ));
         }
+        if self.settings.profile == Profile::Relaxed
+            && self.settings.has_members()
+            && !self.settings.saves_files()
+        {
+            announce("undo is off, so profile relaxed asks as balanced does.");
+        }
         let rest = "commands run without asking. Hardline rules and approvals.deny still block.";
         if self.settings.yolo {
             announce(format_args!("YOLO mode is on: {rest}"));
@@ -133,7 +148,12 @@ impl Plan {
         let sensors = listen(settings.socket())?;
         let approvers = listen(settings.dir.join(wire::SOCKET))?;
         let kit_lock = settings.kit.lock()?;
-        Ok(Session { plan: self, sensors, approvers, kit_lock })
+        let board = settings.has_members().then(|| sys::board::create().ok()).flatten();
+        let door = settings
+            .has_members()
+            .then(|| UnixDatagram::bind(settings.sensor_dir().join(DOOR)).ok())
+            .flatten();
+        Ok(Session { plan: self, sensors, approvers, board, door, kit_lock })
     }
 }
 

@@ -12,7 +12,7 @@ use super::kit::Kit;
 use crate::base::clock::FileClock;
 use crate::base::paths::Paths;
 use crate::base::procfs::ProcessId;
-use crate::config::{Config, Mode, dotenv};
+use crate::config::{Config, Mode, UndoSettings, dotenv};
 use crate::protocol::approval::RunKind;
 
 const FILE: &str = "sensor/session.json";
@@ -43,6 +43,13 @@ pub struct Settings {
     pub lost_privileges: bool,
     /// The programs that the library reports beyond its gate; `None` for all.
     pub extra_programs: Option<Vec<String>>,
+    /// Where it started.
+    #[serde(default)]
+    pub cwd: PathBuf,
+    #[serde(default)]
+    pub undo: UndoSettings,
+    #[serde(default)]
+    pub is_sandboxed: bool,
 }
 
 impl Settings {
@@ -69,6 +76,9 @@ impl Settings {
             backstop: false,
             lost_privileges: false,
             extra_programs: Some(Vec::new()),
+            cwd: std::env::current_dir().unwrap_or_default(),
+            undo: config.undo.clone(),
+            is_sandboxed: false,
             paths,
         }
     }
@@ -92,12 +102,16 @@ impl Settings {
     }
 
     pub fn socket(&self) -> PathBuf {
-        self.dir.join("sensor/socket")
+        socket_in(&self.dir)
     }
 
     /// Whether sensors watch this session's processes, as opposed to hooks that only show text.
     pub fn has_members(&self) -> bool {
         matches!(self.kind, RunKind::Exec | RunKind::Preload)
+    }
+
+    pub fn saves_files(&self) -> bool {
+        self.undo.enabled && self.has_members()
     }
 
     /// Whether the agent, or any other process of the session, still runs.
@@ -159,4 +173,9 @@ impl Settings {
 /// The folder of the session that issued a ticket.
 pub fn dir_of<'a>(ticket: &Ticket<'a>) -> Option<&'a Path> {
     Path::new(std::ffi::OsStr::from_bytes(ticket.socket)).ancestors().nth(2)
+}
+
+/// The sensors' socket of the session that has this folder.
+pub fn socket_in(dir: &Path) -> PathBuf {
+    dir.join("sensor/socket")
 }

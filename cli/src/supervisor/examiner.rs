@@ -5,12 +5,13 @@
 //! holder that has lost its supervisor can use one too.
 
 use std::os::unix::fs::MetadataExt;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use hermes_shim_preload::ticket::Ticket;
 use hermes_shim_rules::{Exec, Finding, Scene};
 
 use super::hosts::Hosts;
+use super::kin::Kin;
 use super::lineage::{Former, Lineage};
 use super::refusal::Reach;
 use super::rules::Rules;
@@ -32,7 +33,11 @@ pub struct Examiner {
     rules: Mutex<Arc<Rules>>,
     lineage: Arc<Mutex<Lineage>>,
     containers: Arc<world::Containers>,
+    journal: OnceLock<Journal>,
 }
+
+/// Says whether the session made a path.
+type Journal = Arc<dyn Fn(&std::path::Path) -> Option<bool> + Send + Sync>;
 
 /// A question with its findings.
 pub struct Case {
@@ -48,6 +53,8 @@ pub struct Case {
     pub loses_secrets: bool,
     pub notice: String,
     pub reach: Reach,
+    /// The agent gives the text to a shell, as a new tool command.
+    pub is_tool_command: bool,
 }
 
 impl Examiner {
@@ -61,6 +68,7 @@ impl Examiner {
             containers: Arc::default(),
             rules: Mutex::new(Arc::new(Rules::new(plan.config, plan.policy))),
             lineage: Arc::new(Mutex::new(Lineage::new(plan.settings.began))),
+            journal: OnceLock::new(),
             settings: plan.settings,
         }
     }
@@ -77,6 +85,18 @@ impl Examiner {
 
     pub fn settings(&self) -> &Settings {
         &self.settings
+    }
+
+    pub fn consult(&self, journal: Journal) {
+        let _ = self.journal.set(journal);
+    }
+
+    pub fn kin_of(&self, process: &Process) -> Kin {
+        let ancestry = Some(self.ancestry(process))
+            .filter(|line| !line.is_empty())
+            .unwrap_or_else(|| vec![process.clone()]);
+        let is_orphan = ancestry.last().is_none_or(|oldest| oldest.id != self.settings.agent);
+        Kin::of(&mut lock(&self.lineage), ancestry, is_orphan)
     }
 
     pub fn log(&self) -> &audit::Log {
@@ -158,6 +178,12 @@ impl Examiner {
                 judge.exec(&exec, &scene, &world).findings
             }
             Subject::Write(path) => judge.write(path, &scene, &world).findings,
+            Subject::File { program, verb, path } => {
+                judge.file(program, *verb, path, &scene, &world).findings
+            }
+            Subject::MassDelete { program, command, folders } => {
+                vec![judge.mass_delete(command, program, folders)]
+            }
             Subject::Text { text, .. } => judge.text(text, &scene, &world).findings,
             &Subject::Signal { target, id, number } => {
                 signals::delivery(caller, &hosts, target, id, number)
@@ -181,6 +207,9 @@ impl Examiner {
             });
         Case {
             reach: Reach::of(&question.subject, opens_line),
+            is_tool_command: program
+                .is_some_and(|program| !program.is_agent && program.shell_text().is_some())
+                && hosts.is_started_by_agent(),
             findings,
             ancestry,
             is_orphan,
@@ -263,6 +292,10 @@ impl Examiner {
         let world = match self.settings.has_members() {
             true => world.in_session(&self.settings.run_id, caller),
             false => world,
+        };
+        let world = match self.journal.get().cloned() {
+            Some(journal) => world.with_journal(Box::new(move |path| journal(path))),
+            None => world,
         };
         match caller.foreign_root() {
             Some(root) => world.through(root),

@@ -48,6 +48,15 @@ pub struct Claimant<'a> {
     pub is_orphan: bool,
 }
 
+impl Once {
+    fn is_held_by(&self, Claimant { ancestry, is_orphan }: Claimant<'_>) -> bool {
+        let left_behind = is_orphan
+            && ancestry.first().is_some_and(|caller| caller.group == self.group)
+            && ancestry.last().is_some_and(|oldest| oldest.id.start >= self.given_at_tick);
+        left_behind || ancestry.iter().any(|process| process.id == self.process)
+    }
+}
+
 impl Grants {
     pub fn grant_once(&mut self, process: &Process, findings: &[Finding], automatic: bool) {
         self.tidy();
@@ -82,11 +91,7 @@ impl Grants {
             |id: ProcessId| claimant.ancestry.iter().any(|process| process.id == id);
         let Some(caller) = claimant.ancestry.first() else { return false };
         let holds = |grant: &Once| {
-            let began_later = |oldest: &Process| oldest.id.start >= grant.given_at_tick;
-            let left_behind = claimant.is_orphan
-                && caller.group == grant.group
-                && claimant.ancestry.last().is_some_and(began_later);
-            (descends_from(grant.process) || left_behind)
+            grant.is_held_by(claimant)
                 && grant.findings.iter().any(|granted| granted.covers(finding))
         };
         if self.once.iter().any(holds) {
@@ -111,6 +116,17 @@ impl Grants {
             return true;
         }
         false
+    }
+
+    /// Whether a command that was allowed, for whatever rule, has this path among its targets.
+    pub fn reaches(&self, claimant: Claimant<'_>, path: &Path) -> bool {
+        let is_line_of = |line: &&Line| {
+            claimant.ancestry.iter().any(|process| process.id == line.owner)
+                && line.given.elapsed() < LINE_LIFE
+        };
+        let of_lines = self.lines.iter().filter(is_line_of).flat_map(|line| &line.findings);
+        let held = self.once.iter().filter(|grant| grant.is_held_by(claimant));
+        held.flat_map(|grant| &grant.findings).chain(of_lines).any(|granted| granted.reaches(path))
     }
 
     pub fn session_covers(&self, finding: &Finding, workspace: Option<&Path>) -> bool {

@@ -33,7 +33,8 @@ impl Hosts {
         if let Some(program) = starting {
             extend(&mut line, program);
             if program.shell_text().is_some() {
-                lineage.note_shell(caller, program.spawns);
+                let is_tools = program.is_agent || is_started_by_agent(&line);
+                lineage.note_shell(caller, program.spawns, is_tools.then_some(&program.argv));
             }
         }
         let from_agent = || ancestry.iter().rev().map(|process| process.id);

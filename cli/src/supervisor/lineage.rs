@@ -1,9 +1,11 @@
 //! What a session remembers of its processes, because `/proc` forgets it: which began as `sh -c`
 //! and exactly when, and which have proved to be hosts.
 
+use std::cell::OnceCell;
 use std::collections::VecDeque;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use hermes_shim_rules::hosts::Step;
@@ -20,11 +22,26 @@ const SPAWN_TICKS: u64 = 5;
 const FORMER_WORDS: usize = 16;
 const FORMER_WORD_LEN: usize = 256;
 
+/// How many tool commands are remembered whole. A shell often gives its process to its last command.
+const MOST_COMMANDS: usize = 32;
+
+#[derive(Clone, Copy)]
 enum Shell {
     /// This process became a shell.
     Exec(ProcessId),
     /// This process was about to spawn one, whose pid nobody knew yet.
     Spawn { parent: i32, tick: u64 },
+}
+
+impl Shell {
+    fn is(&self, process: &Process) -> bool {
+        match *self {
+            Self::Exec(id) => id == process.id,
+            Self::Spawn { parent, tick } => {
+                parent == process.parent && (tick..=tick + SPAWN_TICKS).contains(&process.id.start)
+            }
+        }
+    }
 }
 
 /// What a process ran before it became the holder.
@@ -33,9 +50,13 @@ pub struct Former {
     pub argv: Vec<Vec<u8>>,
 }
 
+/// A tool command's shell, its arguments, and what they mean.
+type Command = (Shell, Vec<Vec<u8>>, OnceCell<Arc<str>>);
+
 pub struct Lineage {
     held: VecDeque<(ProcessId, Former)>,
     shells: VecDeque<(Shell, SystemTime)>,
+    commands: VecDeque<Command>,
     proved_hosts: Vec<ProcessId>,
     clock: FileClock,
     began: SystemTime,
@@ -47,6 +68,7 @@ impl Lineage {
         Self {
             shells: VecDeque::new(),
             held: VecDeque::new(),
+            commands: VecDeque::new(),
             proved_hosts: Vec::new(),
             clock: FileClock::new(),
             began,
@@ -70,7 +92,8 @@ impl Lineage {
         self.held.remove(at).map(|(_, former)| former)
     }
 
-    pub fn note_shell(&mut self, caller: &Process, spawns: bool) {
+    /// `argv` is given for a tool command.
+    pub fn note_shell(&mut self, caller: &Process, spawns: bool, argv: Option<&Vec<Vec<u8>>>) {
         if self.shells.len() >= TIDY_AT {
             let recent = current_tick().saturating_sub(100);
             self.shells.retain(|(shell, _)| match *shell {
@@ -84,16 +107,24 @@ impl Lineage {
             false => Shell::Exec(caller.id),
         };
         self.shells.push_back((shell, self.clock.now()));
+        if let Some(argv) = argv {
+            self.commands.truncate(MOST_COMMANDS);
+            self.commands.push_front((shell, argv.clone(), OnceCell::new()));
+        }
+    }
+
+    /// What the agent meant by the tool command that began as this process.
+    pub fn command_of(&self, process: &Process) -> Option<Arc<str>> {
+        // Of several that were spawned at once, only a shell that is still one can say which it is.
+        let own = process.arguments();
+        let mut candidates = self.commands.iter().filter(|(shell, ..)| shell.is(process));
+        let (_, argv, text) =
+            candidates.clone().find(|(_, argv, _)| *argv == own).or_else(|| candidates.next())?;
+        Some(Arc::clone(text.get_or_init(|| super::kin::command_text(argv))))
     }
 
     fn shell_start(&self, process: &Process) -> Option<SystemTime> {
-        let is_it = |shell: &Shell| match *shell {
-            Shell::Exec(id) => id == process.id,
-            Shell::Spawn { parent, tick } => {
-                parent == process.parent && (tick..=tick + SPAWN_TICKS).contains(&process.id.start)
-            }
-        };
-        self.shells.iter().find(|(shell, _)| is_it(shell)).map(|&(_, time)| time)
+        self.shells.iter().find(|(shell, _)| shell.is(process)).map(|&(_, time)| time)
     }
 
     /// When the process began, to be compared with the birth times of files.

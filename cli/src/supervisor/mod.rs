@@ -10,8 +10,10 @@ mod callback;
 mod covers;
 mod damage;
 mod examiner;
+mod files;
 mod grants;
 mod hosts;
+mod kin;
 mod lineage;
 mod notified;
 mod permission;
@@ -26,12 +28,12 @@ mod signals;
 mod smart;
 
 use std::io::Read;
-use std::os::unix::net::{UnixListener, UnixStream};
+use std::os::unix::net::{UnixDatagram, UnixListener, UnixStream};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-pub use alone::judge_alone;
+pub use alone::{judge_alone, judge_report_alone};
 pub use examiner::{Case, Examiner};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
@@ -43,6 +45,7 @@ use crate::base::sys::seccomp::Listener;
 use crate::session::{Session, Settings};
 use broker::Broker;
 use callback::Callbacks;
+use files::Files;
 use grants::Grants;
 use quota::{Place, Quota};
 
@@ -53,10 +56,11 @@ const HOUSEKEEPING: Duration = Duration::from_secs(2);
 const LAST_WORDS: Duration = Duration::from_millis(300);
 
 pub struct Supervisor {
-    pub examiner: Examiner,
+    pub examiner: Arc<Examiner>,
+    files: Arc<Files>,
     broker: Broker,
     callbacks: Callbacks,
-    grants: Mutex<Grants>,
+    grants: Arc<Mutex<Grants>>,
     yolo: AtomicBool,
     /// How many threads have something left to log or to send.
     busy: AtomicUsize,
@@ -78,19 +82,30 @@ pub fn run(Inheritance { session, backstop, access, mut lifeline }: Inheritance)
     let _ = nix::unistd::setsid();
     let _ = getrlimit(Resource::RLIMIT_NOFILE)
         .and_then(|(_, most)| setrlimit(Resource::RLIMIT_NOFILE, most, most));
-    let Session { plan, sensors, approvers, kit_lock: _kit_lock } = session;
+    let Session { plan, sensors, approvers, board, door, kit_lock: _kit_lock } = session;
     let yolo = plan.settings.yolo && !plan.settings.dir.join(YOLO_OFF).exists();
+    let (examiner, grants) = (Arc::new(Examiner::new(plan)), Arc::default());
+    let files = Arc::new(Files::new(Arc::clone(&examiner), Arc::clone(&grants), board));
+    if examiner.settings().has_members() {
+        let (journal, listener) = (Arc::clone(&files), Arc::clone(&files));
+        examiner.consult(Arc::new(move |path| journal.has_made(path)));
+        pool::keep_running(move || listener.listen());
+    }
     let supervisor = Arc::new(Supervisor {
-        examiner: Examiner::new(plan),
+        examiner,
+        files,
         broker: Broker::default(),
         callbacks: Callbacks::default(),
-        grants: Mutex::default(),
+        grants,
         yolo: yolo.into(),
         busy: 0.into(),
     });
     supervisor.accept(sensors, Some(&quota::CONNECTIONS), sensors::serve);
     supervisor
         .accept(approvers, None, |this, stream, peer, _| approvers::serve(this, stream, peer));
+    if let Some(door) = door {
+        supervisor.answer_door(door);
+    }
     if let Some(listener) = backstop {
         notified::serve(Arc::clone(&supervisor), listener, access);
     }
@@ -103,10 +118,14 @@ pub fn run(Inheritance { session, backstop, access, mut lifeline }: Inheritance)
                 supervisor.outlive_keeper();
                 break;
             }
-            Err(_) => drop(supervisor.settings().kit.restore()),
+            Err(_) => {
+                let _ = supervisor.settings().kit.restore();
+                supervisor.files.mind_the_disk();
+            }
         }
     }
     supervisor.broker.close();
+    supervisor.files.finish();
     let closed = Instant::now();
     while supervisor.busy.load(SeqCst) > 0 && closed.elapsed() < LAST_WORDS {
         std::thread::sleep(Duration::from_micros(200));
@@ -131,8 +150,25 @@ impl Supervisor {
         quota: Option<&'static Quota>,
         serve: fn(&Arc<Self>, UnixStream, i32, Option<Place<'static>>),
     ) {
+        self.serve_each(move || Ok(listener.accept()?.0), quota, serve);
+    }
+
+    /// The kernel names whoever made a socket pair as its peer, so these are known as well as any.
+    fn answer_door(self: &Arc<Self>, door: UnixDatagram) {
+        let next = move || {
+            Ok(sys::descriptor::receive(&door)?.1.ok_or(std::io::ErrorKind::InvalidData)?.into())
+        };
+        self.serve_each(next, None, sensors::serve);
+    }
+
+    fn serve_each(
+        self: &Arc<Self>,
+        next: impl Fn() -> std::io::Result<UnixStream> + Send + Sync + 'static,
+        quota: Option<&'static Quota>,
+        serve: fn(&Arc<Self>, UnixStream, i32, Option<Place<'static>>),
+    ) {
         let supervisor = Arc::clone(self);
-        let next = move |_| Ok((quota.map(Quota::take), listener.accept()?.0));
+        let next = move |_| Ok((quota.map(Quota::take), next()?));
         pool::start(Vec::new(), next, move |(place, stream)| {
             let is_trusted = |uid: u32| uid == 0 || uid == nix::unistd::geteuid().as_raw();
             if let Some(peer) =

@@ -8,6 +8,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use hermes_shim_preload::change;
 use hermes_shim_preload::ticket::{self, Ticket};
 use hermes_shim_preload::wire::target;
 use nix::poll::{PollFd, PollFlags, poll};
@@ -17,7 +18,7 @@ use super::pool::{self, MOST_THREADS};
 use crate::backstop::Access;
 use crate::backstop::caller::Caller;
 use crate::backstop::codex;
-use crate::backstop::filter::{self, Watched};
+use crate::backstop::filter::{self, Abi, Watched};
 use crate::base::procfs::{self, Process, ProcessId, split_entry};
 use crate::base::sync::lock;
 use crate::base::sys::process;
@@ -59,14 +60,39 @@ pub fn serve(supervisor: Arc<Supervisor>, listener: Listener, access: Access) {
         move |slot| receiver.listener.receive(slot),
         move |call| {
             // A call that got no answer would hang for good.
+            if let Some((abi, Watched::File(change))) = filter::identify(call.arch, call.number) {
+                let allowed =
+                    catch_unwind(AssertUnwindSafe(|| backstop.allows_change(&call, abi, change)));
+                // After EPERM, some agents try again in a way that they think will work.
+                return backstop.listener.answer(&call, allowed.unwrap_or(true), libc::EACCES);
+            }
             let allowed =
                 catch_unwind(AssertUnwindSafe(|| backstop.allows(&call))).unwrap_or(false);
-            backstop.listener.answer(&call, allowed);
+            backstop.listener.answer(&call, allowed, libc::EPERM);
         },
     );
 }
 
 impl Backstop {
+    fn allows_change(&self, call: &Call, abi: &Abi, change: change::Call) -> bool {
+        let report = Caller::new(call.thread, abi.pointer_size, &self.access)
+            .report(change, abi.arguments(call));
+        let report = report.inspect_err(|error| self.note_unreadable(call, error)).ok().flatten();
+        let Some((report, actor)) = report
+            .and_then(|report| Some((report, self.supervisor.files.actor_of_thread(call.thread)?)))
+        else {
+            return true;
+        };
+        if !self.listener.still_waits(call) {
+            return false;
+        }
+        let answer = self.supervisor.change_file(&actor, &report, Some(call.thread), &mut || {
+            self.listener.still_waits(call)
+        });
+        self.tell(call, &actor.process, &answer.message);
+        answer.is_allowed
+    }
+
     fn allows(&self, call: &Call) -> bool {
         let question = match self.question(call) {
             Ok(Some(question)) => question,
@@ -118,8 +144,7 @@ impl Backstop {
         let Some((abi, watched)) = filter::identify(call.arch, call.number) else {
             return Ok(None);
         };
-        let args =
-            call.args.map(|word| if abi.pointer_size == 4 { u64::from(word as u32) } else { word });
+        let args = abi.arguments(call);
         let mut caller = Caller::new(call.thread, abi.pointer_size, &self.access);
         let Some(signal_argument) = watched.signal_argument() else {
             let (dir, args) = if watched == Watched::Execve {
@@ -204,7 +229,7 @@ impl Backstop {
             process.filter(|process| !logged.contains(&process.name) && logged.len() < 1024)
         {
             self.supervisor.notice(format!(
-                "the backstop cannot read the memory of {} (pid {}), so its execs go on unjudged \
+                "the backstop cannot read the memory of {} (pid {}), so its execs and changes go on unjudged \
                  unless the library is loaded in it",
                 process.name, process.id.pid
             ));

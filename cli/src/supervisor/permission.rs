@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
-use hermes_shim_rules::{Finding, Verdict};
+use hermes_shim_rules::{Finding, Profile, Verdict};
 
 use super::broker::{Claim, Settlement};
 use super::covers::covers;
 use super::damage;
+use super::files::Prospect;
 use super::grants::Claimant;
 use super::refusal::{self, Cause};
 use super::showing::Shown;
@@ -24,6 +25,9 @@ use crate::protocol::approval::{Answer, Choice, ProcessLink, Request, RunKind, f
 use crate::protocol::question::{Program, Question, Ruling, Subject, TextMode, TextOptions};
 
 const MEASURING: Duration = Duration::from_millis(700);
+/// How long profile `relaxed` searches a command's files: in the holder, and while the caller stands still.
+const SEARCHING: Duration = Duration::from_secs(10);
+const MOMENT: Duration = Duration::from_millis(50);
 const LONGEST_CHAIN: usize = 12;
 
 impl Supervisor {
@@ -40,6 +44,10 @@ impl Supervisor {
         // A child that is about to start must find the library.
         let _ = self.settings().kit.restore();
         let mut case = self.examiner.examine(caller, question);
+        if case.is_tool_command {
+            let starters: Vec<_> = case.ancestry.iter().map(|process| process.id).collect();
+            self.files.end_bursts_of(&starters);
+        }
         let spawns = matches!(question.subject, Subject::Exec(Program { spawns: true, .. }));
         if spawns && !case.findings.is_empty() {
             // Grants belong to a process, and this one does not exist yet.
@@ -97,7 +105,11 @@ impl Supervisor {
                 self.refuse(shown.decision(&id, case, false, How::Hardline), case, &cause)
             };
         }
-        let (how, open) = self.standing_permission(case, &shown);
+        let (mut how, mut open) = self.standing_permission(case, &shown);
+        if self.relaxes(question, case, &shown, &open) {
+            (how, open) = (How::Undoable, Vec::new());
+            case.ancestry.first().inspect(|caller| self.files.promise_saves(caller.id));
+        }
         if open.is_empty() {
             return self.allow(case, question, shown.decision(&id, case, true, how));
         }
@@ -137,6 +149,26 @@ impl Supervisor {
             rules.config.allowlist.covers(finding, shown.text_for(finding), workspace).is_none()
         });
         (how, open)
+    }
+
+    /// Whether profile `relaxed` lets these findings pass.
+    fn relaxes(&self, question: &Question, case: &Case, shown: &Shown, open: &[Finding]) -> bool {
+        let is_local = |finding: &Finding| {
+            finding.is_only_about_files()
+                && case.workspace.as_ref().is_some_and(|workspace| finding.is_within(workspace))
+        };
+        let text = shown.script.as_ref().unwrap_or(&shown.command);
+        self.examiner.rules().config.profile == Profile::Relaxed
+            && matches!(question.subject, Subject::Exec(_) | Subject::Text { .. })
+            && !question.strict
+            && !open.is_empty()
+            && open.iter().all(is_local)
+            && Prospect::of(
+                self.settings(),
+                text,
+                open,
+                if question.can_wait { SEARCHING } else { MOMENT },
+            ) == Prospect::Undoable
     }
 
     fn request(
@@ -211,6 +243,11 @@ impl Supervisor {
             request.findings.iter().flat_map(|finding| finding.stakes.clone()).collect();
         let place = super::quota::MEASURING.take();
         request.damage = damage::measure(&stakes, request.cwd.as_ref(), MEASURING);
+        let text = request.script.as_ref().unwrap_or(&request.command);
+        request
+            .damage
+            .summary
+            .push(Prospect::of(self.settings(), text, &request.findings, MEASURING / 2).sentence());
         drop(place);
         if self.settings().mode == Mode::Smart {
             let (rules, id) = (self.examiner.rules(), request.approval_id.clone());

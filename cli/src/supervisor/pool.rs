@@ -41,6 +41,17 @@ where
     keep_one_idle(&pool, &mut lock(&pool.state));
 }
 
+/// Runs `work` in a thread of its own, and again whenever it panics.
+pub fn keep_running(work: impl Fn() + Send + 'static) {
+    let run = move || {
+        while catch_unwind(AssertUnwindSafe(&work)).is_err() {
+            std::thread::sleep(Duration::from_millis(20));
+        }
+    };
+    // Without it, reports on the board time out and come by the socket.
+    let _ = std::thread::Builder::new().stack_size(STACK_SIZE).spawn(run);
+}
+
 fn keep_one_idle<J, N, W>(pool: &Arc<Pool<N, W>>, state: &mut State)
 where
     J: Send + 'static,

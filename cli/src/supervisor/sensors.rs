@@ -6,6 +6,7 @@ use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use hermes_shim_preload::change::Action;
 use hermes_shim_preload::wire::reply;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
@@ -13,7 +14,7 @@ use super::Supervisor;
 use super::callback::Collected;
 use super::quota::{self, Place};
 use crate::base::procfs::Process;
-use crate::protocol::question::{self, Ruling, Subject};
+use crate::protocol::question::{self, Message, Report, Ruling, Subject};
 
 /// How long a client may take to say all that it has to say, or to take a reply.
 pub const PATIENCE: Duration = Duration::from_secs(10);
@@ -52,8 +53,11 @@ pub fn serve(
     place: Option<Place<'_>>,
 ) {
     let (question, for_parent) =
-        match question::read_question(&mut io::BufReader::new(Hurried::new(&stream))) {
-            Ok(question) => question,
+        match question::read_message(&mut io::BufReader::new(Hurried::new(&stream))) {
+            Ok((Message::Question(question), for_parent)) => (question, for_parent),
+            Ok((Message::Report(report), for_parent)) => {
+                return serve_report(supervisor, &stream, peer, for_parent, &report);
+            }
             Err(error) => {
                 let message = format!(
                     "hermes-shim: refused, as the supervisor cannot read the question: {error}\n"
@@ -94,6 +98,33 @@ pub fn serve(
         Some((stream, _)) => drop(stream.write_all(&ruling.encode())),
         None => supervisor.callbacks.leave(caller.id, &question, ruling),
     }
+}
+
+fn serve_report(
+    supervisor: &Arc<Supervisor>,
+    mut stream: &UnixStream,
+    peer: i32,
+    for_parent: bool,
+    report: &Report,
+) {
+    if let action @ (Action::Checkpoint | Action::Settle) = report.summary.action {
+        let _ = stream.write_all(&[reply::WAITING]);
+        supervisor.files.serve_reader(action);
+        return drop(stream.write_all(&[reply::ALLOW]));
+    }
+    let Some(caller) = identify(supervisor, peer, for_parent) else { return };
+    let actor = supervisor.files.welcome(stream, &caller, report);
+    let _ = stream.write_all(&[reply::WAITING]);
+    let (mut signal, mut last_sign) = (stream, Instant::now());
+    let mut keep_waiting = || {
+        if last_sign.elapsed() >= SIGN_OF_LIFE {
+            last_sign = Instant::now();
+            let _ = signal.write_all(&[reply::WAITING]);
+        }
+        !has_hung_up(signal)
+    };
+    let _ =
+        stream.write_all(&supervisor.change_file(&actor, report, None, &mut keep_waiting).encode());
 }
 
 /// The process whose question it is. Grants and hosts go by process, so an unknown one gets no

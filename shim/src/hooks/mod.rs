@@ -4,7 +4,9 @@
 //! Their safety contracts are those of the C functions of the same names.
 
 mod exec;
+mod files;
 mod open;
+mod redirection;
 mod shell;
 mod signal;
 mod spawn;

@@ -1,106 +1,164 @@
-//! Redirections: a shell that opens a protected path or a device for writing asks first.
-//!
-//! In any other program these hooks cost a comparison or two and no system call.
+//! The functions that open or create a file. One that only reads costs a comparison and a jump.
 
-use core::ffi::{CStr, c_char, c_int, c_uint};
-use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use core::ffi::{CStr, c_char, c_int};
 
-use crate::buffer::{Text, with_joined, with_text};
-use crate::channel::Question;
-use crate::next::{self, Next};
-use crate::strings::{c_str, is_absolute, split_path};
+use libc::FILE;
+
+use super::files::{Arguments, conclude, make_call, pad, six};
+use super::redirection;
+use crate::change::{CHANGING_FLAGS, CREAT_FLAGS, Call, Change, detail};
+use crate::files;
+use crate::next::{Function, Lazy, name};
+use crate::strings::c_str;
 use crate::sys::{self, Errno, Fd};
-use crate::wire::{Header, Kind, flag};
-use crate::{GATE, helper, program, session};
 
-const PATH_MAX: usize = libc::PATH_MAX as usize;
+const CWD: usize = libc::AT_FDCWD as usize;
 
-unsafe extern "C" {
-    static program_invocation_short_name: *const c_char;
-}
-
-#[cfg_attr(preloaded, unsafe(no_mangle))]
-unsafe extern "C" fn open(path: *const c_char, flags: c_int, mode: c_uint) -> c_int {
-    // SAFETY: the program's own arguments.
-    unsafe { on_open(&next::OPEN, path, flags, mode) }
-}
-
-#[cfg_attr(preloaded, unsafe(no_mangle))]
-unsafe extern "C" fn open64(path: *const c_char, flags: c_int, mode: c_uint) -> c_int {
-    // SAFETY: the program's own arguments.
-    unsafe { on_open(&next::OPEN64, path, flags, mode) }
-}
-
-unsafe fn on_open(
-    next: &Next<next::Open>,
-    path: *const c_char,
-    flags: c_int,
-    mode: c_uint,
-) -> c_int {
-    // SAFETY: the program's own arguments.
-    unsafe {
-        // An allocator may open files while it starts, and `dlsym` would deadlock with it.
-        let Some(open) = next.get() else {
-            let args =
-                [libc::AT_FDCWD as usize, path as usize, flags as usize, mode as usize, 0, 0];
-            return next::syscall(libc::SYS_openat, args) as c_int;
-        };
-        let writes = flags & libc::O_ACCMODE != libc::O_RDONLY;
-        if writes && is_shell() && c_str(path).is_some_and(|path| !may_write(path)) {
-            return sys::fail(Errno(libc::EACCES));
+/// Defines hooks from `name(parameters) => handler(arguments)`.
+macro_rules! hooks {
+    ($($($name:ident)|+: $parameters:tt -> $result:ty => $handler:ident $arguments:tt;)+) => {
+        $($(hooks!(@one $name $parameters $result, $handler $arguments);)+)+
+    };
+    (@one $name:ident ($($parameter:ident),+) $result:ty, $handler:ident ($($argument:expr),*)) => {
+        #[cfg_attr(preloaded, unsafe(no_mangle))]
+        unsafe extern "C" fn $name($($parameter: usize),+) -> $result {
+            static NEXT: Lazy = Lazy::new();
+            // SAFETY: the program's own arguments.
+            unsafe { $handler(NEXT.get(name!($name)), pad([$($parameter),+]), $($argument),*) }
         }
-        open(path, flags, mode)
-    }
+    };
 }
 
-fn is_shell() -> bool {
-    const UNKNOWN: u8 = 2;
-    static IS_SHELL: AtomicU8 = AtomicU8::new(UNKNOWN);
-    if IS_SHELL.load(Relaxed) == UNKNOWN {
-        // SAFETY: libc points it into `argv[0]` before any constructor runs.
-        let name = unsafe { c_str(program_invocation_short_name) }.unwrap_or_default().to_bytes();
-        // A login shell's name begins with a dash.
-        IS_SHELL.store(GATE.is_shell(name.strip_prefix(b"-").unwrap_or(name)).into(), Relaxed);
+hooks! {
+    open | open64: (path, flags, mode) -> c_int => on_open([CWD, path, flags, mode, 0]);
+    openat | openat64: (dir, path, flags, mode) -> c_int => on_open([dir, path, flags, mode, 0]);
+    __open_2 | __open64_2: (path, flags) -> c_int => on_open([CWD, path, flags, 0, 0]);
+    __openat_2 | __openat64_2: (dir, path, flags) -> c_int => on_open([dir, path, flags, 0, 0]);
+    creat | creat64: (path, mode) -> c_int => on_open([CWD, path, CREAT_FLAGS as usize, mode, 0]);
+    fopen | fopen64: (path, mode) -> *mut FILE => on_stream(false);
+    freopen | freopen64: (path, mode, stream) -> *mut FILE => on_stream(true);
+    mkstemp | mkstemp64: (template) -> c_int => on_temporary_file();
+    mkostemp | mkostemp64 | mkstemps | mkstemps64: (template, more) -> c_int => on_temporary_file();
+    mkostemps | mkostemps64: (template, length, flags) -> c_int => on_temporary_file();
+    mkdtemp: (template) -> usize => on_temporary_folder();
+}
+
+/// `direct` are the arguments for `openat`.
+#[inline(never)]
+unsafe fn on_open(next: Option<Function>, given: Arguments, direct: Arguments) -> c_int {
+    // SAFETY: passed on from the caller.
+    let mut perform = |marked: bool| unsafe {
+        match next.filter(|_| !marked) {
+            Some(next) => next.call(given),
+            None => make_call(libc::SYS_openat, direct, marked),
+        }
+    };
+    if direct[2] as c_int & CHANGING_FLAGS == 0 {
+        return conclude(perform(false));
     }
-    IS_SHELL.load(Relaxed) == 1
+    let can_mark = next.is_none_or(|next| next.is_libcs);
+    // SAFETY: passed on from the caller.
+    conclude(unsafe { open_to_change(direct, can_mark, &mut perform) })
 }
 
 #[inline(never)]
-fn may_write(path: &CStr) -> bool {
-    let Some(session) = session::get().filter(|_| path != c"/dev/null") else { return true };
-    let asked = with_text(2 * PATH_MAX, |cwd| {
-        // In a deleted folder only an absolute path can be opened.
-        let _ = cwd.append(sys::working_dir);
-        let dir_len = cwd.as_bytes().len();
-        cwd.extend(&[b"/", path.to_bytes()])?;
-        let given = if is_absolute(path.to_bytes()) { path.to_bytes() } else { cwd.as_bytes() };
-        let flagged_as_given = GATE.flags_write(given);
-        cwd.truncate(dir_len);
-        with_text(2 * PATH_MAX, |real| {
-            let resolved = resolve(path, real).is_ok();
-            let path = match flagged_as_given {
-                true => path,
-                false if resolved && GATE.flags_write(real.as_bytes()) => real.as_c_str(),
-                false => return Ok(true),
-            };
-            let header = Header::new(Kind::Write, flag::WAIT, [0; 3]);
-            let question = Question { header, paths: &[cwd.as_c_str(), path], lists: &[] };
-            Ok(helper::ask_supervisor(session, question)
-                .unwrap_or_else(|cause| helper::ask_elsewhere(session, question, cause)))
-        })
-    });
-    // A path too long for the buffers is too long for the kernel.
-    asked.unwrap_or(true)
+unsafe fn open_to_change(
+    direct: Arguments,
+    can_mark: bool,
+    perform: files::Perform<'_>,
+) -> sys::Result<usize> {
+    let Some(mut change) = Call::OpenAt.change(six(direct)) else { return perform(false) };
+    if change.first.dir == libc::AT_FDCWD && redirection::is_shell() {
+        // SAFETY: a shell gives a valid path.
+        if unsafe { c_str(direct[1] as *const c_char) }
+            .is_some_and(|path| !redirection::may_write(path))
+        {
+            return Err(Errno(libc::EACCES));
+        }
+        change.details |= detail::JUDGED;
+    }
+    files::guard(change, can_mark, perform)
 }
 
-/// Writes the path of the file that would be opened or created, with no link left in it.
-fn resolve(path: &CStr, real: &mut Text<'_>) -> sys::Result<()> {
-    with_text(PATH_MAX, |last| {
-        last.push(path.to_bytes())?;
-        let _ = program::follow_links(last, &mut |_| {});
-        let (folder, name) = split_path(last.as_bytes());
-        let folder = with_joined(&[folder, b"."], |folder| Fd::open(folder, libc::O_PATH))??;
-        real.push_path_of(folder.0)?;
-        real.extend(&[if real.as_bytes() == b"/" { b"" } else { b"/" }, name])
-    })
+unsafe fn on_stream(next: Option<Function>, given: Arguments, reopens: bool) -> *mut FILE {
+    let [path, mode, ..] = given;
+    // SAFETY: the program's own arguments.
+    unsafe {
+        let mode = c_str(mode as *const c_char).unwrap_or_default();
+        let flags = flags_of(mode);
+        let direct = [CWD, path, flags as usize, 0o666, 0];
+        let mut perform = |marked: bool| match marked {
+            true => open_stream(direct, mode),
+            false => next.ok_or(Errno(libc::ENOSYS))?.call_for_pointer(given),
+        };
+        let is_plain = mode.to_bytes().iter().all(|letter| b"rwa+bxe".contains(letter));
+        let can_mark = !reopens && is_plain && next.is_some_and(|next| next.is_libcs);
+        let guard = |change: Change| files::guard(change, can_mark, &mut perform);
+        let result = Call::OpenAt.change(six(direct)).map(guard);
+        let result = result.unwrap_or_else(|| perform(false));
+        result.map_err(sys::fail).unwrap_or(0) as *mut FILE
+    }
+}
+
+/// `fopen`, with an `open` that can carry the backstop's mark.
+unsafe fn open_stream(direct: Arguments, mode: &CStr) -> sys::Result<usize> {
+    // SAFETY: passed on from the caller; the stream takes the descriptor over.
+    unsafe {
+        let file = Fd(make_call(libc::SYS_openat, direct, true)? as c_int);
+        if direct[2] as c_int & (libc::O_APPEND | libc::O_RDWR) == libc::O_APPEND {
+            let _ = sys::call(libc::SYS_lseek, [file.0 as usize, 0, libc::SEEK_END as usize]);
+        }
+        let stream = libc::fdopen(file.0, mode.as_ptr());
+        if stream.is_null() {
+            return Err(sys::errno());
+        }
+        core::mem::forget(file);
+        Ok(stream as usize)
+    }
+}
+
+fn flags_of(mode: &CStr) -> c_int {
+    let letters = mode.to_bytes().split(|&letter| letter == b',').next().unwrap_or_default();
+    let when = |letter: u8, flag: c_int| if letters.contains(&letter) { flag } else { 0 };
+    let (access, more) = match letters.first() {
+        Some(b'w') => (libc::O_WRONLY, libc::O_CREAT | libc::O_TRUNC),
+        Some(b'a') => (libc::O_WRONLY, libc::O_CREAT | libc::O_APPEND),
+        Some(b'r') => (libc::O_RDONLY, 0),
+        _ => return libc::O_RDONLY,
+    };
+    let access = if letters.contains(&b'+') { libc::O_RDWR } else { access };
+    access | more | when(b'x', libc::O_EXCL) | when(b'e', libc::O_CLOEXEC)
+}
+
+unsafe fn on_temporary_file(next: Option<Function>, given: Arguments) -> c_int {
+    // SAFETY: passed on from the caller.
+    let mut create = |_| unsafe { next.ok_or(Errno(libc::ENOSYS))?.call(given) };
+    // SAFETY: passed on from the caller.
+    conclude(unsafe { with_template(given, detail::WRITES, &mut create) })
+}
+
+unsafe fn on_temporary_folder(next: Option<Function>, given: Arguments) -> usize {
+    // SAFETY: passed on from the caller.
+    let mut create = |_| unsafe { next.ok_or(Errno(libc::ENOSYS))?.call_for_pointer(given) };
+    // SAFETY: passed on from the caller.
+    unsafe { with_template(given, detail::FOLDER, &mut create) }.map_err(sys::fail).unwrap_or(0)
+}
+
+/// A failed try has filled the template in, so each starts from a copy of the original.
+unsafe fn with_template(
+    [template, ..]: Arguments,
+    details: u16,
+    create: files::Perform<'_>,
+) -> sys::Result<usize> {
+    // SAFETY: the program's own template, which it lets libc write to.
+    let Some(original) = (unsafe { c_str(template as *const c_char) }) else {
+        return create(false);
+    };
+    crate::buffer::with_joined(&[original.to_bytes()], |copy| {
+        files::guard_temporary(template, details, &mut |marked| {
+            // SAFETY: the copy has the template's length.
+            unsafe { copy.as_ptr().copy_to(template as *mut c_char, copy.count_bytes()) };
+            create(marked)
+        })
+    })?
 }

@@ -157,7 +157,10 @@ fn a_cleared_exec_costs_one_system_call() {
             .count()
     };
     let links = usize::from(std::path::Path::new("/bin/true").is_symlink());
-    assert_eq!(count(Way::Library), count(Way::Unguarded) + 1 + links);
+    let unguarded = count(Way::Unguarded);
+    assert_eq!(count(Way::Backstop), unguarded + 1 + links);
+    // Without the backstop, the program's head is read too, to tell whether its changes will be seen.
+    assert_eq!(count(Way::Library), unguarded + 1 + links + 4);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod guard;
 mod process;
 pub mod signals;
+mod snapshot;
 mod tmux;
 
 use std::fs;
@@ -13,6 +14,7 @@ use std::time::{Duration, Instant};
 
 pub use guard::{GUARDED, Way, send_signal, until};
 pub use process::{Background, Done, Run};
+pub use snapshot::snapshot;
 pub use tmux::Tmux;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_hermes-shim");

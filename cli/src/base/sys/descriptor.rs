@@ -23,7 +23,7 @@ pub fn send(socket: &UnixStream, byte: u8, fd: Option<BorrowedFd<'_>>) -> io::Re
     Ok(())
 }
 
-pub fn receive(socket: &UnixStream) -> io::Result<(u8, Option<OwnedFd>)> {
+pub fn receive(socket: &impl AsRawFd) -> io::Result<(u8, Option<OwnedFd>)> {
     let (mut byte, mut space) = ([0], nix::cmsg_space!(RawFd));
     let mut data = [IoSliceMut::new(&mut byte)];
     let message =

@@ -2,7 +2,9 @@
 
 #![allow(unsafe_code)]
 
+pub mod board;
 pub mod descriptor;
+pub mod lease;
 pub mod process;
 pub mod seccomp;
 pub mod start;

@@ -101,11 +101,11 @@ impl Listener {
         unsafe { libc::ioctl(self.fd.as_raw_fd(), ID_VALID, &call.id) == 0 }
     }
 
-    /// Lets the call go on, or fails it with EPERM. Its caller may have died meanwhile.
-    pub fn answer(&self, call: &Call, allowed: bool) {
+    /// Lets the call go on, or fails it with `refusal`. Its caller may have died meanwhile.
+    pub fn answer(&self, call: &Call, allowed: bool, refusal: i32) {
         let (error, flags) = match allowed {
             true => (0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
-            false => (-libc::EPERM, 0),
+            false => (-refusal, 0),
         };
         let response = libc::seccomp_notif_resp { id: call.id, val: 0, error, flags };
         // SAFETY: the kernel reads the structure that the request names.

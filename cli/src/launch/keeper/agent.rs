@@ -101,7 +101,7 @@ fn start(
     let settings = &mut session.plan.settings;
     settings.agent = Process::read(pid).context("cannot read /proc; is it mounted?")?.id;
     (settings.backstop, settings.lost_privileges) = (listener.is_some(), lost_privileges == 1);
-    super::announce_if_unlogged(session.begin());
+    super::begin(session);
     let listener = listener.map(|fd| Listener::new(fd, MOST_THREADS)).transpose()?;
     let terminal = terminal.map(|terminal| terminal.slave);
     let ward = Ward {

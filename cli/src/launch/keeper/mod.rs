@@ -24,10 +24,11 @@ use nix::sys::signal::SigSet;
 use crate::base::sys;
 use crate::base::text::announce;
 use crate::session::Session;
+use crate::undo::Store;
 
 /// Starts the keeper of a session whose agent already runs. The caller must have only one thread.
 pub fn start_beside_agent(session: Session) -> anyhow::Result<()> {
-    announce_if_unlogged(session.begin());
+    begin(&session);
     let keep = || {
         become_keeper();
         let _ = nix::unistd::setsid();
@@ -40,8 +41,17 @@ pub fn start_beside_agent(session: Session) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn announce_if_unlogged(logged: std::io::Result<()>) {
-    if let Err(error) = logged {
+/// Puts the session on record, and says where that fails.
+fn begin(session: &Session) {
+    let settings = &session.plan.settings;
+    if let Some(Err(error)) =
+        settings.saves_files().then(|| Store::new(&settings.paths).begin(settings))
+    {
+        announce(format_args!(
+            "this session cannot be undone, as the undo store cannot be written: {error}"
+        ));
+    }
+    if let Err(error) = session.begin() {
         announce(format_args!(
             "this session is guarded, but the audit log cannot be written: {error}"
         ));

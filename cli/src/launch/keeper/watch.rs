@@ -16,12 +16,14 @@ use crate::base::sys::seccomp::Listener;
 use crate::base::sys::{descriptor, process};
 use crate::session::Session;
 use crate::supervisor::{self, Inheritance};
+use crate::undo::Store;
 
 /// A supervisor that dies as it starts must not make the keeper spin.
 const RESTART_PAUSE: Duration = Duration::from_millis(20);
 /// The first supervisor starts after this long, or when it is called. A short command needs none.
 const HEAD_START_MS: u16 = 20;
-const LAST_WORDS_MS: u16 = 1000;
+/// The supervisor still has its last steps to close.
+const LAST_WORDS_MS: u16 = 30_000;
 
 pub struct Keeper {
     /// Taken only in a forked supervisor.
@@ -49,6 +51,9 @@ impl Keeper {
             vec![session.sensors.as_fd(), session.approvers.as_fd(), session.kit_lock.as_fd()];
         keep.extend(
             backstop.iter().map(AsFd::as_fd).chain(ward.iter().flat_map(Ward::descriptors)),
+        );
+        keep.extend(
+            session.board.iter().map(AsFd::as_fd).chain(session.door.iter().map(AsFd::as_fd)),
         );
         descriptor::close_all_but(&keep);
         let is_parent = ward.is_some();
@@ -210,6 +215,14 @@ impl Keeper {
             );
             process::signal(running.pid, libc::SIGKILL);
             process::wait(running.pid, 0);
+        }
+        if let Some(settings) = self
+            .session
+            .as_ref()
+            .map(|session| &session.plan.settings)
+            .filter(|settings| settings.saves_files())
+        {
+            Store::new(&settings.paths).prune_if_due(&settings.undo);
         }
     }
 

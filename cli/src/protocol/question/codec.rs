@@ -37,6 +37,9 @@ impl Question {
                 push(path.as_os_str().as_bytes());
                 (Kind::Write, [0; 3])
             }
+            Subject::File { .. } | Subject::MassDelete { .. } => {
+                return Err(invalid("a change of files is sent as a report"));
+            }
             Subject::Text { text, options } => {
                 push(text);
                 push(&serde_json::to_vec(options)?);
@@ -68,6 +71,7 @@ impl Question {
                 is_agent: header.has(flag::AGENT),
             }),
             Kind::Signal => Subject::Signal { target: first, id, number },
+            Kind::File => return Err(invalid("it is not a question")),
             Kind::Write => Subject::Write(from_cwd(next()?)),
             Kind::Text => {
                 Subject::Text { text: next()?.to_vec(), options: serde_json::from_slice(next()?)? }
@@ -92,7 +96,7 @@ impl Ruling {
     pub(super) fn decode(verdict: u8, message: &[u8]) -> io::Result<Self> {
         let message = String::from_utf8_lossy(message).into_owned();
         match verdict {
-            reply::ALLOW => Ok(Self::Allow { notice: message }),
+            reply::ALLOW | reply::NOTICE => Ok(Self::Allow { notice: message }),
             reply::ALLOW_WITHOUT => {
                 Ok(Self::AllowWithout(message.split_terminator('\0').map(From::from).collect()))
             }

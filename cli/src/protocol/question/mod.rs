@@ -1,6 +1,7 @@
 //! What sensors ask and what they are told, and how to ask over the sensor socket.
 
 mod codec;
+mod report;
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Read, Write};
@@ -13,6 +14,9 @@ use hermes_shim_gate::Table;
 use hermes_shim_preload::ticket::Ticket;
 use hermes_shim_preload::wire::{self, flag, reply};
 use hermes_shim_rules::GATE;
+use hermes_shim_rules::files::Verb;
+#[allow(unused_imports, reason = "for agents' file-tool hooks")]
+pub use report::{FORETOLD, Report, announce_unseen, foretell_write, request};
 use serde::{Deserialize, Serialize};
 
 /// How long an asker pauses after [`reply::CALL_BACK`].
@@ -39,6 +43,17 @@ pub enum Subject {
         number: i32,
     },
     Write(PathBuf),
+    /// A change by a running program. The supervisor makes this and the next from [`Report`]s.
+    File {
+        program: String,
+        verb: Verb,
+        path: PathBuf,
+    },
+    MassDelete {
+        program: String,
+        command: String,
+        folders: Vec<PathBuf>,
+    },
     Text {
         text: Vec<u8>,
         options: TextOptions,
@@ -175,8 +190,23 @@ fn call(socket: &[u8], question: &[u8]) -> io::Result<Option<Ruling>> {
     Ruling::decode(verdict[0], &message).map(Some)
 }
 
-/// Reads one question, and whether it is the question of the asker's parent.
+#[derive(Debug, PartialEq)]
+pub enum Message {
+    Question(Question),
+    Report(Report),
+}
+
+/// As [`read_message`], where a report is out of place.
+#[cfg(any(test, feature = "fuzzing"))]
 pub fn read_question(reader: &mut impl Read) -> io::Result<(Question, bool)> {
+    match read_message(reader)? {
+        (Message::Question(question), for_parent) => Ok((question, for_parent)),
+        (Message::Report(_), _) => Err(codec::invalid("it is not a question")),
+    }
+}
+
+/// Reads one message, and whether it is sent for the sender's parent.
+pub fn read_message(reader: &mut impl Read) -> io::Result<(Message, bool)> {
     let mut header = [0; wire::HEADER_LEN];
     reader.read_exact(&mut header)?;
     let header = wire::Header::decode(&header).map_err(|bad| match bad {
@@ -191,5 +221,9 @@ pub fn read_question(reader: &mut impl Read) -> io::Result<(Question, bool)> {
     if reader.take(header.body_len.into()).read_to_end(&mut body)? < header.body_len as usize {
         return Err(io::ErrorKind::UnexpectedEof.into());
     }
-    Ok((Question::decode(&header, &body)?, header.has(flag::FOR_PARENT)))
+    let message = match header.kind {
+        wire::Kind::File => Message::Report(Report::decode(&header, &body)?),
+        _ => Message::Question(Question::decode(&header, &body)?),
+    };
+    Ok((message, header.has(flag::FOR_PARENT)))
 }

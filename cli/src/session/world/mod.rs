@@ -58,7 +58,6 @@ impl Os {
         Self { corrections: Some(corrections), ..self }
     }
 
-    #[allow(dead_code, reason = "only a session that keeps a journal calls it")]
     pub fn with_journal(self, journal: Journal) -> Self {
         Self { journal: Some(journal), ..self }
     }

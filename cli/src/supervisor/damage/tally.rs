@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::{Duration, Instant};
 
 use super::examples::Examples;
+use crate::base::text::size;
 use crate::protocol::approval::Damage;
 
 #[derive(Default)]
@@ -106,14 +107,5 @@ impl Tally {
             partial,
             summary,
         }
-    }
-}
-
-fn size(bytes: u64) -> String {
-    let units = [(40, "TB"), (30, "GB"), (20, "MB"), (10, "KB")];
-    match units.into_iter().find(|(shift, _)| bytes >> shift > 0) {
-        Some((shift, unit)) => format!("{:.1} {unit}", bytes as f64 / (1u64 << shift) as f64),
-        None if bytes == 1 => "1 byte".into(),
-        None => format!("{bytes} bytes"),
     }
 }

@@ -1,0 +1,226 @@
+//! `hermes-shim sessions`, `changes`, `undo`, `redo` and `forget`, and what they share.
+
+pub mod changes;
+pub mod forget;
+mod outline;
+pub mod revert;
+pub mod sessions;
+
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, bail, ensure};
+use hermes_shim_preload::ticket::Ticket;
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::base::paths::Paths;
+use crate::base::text::{announce, escape, size};
+use crate::session::{self, Settings, world};
+use crate::undo::{History, Kind, Session, Store};
+
+/// A journal of this size takes long enough to read for a person to wonder.
+const LARGE_JOURNAL: u64 = 8 << 20;
+
+/// The store, as far as this process may use it.
+pub struct Access {
+    pub store: Store,
+    pub paths: Paths,
+    /// The session that this process is in, which is then the only one in reach.
+    pub own: Option<String>,
+}
+
+impl Access {
+    pub fn new() -> anyhow::Result<Self> {
+        if !session::inside() {
+            let paths = Paths::from_env();
+            return Ok(Self { store: Store::new(&paths), paths, own: None });
+        }
+        let ticket = session::enclosing_ticket().unwrap_or_default();
+        let settings = Ticket::parse(&ticket).and_then(|ticket| Settings::of_ticket(&ticket));
+        let store = settings.as_ref().map(|settings| Store::new(&settings.paths));
+        match settings.zip(store).filter(|(settings, _)| !settings.is_sandboxed) {
+            Some((settings, _)) if !settings.undo.enabled => {
+                bail!("this session saves nothing, as undo is switched off")
+            }
+            Some((settings, store)) if store.writable_device().is_some() => {
+                Ok(Self { store, paths: settings.paths, own: Some(settings.run_id) })
+            }
+            _ => bail!(
+                "the undo store is out of reach from inside a sandbox; ask the user to run this in a terminal of their own"
+            ),
+        }
+    }
+
+    /// The session that `--session` names, else the newest from here that changed anything.
+    pub fn session(&self, id: Option<&str>) -> anyhow::Result<Option<Session>> {
+        if let Some(own) = &self.own {
+            ensure!(
+                id.is_none_or(|id| own.starts_with(id)),
+                "inside a session, only that session ({own}) is in reach"
+            );
+        }
+        if let Some(id) = self.own.as_deref().or(id) {
+            return self.store.session(id).map(Some);
+        }
+        let cwd =
+            std::env::current_dir().context("cannot tell the current folder; give --session ID")?;
+        let workspace = world::workspace_of(&cwd, &self.paths);
+        let is_from_here = |session: &Session| match &session.header.workspace {
+            // Without a repository, a folder inside the workspace would count as another one.
+            Some(its) => {
+                Some(&its.0) == workspace.as_ref()
+                    || cwd.starts_with(&its.0)
+                        && !workspace.as_ref().is_some_and(|own| own.join(".git").exists())
+            }
+            None => session.header.cwd.0 == cwd,
+        };
+        let mut only_unseen = None;
+        for session in self
+            .store
+            .sessions()
+            .context("cannot read the undo store")?
+            .into_iter()
+            .filter(is_from_here)
+        {
+            if session.revision() > LARGE_JOURNAL {
+                return Ok(Some(session));
+            }
+            let history = self.store.history(&session)?;
+            if history.files().next().is_some() || history.damaged > 0 {
+                return Ok(Some(session));
+            }
+            only_unseen = only_unseen.or((!history.steps.is_empty()).then_some(session));
+        }
+        Ok(only_unseen)
+    }
+
+    pub fn history(&self, session: &Session) -> anyhow::Result<History> {
+        let progress = progress_bar(session, "reading the journal");
+        self.store.history(session).inspect(|_| progress.finish_and_clear())
+    }
+}
+
+const NO_SESSION: &str =
+    "no session that was started here has changed anything; `hermes-shim sessions` lists all";
+
+/// It shows only on a terminal, and only for a large session.
+fn progress_bar(session: &Session, what: &'static str) -> ProgressBar {
+    if session.revision() < LARGE_JOURNAL / 8 {
+        return ProgressBar::hidden();
+    }
+    let style = ProgressStyle::with_template("{msg} {wide_bar} {percent}% {elapsed}")
+        .expect("the template is valid");
+    let bar = ProgressBar::new(1).with_style(style).with_message(what);
+    bar.enable_steady_tick(Duration::from_millis(200));
+    bar
+}
+
+/// Paths as the journal has them: absolute, with the links of their folders resolved. A link at the
+/// end stands for itself and for what it leads to.
+fn recorded_paths(given: &[PathBuf]) -> anyhow::Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    for path in given {
+        let path = std::path::absolute(path)
+            .with_context(|| format!("`{}` is not a path", path.display()))?;
+        let mut real = PathBuf::new();
+        for name in &path {
+            real = real.canonicalize().unwrap_or(real);
+            if name == ".." {
+                real.pop();
+            } else {
+                real.push(name);
+            }
+        }
+        paths.extend(real.canonicalize().ok().filter(|target| *target != real));
+        paths.push(real);
+    }
+    Ok(paths)
+}
+
+/// Shows paths as a person in this folder would write them.
+struct Namer {
+    cwd: PathBuf,
+    workspace: Option<PathBuf>,
+    home: PathBuf,
+}
+
+impl Namer {
+    fn new(paths: &Paths) -> Self {
+        let cwd = std::env::current_dir().unwrap_or_default();
+        Self {
+            workspace: world::workspace_of(&cwd, paths),
+            cwd,
+            home: paths.home.canonicalize().unwrap_or_else(|_| paths.home.clone()),
+        }
+    }
+
+    fn name(&self, path: &Path) -> String {
+        let is_near = self.workspace.as_ref().is_some_and(|workspace| path.starts_with(workspace));
+        let mut above = self
+            .cwd
+            .ancestors()
+            .enumerate()
+            .take(if is_near { usize::MAX } else { 1 })
+            .filter(|(_, folder)| folder.parent().is_some());
+        let relative = above.find_map(|(up, folder)| {
+            Some(PathBuf::from("../".repeat(up)).join(path.strip_prefix(folder).ok()?))
+        });
+        let in_home =
+            || {
+                Some(Path::new("~").join(
+                    path.strip_prefix(&self.home).ok().filter(|_| self.home.parent().is_some())?,
+                ))
+            };
+        let shown = relative.or_else(in_home).unwrap_or_else(|| path.to_owned());
+        let chunks = shown.as_os_str().as_encoded_bytes().utf8_chunks();
+        let text: String = chunks
+            .map(|chunk| format!("{}{}", escape(chunk.valid()), chunk.invalid().escape_ascii()))
+            .collect();
+        if text.is_empty() { ".".into() } else { text.trim_end_matches('/').into() }
+    }
+}
+
+fn count(number: usize, thing: &str) -> String {
+    format!("{number} {thing}{}", if number == 1 { "" } else { "s" })
+}
+
+fn ago(time_ms: u64) -> String {
+    let seconds = crate::base::clock::epoch_ms(SystemTime::now()).saturating_sub(time_ms) / 1000;
+    let unit = [(86_400, "day"), (3600, "hour"), (60, "minute"), (1, "second")]
+        .into_iter()
+        .find(|(length, _)| seconds >= *length);
+    unit.map_or("just now".into(), |(length, name)| {
+        format!("{} ago", count((seconds / length) as usize, name))
+    })
+}
+
+/// When `exec` ends on a terminal, says what the session has destroyed.
+pub fn sum_up(settings: &Settings) {
+    let store = Store::new(&settings.paths);
+    let is_wanted = settings.saves_files() && std::io::stderr().is_terminal();
+    let Some(session) = is_wanted
+        .then(|| store.session(&settings.run_id).ok())
+        .flatten()
+        .filter(|session| session.revision() > 0)
+    else {
+        return;
+    };
+    let Ok(history) = store.history(&session) else { return };
+    let lost = history.files().filter(|file| {
+        matches!(file.kind, Kind::Deleted | Kind::Changed) && !file.is_folder && !file.is_undone
+    });
+    let lost: Vec<_> =
+        lost.filter(|file| crate::undo::repository_of(&file.path).is_none()).collect();
+    let paths: std::collections::HashSet<&Path> =
+        lost.iter().map(|file| file.path.as_path()).collect();
+    let unsaved = lost.iter().filter(|file| file.unsaved.is_some()).count();
+    let unsaved = if unsaved > 0 { format!(", {unsaved} not saved") } else { String::new() };
+    if !paths.is_empty() {
+        announce(format_args!(
+            "{} deleted or overwritten ({} held{unsaved}). See `hermes-shim changes`; take back with `hermes-shim undo`.",
+            count(paths.len(), "file"),
+            size(session.size())
+        ));
+    }
+}

@@ -1,0 +1,158 @@
+//! Whether what a command would do could be undone.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use hermes_shim_rules::files::{Habits, Place};
+use hermes_shim_rules::{Finding, Stake};
+
+use crate::backstop;
+use crate::base::paths::find_program;
+use crate::session::Settings;
+use crate::undo::{Coverage, Look, Store, spot};
+
+/// These run their command where the library cannot follow.
+const OTHER_USERS: [&str; 5] = ["sudo", "doas", "su", "pkexec", "run0"];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Prospect {
+    Undoable,
+    /// Why not.
+    Final(String),
+}
+
+impl Prospect {
+    /// Searches the command's files for at most `limit`.
+    pub fn of(settings: &Settings, command: &str, findings: &[Finding], limit: Duration) -> Self {
+        check(settings, command, findings, Instant::now() + limit)
+            .map_or_else(Self::Final, |()| Self::Undoable)
+    }
+
+    pub fn sentence(&self) -> String {
+        match self {
+            Self::Undoable => "can be undone: its files are saved first".into(),
+            Self::Final(why) => format!("cannot be undone: {why}"),
+        }
+    }
+}
+
+fn check(
+    settings: &Settings,
+    command: &str,
+    findings: &[Finding],
+    deadline: Instant,
+) -> Result<(), String> {
+    let changes_files = |finding: &Finding| {
+        let is_about_files = finding.is_only_about_files() || finding.is_about_saved_files();
+        is_about_files
+            && (!finding.stakes.is_empty()
+                || !finding.targets.is_empty()
+                    && finding.rule.starts_with("protected.")
+                    && finding.targets.iter().all(|target| target.starts_with('/')))
+    };
+    if !findings.iter().all(changes_files) {
+        return Err("undo reaches only the files of this machine".into());
+    }
+    if !settings.saves_files() {
+        return Err("this session saves no files".into());
+    }
+    let names_another_user =
+        || command.split(|c: char| !c.is_alphanumeric()).any(|word| OTHER_USERS.contains(&word));
+    let is_closed = |finding: &Finding| {
+        find_program(finding.program.as_ref())
+            .is_ok_and(|path| backstop::need::reason(&path, &[]).is_some())
+    };
+    if !settings.backstop
+        && (names_another_user() || command.contains("busybox") || findings.iter().any(is_closed))
+    {
+        return Err("only the backstop would see its changes".into());
+    }
+    let store = Store::new(&settings.paths);
+    let mut search = Search {
+        coverage: Coverage::new(
+            &settings.paths,
+            settings.workspace.as_deref(),
+            &settings.undo.exclude,
+        ),
+        store_device: store.writable_device().ok_or("the store cannot be written")?,
+        room: store.spare_room(),
+        max_copy: settings.undo.max_copy,
+        deadline,
+    };
+    for finding in findings {
+        let can_link = finding.rule.starts_with("delete.") || finding.rule.starts_with("git.");
+        for stake in &finding.stakes {
+            match stake {
+                Stake::Tree(path) => search.tree(path, can_link)?,
+                // Git unlinks what it replaces, so on the store's own disk any size is saved.
+                Stake::Uncommitted { dir, .. } | Stake::Untracked { dir, .. } => {
+                    let is_simple = settings.undo.exclude.is_empty()
+                        && spot::look(dir)
+                            .ok()
+                            .flatten()
+                            .is_some_and(|look| look.device == search.store_device);
+                    if is_simple {
+                        search.file(dir, &Look::default(), true)?
+                    } else {
+                        search.tree(dir, true)?
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+    Ok(())
+}
+
+struct Search {
+    coverage: Coverage,
+    store_device: u64,
+    room: i128,
+    max_copy: u64,
+    deadline: Instant,
+}
+
+impl Search {
+    fn tree(&mut self, top: &Path, can_link: bool) -> Result<(), String> {
+        let Ok(Some(look)) = spot::look(top) else { return Ok(()) };
+        let mut result = self.file(top, &look, can_link);
+        if result.is_ok() && look.is_folder() {
+            let walked = spot::walk(top, |path, look| {
+                if result.is_ok() {
+                    result = self.file(path, look, can_link);
+                }
+                result.is_ok()
+            });
+            walked.map_err(|error| format!("{} cannot be searched: {error}", top.display()))?;
+        }
+        result
+    }
+
+    fn file(&mut self, path: &Path, look: &Look, can_link: bool) -> Result<(), String> {
+        if Instant::now() > self.deadline {
+            return Err("there are too many files to be sure".into());
+        }
+        if !self.coverage.covers(path, &Habits::default()) {
+            let is_regenerable = self.coverage.places.is_regenerable(path)
+                || matches!(self.coverage.places.of(path), Place::Output(_));
+            return if is_regenerable {
+                Ok(())
+            } else {
+                Err(format!("{} is not saved", path.display()))
+            };
+        }
+        let copied = if look.is_file() && !(can_link && look.device == self.store_device) {
+            look.size
+        } else {
+            0
+        };
+        self.room -= i128::from(copied);
+        match () {
+            () if copied > self.max_copy => {
+                Err(format!("{} is larger than undo.max_copy", path.display()))
+            }
+            () if self.room < 0 => Err("the store's disk is nearly full".into()),
+            () => Ok(()),
+        }
+    }
+}

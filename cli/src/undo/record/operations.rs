@@ -1,0 +1,399 @@
+//! From an operation to the entries that it opens.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+
+use hermes_shim_rules::files::is_draft;
+
+use super::entry::{Attempt, Entry, Next, State};
+use super::{Coverage, Doer, Operation, Recorder};
+use crate::base::procfs::ProcessId;
+use crate::undo::blobs::Means;
+use crate::undo::bytes;
+use crate::undo::format::{Change, ChangeId, Content, Line, Look, Op, Outcome};
+use crate::undo::spot::{self, Spot};
+use crate::undo::tree_map::rebase;
+
+/// A larger file that is only appended to is saved by its length. A copy outlasts other people's edits.
+const LARGEST_COPIED_LOG: u64 = 64 << 10;
+const BLOCK: u64 = 4096;
+/// A draft that no sensor saw being made is the step's own if it is this young.
+const DRAFT_LIFE: Duration = Duration::from_secs(10);
+pub(super) const SHREDDED: &str = "it was shredded";
+
+/// Why the old content is not saved.
+type Failure = Option<String>;
+
+impl Recorder {
+    pub(super) fn record(
+        &mut self,
+        doer: &Doer<'_>,
+        operation: Operation<'_>,
+        coverage: &mut Coverage,
+    ) -> io::Result<Failure> {
+        let attempt = Attempt { made: Instant::now(), touched: Vec::new(), probe: None };
+        self.attempts.insert((doer.process, doer.thread), attempt);
+        let existing = |path: &Path| {
+            let spot = Spot::open(path)?;
+            Ok::<_, io::Error>((spot.look()?.ok_or(nix::Error::ENOENT)?, spot))
+        };
+        let path = match operation {
+            Operation::Create { path, is_folder, opens } => {
+                let state = self.create(doer, path, is_folder, true);
+                state.writers = state.writers.saturating_add(opens.into());
+                return Ok(None);
+            }
+            Operation::Write { path, appends, opens } => {
+                let (look, spot) = existing(path)?;
+                let state = self.touch(
+                    doer,
+                    path,
+                    Next { appends, ..Next::on(Op::Write, &look) },
+                    Some((&look, &spot)),
+                );
+                state.writers = state.writers.saturating_add(opens.into());
+                path
+            }
+            Operation::Mode(path) => {
+                let (look, spot) = existing(path)?;
+                self.touch(doer, path, Next::on(Op::Mode, &look), Some((&look, &spot)));
+                return Ok(None);
+            }
+            Operation::Remove(path) => {
+                let (look, spot) = existing(path)?;
+                self.probe(doer, path, &look);
+                if !self.is_unrecorded_draft(path, &spot) {
+                    self.remove(doer, path, &look, &spot);
+                }
+                path
+            }
+            Operation::Link { from, to } => {
+                let look = spot::look(from).ok().flatten().filter(Look::is_file);
+                let is_own = look.as_ref().is_none_or(|look| self.is_own(doer, from, look));
+                if let Some(look) = look.filter(|_| !is_own) {
+                    self.close_early(from, doer);
+                    self.share(&Look { links: look.links + 1, ..look }, to, doer);
+                }
+                self.create(doer, to, false, is_own);
+                return Ok(None);
+            }
+            Operation::Rename { from, to, exchanges } => {
+                let (look, spot) = existing(from)?;
+                self.probe(doer, from, &look);
+                return self.rename(doer, (from, &look, &spot), to, exchanges, coverage);
+            }
+        };
+        Ok(self.failure_at(path))
+    }
+
+    fn failure_at(&self, path: &Path) -> Failure {
+        match &self.entries.get(path)?.content {
+            Content::Lost(cause) => Some(cause.clone()),
+            _ => None,
+        }
+    }
+
+    fn create(
+        &mut self,
+        doer: &Doer<'_>,
+        path: &Path,
+        is_folder: bool,
+        is_own: bool,
+    ) -> &mut State {
+        self.made.set(path, is_own);
+        let state = self.touch(doer, path, Next::creation(is_folder), None);
+        (state.is_gone, state.is_folder, state.is_own) = (false, is_folder, is_own);
+        state
+    }
+
+    fn remove(&mut self, doer: &Doer<'_>, path: &Path, look: &Look, spot: &Spot) {
+        let state = self.touch(doer, path, Next::on(Op::Remove, look), Some((look, spot)));
+        (state.is_gone, state.writers, state.is_suspect) = (true, 0, false);
+    }
+
+    fn rename(
+        &mut self,
+        doer: &Doer<'_>,
+        source: (&Path, &Look, &Spot),
+        to: &Path,
+        exchanges: bool,
+        coverage: &mut Coverage,
+    ) -> io::Result<Failure> {
+        let ((from, look, spot), target) = (source, Spot::open(to)?);
+        let victim = target.look()?;
+        if victim.as_ref().is_some_and(|victim| victim.identity() == look.identity())
+            || to.starts_with(from)
+        {
+            return Ok(None);
+        }
+        if doer.habits.shreds
+            && self
+                .entries
+                .get(from)
+                .is_some_and(|entry| entry.content == Content::Lost(SHREDDED.into()))
+        {
+            self.remove(doer, from, look, spot);
+            self.create(doer, to, false, true);
+            return Ok(None);
+        }
+        let (was_covered, is_covered) =
+            (coverage.covers_any_of(from, doer.habits), coverage.covers(to, doer.habits));
+        let began = UNIX_EPOCH + Duration::from_micros(doer.step);
+        let is_new = !exchanges
+            && match was_covered {
+                true => {
+                    !look.is_folder() && self.is_own(doer, from, look)
+                        || self.is_unrecorded_draft(from, spot)
+                }
+                false => {
+                    spot.born().is_some_and(|born| born + DRAFT_LIFE > began && born > self.began())
+                }
+            };
+        let is_made = self.made.is_intact(from, look);
+        let writers = self.entries.get(from).map_or(u16::from(is_new), |entry| entry.state.writers);
+        if let Some(victim) = victim.as_ref().filter(|_| is_covered && !exchanges) {
+            self.remove(doer, to, victim, &target);
+        }
+        let failure = self.failure_at(to).filter(|_| victim.is_some());
+        if is_new {
+            if was_covered && self.entries.get(from).is_some() {
+                self.remove(doer, from, look, spot);
+            }
+            if is_covered {
+                self.arrive(doer, from, to, look, writers, victim.is_none().then_some(coverage));
+            }
+            return Ok(failure);
+        }
+        let replaced =
+            self.entries.get(to).is_some_and(|entry| entry.state.is_gone) && victim.is_some();
+        let replaced = replaced.then(|| self.entries.remove(to)).flatten().map(Box::new);
+        for place in [from, to] {
+            self.close_for_move(place, doer);
+            if (place == to || exchanges) && !coverage.covers(place, doer.habits) {
+                coverage.cover(place);
+                self.journal.add(&Line::Covered(place.into()));
+            }
+        }
+        self.share(look, to, doer);
+        self.made.carry(from, to, is_made && !exchanges, look.is_folder());
+        let op = if exchanges { Op::Swap } else { Op::Move };
+        let mut change = Change::new(self.next_id(), doer.step, op, to, Some(look.clone()));
+        change.from = Some(from.into());
+        let state = State { is_folder: look.is_folder(), writers, arrivals: 1, ..State::default() };
+        self.open_entry(doer, change, state);
+        self.entries.get_mut(to).expect("it has just been opened").replaced = replaced;
+        Ok(failure)
+    }
+
+    /// Records a thing that the step has prepared elsewhere as made at `to`, and with `coverage`
+    /// all that is in it.
+    fn arrive(
+        &mut self,
+        doer: &Doer<'_>,
+        from: &Path,
+        to: &Path,
+        look: &Look,
+        writers: u16,
+        coverage: Option<&mut Coverage>,
+    ) {
+        let state = self.create(doer, to, look.is_folder(), true);
+        (state.writers, state.arrivals) = (writers, state.arrivals.saturating_add(1));
+        let _ = coverage.filter(|_| look.is_folder()).map(|coverage| {
+            spot::walk(from, |inner, look| {
+                let path =
+                    rebase(inner, from, to).filter(|path| coverage.covers(path, doer.habits));
+                path.map(|path| self.create(doer, &path, look.is_folder(), true)).is_some()
+            })
+        });
+    }
+
+    fn began(&self) -> SystemTime {
+        UNIX_EPOCH + Duration::from_millis(self.session.header.started_ms)
+    }
+
+    fn is_own(&self, doer: &Doer<'_>, path: &Path, look: &Look) -> bool {
+        self.entries.get(path).is_some_and(|entry| {
+            let removal = Next::on(Op::Remove, look);
+            entry.step == doer.step
+                && entry.state.is_own
+                && entry.absorbs(&removal, Some(look), self.barriers)
+        })
+    }
+
+    /// Some agents make their drafts with calls that the library cannot see.
+    fn is_unrecorded_draft(&self, path: &Path, spot: &Spot) -> bool {
+        let is_young = |born: SystemTime| {
+            born > self.began() && born.elapsed().is_ok_and(|age| age < DRAFT_LIFE)
+        };
+        path.as_os_str().as_encoded_bytes().windows(4).any(|part| part == b".tmp")
+            && is_draft(path)
+            && self.entries.get(path).is_none()
+            && !self.made.has(path)
+            && spot.born().is_some_and(is_young)
+    }
+
+    /// Makes sure that an open entry covers the change, and returns its state.
+    fn touch(
+        &mut self,
+        doer: &Doer<'_>,
+        path: &Path,
+        next: Next,
+        existing: Option<(&Look, &Spot)>,
+    ) -> &mut State {
+        let look = existing.map(|(look, _)| look);
+        let shreds = doer.habits.shreds && next.op == Op::Write;
+        let open = self.entries.get(path).map(|entry| {
+            let absorbs =
+                entry.step == doer.step && !shreds && entry.absorbs(&next, look, self.barriers);
+            (entry.id, entry.state, absorbs)
+        });
+        match open {
+            Some((id, state, true)) => {
+                if !state.is_watched && !next.is_folder && next.op == Op::Create {
+                    let is_watched = self.watch.add(path);
+                    self.entries
+                        .get_mut(path)
+                        .into_iter()
+                        .for_each(|entry| entry.state.is_watched = is_watched);
+                }
+                self.note_attempt(doer, path, id, Some(state));
+            }
+            _ => {
+                let old = open.map(|(_, state, _)| state).unwrap_or_default();
+                match old.is_folder && old.is_gone {
+                    true => self.close_for_move(path, doer),
+                    false => self.close_early(path, doer),
+                }
+                // Closing may have dropped a link of the store's.
+                let fresh =
+                    existing.filter(|_| open.is_some()).and_then(|(_, spot)| spot.look().ok()?);
+                let mut change =
+                    Change::new(self.next_id(), doer.step, next.op, path, fresh.or(look.cloned()));
+                if let Some((look, spot)) = existing {
+                    self.made.reopen(path, look);
+                    self.share(look, path, doer);
+                    self.save(doer, &mut change, spot, next.appends);
+                }
+                let state = State {
+                    is_folder: next.is_folder,
+                    writers: old.writers,
+                    arrivals: old.arrivals,
+                    ..State::default()
+                };
+                self.open_entry(doer, change, state);
+            }
+        }
+        &mut self.entries.get_mut(path).expect("it was open, or has just been opened").state
+    }
+
+    fn save(&mut self, doer: &Doer<'_>, change: &mut Change, spot: &Spot, appends: bool) {
+        let size = change.before.as_ref().filter(|look| look.is_file()).map(|look| look.size);
+        if doer.habits.shreds && size.is_some() && change.op != Op::Mode {
+            self.shredded.push(change.path.0.clone());
+            change.content = Content::Lost(SHREDDED.into());
+            return;
+        }
+        let log_size = size.filter(|&size| appends && size > LARGEST_COPIED_LOG);
+        if let Some(Ok(digest)) = log_size.map(|size| bytes::tail_digest(&spot.read()?, size)) {
+            change.content = Content::Prefix(digest);
+            return;
+        }
+        let make_room = &mut |bytes| super::make_room(&self.store, &mut self.room_checked, bytes);
+        let may_link = doer.reports_failure || doer.looks_possible;
+        self.blobs.save(
+            change,
+            spot,
+            Means { may_link, max_copy: self.settings.max_copy, make_room },
+        );
+        let room = size.filter(|_| change.is_stored()).map_or(0, |size| {
+            if size > LARGEST_COPIED_LOG {
+                self.blobs.room_of(change.id)
+            } else {
+                size.next_multiple_of(BLOCK)
+            }
+        });
+        self.held = self.held.map(|held| held + room);
+        if change.op == Op::Remove && change.is_stored() {
+            self.step(doer.step).deleted_bytes += size.unwrap_or(0);
+        }
+    }
+
+    fn open_entry(&mut self, doer: &Doer<'_>, change: Change, mut state: State) {
+        let line = Line::Change(change);
+        self.journal.add(&line);
+        let Line::Change(change) = line else { return };
+        let path = change.path.0.clone();
+        // Whatever appears in the place of a removed file is seen to be another.
+        state.is_watched = change.op != Op::Remove && !state.is_folder && self.watch.add(&path);
+        self.note_attempt(doer, &path, change.id, None);
+        self.entries.insert(&path, Entry::new(change, self.barriers, state));
+    }
+
+    /// A change through one name of a file changes what its other names show, so only one of them
+    /// has an open entry.
+    fn share(&mut self, look: &Look, path: &Path, doer: &Doer<'_>) {
+        if let Some(other) = self.shared.remove(&look.identity()).filter(|other| other != path) {
+            self.close_early(&other, doer);
+        }
+        if look.has_other_names() {
+            self.shared.insert(look.identity(), path.to_owned());
+        }
+    }
+
+    fn close_for_move(&mut self, top: &Path, doer: &Doer<'_>) {
+        self.barriers += 1;
+        for path in self.entries.paths_from(top) {
+            let is_continued = |entry: &Entry| {
+                path == top
+                    && entry.step == doer.step
+                    && !entry.state.is_gone
+                    && !entry.state.is_folder
+            };
+            let outcome = if self.entries.get(&path).is_some_and(is_continued) {
+                Outcome::Continued
+            } else {
+                Outcome::Changed
+            };
+            self.close_now(&path, outcome, doer);
+        }
+        self.watch.remove_from(top);
+    }
+
+    fn close_early(&mut self, path: &Path, doer: &Doer<'_>) {
+        if self.entries.get(path).is_some() {
+            self.barriers += 1;
+            self.close_now(path, Outcome::Changed, doer);
+        }
+    }
+
+    fn note_attempt(&mut self, doer: &Doer<'_>, path: &Path, id: ChangeId, state: Option<State>) {
+        if let Some(attempt) = self.attempts.get_mut(&(doer.process, doer.thread)) {
+            attempt.touched.push((path.to_owned(), id, state));
+        }
+    }
+
+    fn probe(&mut self, doer: &Doer<'_>, path: &Path, look: &Look) {
+        let attempt =
+            self.attempts.get_mut(&(doer.process, doer.thread)).filter(|_| !doer.reports_failure);
+        attempt.into_iter().for_each(|attempt| attempt.probe = Some((path.to_owned(), look.inode)));
+    }
+
+    /// The thread is heard from again, so its last call is over. Call this for every report.
+    pub fn conclude(&mut self, process: ProcessId, thread: i32, has_failed: bool) {
+        let Some(attempt) = self.attempts.remove(&(process, thread)) else { return };
+        let is_still_there = |(path, inode): &(PathBuf, u64)| {
+            spot::look(path).is_ok_and(|look| look.is_some_and(|look| look.inode == *inode))
+        };
+        if !has_failed && !attempt.probe.as_ref().is_some_and(is_still_there) {
+            return;
+        }
+        for (path, id, state) in attempt.touched.into_iter().rev() {
+            match (self.entries.get_mut(&path).filter(|entry| entry.id == id), state) {
+                (Some(entry), Some(state)) => entry.state = state,
+                (Some(_), None) => self.cancel(&path),
+                (None, _) => {}
+            }
+        }
+    }
+}

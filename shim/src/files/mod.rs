@@ -1,0 +1,147 @@
+//! The file sensor: before a call changes a path, the supervisor judges the change and saves what
+//! is there.
+//!
+//! The library only filters. It opens no file of the program's, since closing one would drop the
+//! program's locks, and it copies nothing, since the program's limits and sandbox would apply.
+//! Reads, calls that will fail and unsaved places pass at once. A new file is noted without waiting.
+
+mod mailbox;
+mod report;
+mod resolve;
+pub mod unseen;
+
+use core::ffi::CStr;
+use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+pub use mailbox::forget_membership;
+use report::{Report, Verdict};
+use resolve::{Entry, Target};
+
+use crate::change::{Action, Change, detail};
+use crate::session::{self, Session};
+use crate::sys::{self, Errno};
+
+/// Makes the call: directly and marked for the backstop, or else through the next function.
+pub type Perform<'a> = &'a mut dyn FnMut(bool) -> sys::Result<usize>;
+
+/// What this process made last. Archivers go on to set its owner and mode.
+static LAST_MADE: AtomicU64 = AtomicU64::new(0);
+
+/// `can_mark` says that nothing is lost by making the system call in libc's place.
+#[inline(never)]
+pub fn guard(mut change: Change, can_mark: bool, perform: Perform<'_>) -> sys::Result<usize> {
+    let Some(session) = session::loaded() else { return perform(false) };
+    let first = match Entry::at(change.first, false) {
+        Entry::Link if change.details & detail::FOLLOWS != 0 => Entry::at(change.first, true),
+        entry => {
+            change.details &= !detail::FOLLOWS;
+            entry
+        }
+    };
+    if first == Entry::Pipe && change.action == Action::Open {
+        // Its wait must stay open to signals and to the thread's cancellation.
+        return perform(false);
+    }
+    let marks = session.ticket.backstop && can_mark;
+    if !marks && session.has_backstop() {
+        return leave_to_backstop(perform);
+    }
+    let verdict = match will_change(change, first) {
+        true => consider(session, change, first),
+        false => Verdict::Unreported,
+    };
+    let result = match verdict {
+        Verdict::Refused => return Err(Errno(libc::EACCES)),
+        Verdict::Backstop => match leave_to_backstop(perform) {
+            // What the kernel says when the backstop's listener is closed.
+            Err(Errno(libc::ENOSYS)) => perform(marks),
+            result => result,
+        },
+        Verdict::Unreported | Verdict::Reported => perform(marks),
+    };
+    if result.is_err() && verdict == Verdict::Reported {
+        report::send(session, Report::bare(Action::Failed));
+    }
+    result
+}
+
+/// For a call of libc's that picks a free name by itself, which `create` leaves in `name`.
+pub fn guard_temporary(name: usize, details: u16, create: Perform<'_>) -> sys::Result<usize> {
+    let Some(session) = session::loaded() else { return create(false) };
+    if session.has_backstop() {
+        return leave_to_backstop(create);
+    }
+    let made = create(false)?;
+    let action = if details & detail::FOLDER == 0 { Action::Open } else { Action::Make };
+    let first = crate::change::Operand { dir: libc::AT_FDCWD, name: Some(name) };
+    let details = details | detail::CREATES | detail::JUDGED;
+    consider(session, Change { action, details, first, second: None }, Entry::Absent);
+    Ok(made)
+}
+
+/// A signal can interrupt the wait for the backstop, in a call that otherwise never fails so.
+fn leave_to_backstop(perform: Perform<'_>) -> sys::Result<usize> {
+    sys::retry(|| perform(false))
+}
+
+fn will_change(change: Change, first: Entry) -> bool {
+    let has = |bits: u16| change.details & bits != 0;
+    let second = change.second.map(|second| Entry::at(second, false));
+    let fails =
+        |to: Entry| to == Entry::Unreachable || to != Entry::Absent && has(detail::EXCLUSIVE);
+    match (change.action, first) {
+        (_, Entry::Unreachable) => false,
+        _ if second.is_some_and(fails) => false,
+        (Action::Open, Entry::Absent) => has(detail::CREATES),
+        (Action::Open, Entry::File) => {
+            !has(detail::EXCLUSIVE) && has(detail::WRITES | detail::TRUNCATES)
+        }
+        (Action::Make, entry) => entry == Entry::Absent,
+        (Action::Truncate, entry) => entry == Entry::File,
+        (Action::Open, _) | (_, Entry::Absent) => false,
+        (Action::Remove, entry) => (entry == Entry::Folder) == has(detail::FOLDER),
+        _ => true,
+    }
+}
+
+fn consider(session: &Session, change: Change, first: Entry) -> Verdict {
+    let follows = change.details & detail::FOLLOWS != 0;
+    let details = change.details | if first == Entry::Absent { detail::NEW } else { 0 };
+    let report = |first: &Target<'_>, second: Option<&Target<'_>>| {
+        let targets = || [second, Some(first)].into_iter().flatten();
+        let flagged = targets().find_map(|target| target.flagged);
+        let is_resolved = targets().all(|target| target.is_resolved);
+        let is_unsaved = || mailbox::are_unsaved(session, &mut targets().map(|target| target.path));
+        if flagged.is_none() && is_resolved && is_unsaved() {
+            return Verdict::Unreported;
+        }
+        let stamp = digest(first.path, mailbox::epoch().into());
+        match change.action {
+            _ if first.is_resolved && details & detail::NEW != 0 => LAST_MADE.store(stamp, Relaxed),
+            Action::Mode if LAST_MADE.load(Relaxed) == stamp => return Verdict::Unreported,
+            _ => LAST_MADE.store(0, Relaxed),
+        }
+        // A descriptor is named by a link in `/proc`.
+        let is_link = change.first.name.is_none() && !first.is_resolved;
+        let details = details
+            | (u16::from(!is_resolved) * detail::UNRESOLVED)
+            | (u16::from(is_link) * detail::FOLLOWS);
+        let second = second.map_or(c"", |target| target.path);
+        let paths = [first.path, second, flagged.unwrap_or_default()];
+        report::send(session, Report { action: change.action, details, paths })
+    };
+    // SAFETY: the kernel has read both names.
+    let verdict = unsafe {
+        resolve::with_target(change.first, follows, &mut |first| match change.second {
+            Some(to) => resolve::with_target(to, false, &mut |to| Some(report(first, Some(to)))),
+            None => Some(report(first, None)),
+        })
+    };
+    verdict.unwrap_or(Verdict::Unreported)
+}
+
+/// FNV-1a.
+fn digest(text: &CStr, seed: u64) -> u64 {
+    let step = |hash: u64, byte: u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+    seed.to_le_bytes().iter().chain(text.to_bytes()).copied().fold(0xcbf2_9ce4_8422_2325, step)
+}

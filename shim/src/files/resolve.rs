@@ -1,0 +1,167 @@
+//! From the operand of a call to an absolute path with no link in it, in few system calls.
+
+use core::ffi::CStr;
+use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use super::report::Verdict;
+use crate::GATE;
+use crate::buffer::{Text, with_joined, with_text};
+use crate::change::Operand;
+use crate::program::{self, PATH_ROOM};
+use crate::strings::{c_str, is_absolute, split_path};
+use crate::sys::{self, Errno, Fd};
+
+/// The last folders whose paths proved to hold no link, each hashed with its inode.
+static PLAIN_FOLDERS: [AtomicU64; 4] = [const { AtomicU64::new(0) }; 4];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Entry {
+    Absent,
+    File,
+    Folder,
+    Pipe,
+    Link,
+    Other,
+    /// The call will fail, or its file has no name.
+    Unreachable,
+}
+
+impl Entry {
+    pub fn at(operand: Operand, follows: bool) -> Self {
+        let name = operand.name.unwrap_or(c"".as_ptr() as usize);
+        let flags = libc::AT_EMPTY_PATH | if follows { 0 } else { libc::AT_SYMLINK_NOFOLLOW };
+        match sys::status(operand.dir, name, flags) {
+            // Newer kernels take a null name for an empty one here, but not in the call itself.
+            _ if name == 0 => Self::Unreachable,
+            Err(Errno(libc::ENOENT)) => Self::Absent,
+            Err(_) => Self::Unreachable,
+            Ok(status) => match status.st_mode & libc::S_IFMT {
+                libc::S_IFREG => Self::File,
+                libc::S_IFDIR => Self::Folder,
+                libc::S_IFIFO => Self::Pipe,
+                libc::S_IFLNK => Self::Link,
+                _ => Self::Other,
+            },
+        }
+    }
+}
+
+pub struct Target<'a> {
+    pub path: &'a CStr,
+    /// Else it was too long to work out here, and is left to the supervisor.
+    pub is_resolved: bool,
+    /// The spelling of it that the gate flags: a protected path may be a link to a plain one.
+    pub flagged: Option<&'a CStr>,
+}
+
+type Work<'a> = &'a mut dyn FnMut(&Target<'_>) -> Option<Verdict>;
+
+/// `None` if the call will fail by itself.
+///
+/// # Safety
+/// [`Entry::at`] has not found the operand unreachable, which proves that its name can be read.
+pub unsafe fn with_target(operand: Operand, follows: bool, work: Work<'_>) -> Option<Verdict> {
+    let name = match operand.name {
+        // SAFETY: passed on from the caller.
+        Some(address) => unsafe { c_str(address as *const _) }?.to_bytes(),
+        None => &[],
+    };
+    let resolved = with_text(PATH_ROOM, |given| {
+        absolute(operand.dir, name, given)?;
+        with_text(PATH_ROOM, |real| {
+            real.push(given.as_bytes())?;
+            if follows {
+                follow(real)?;
+            }
+            if follows || name.contains(&b'/') || matches!(name, b"." | b"..") {
+                straighten(real)?;
+            }
+            let spellings = [real.as_c_str(), given.as_c_str()];
+            let count = if real.as_bytes() == given.as_bytes() { 1 } else { 2 };
+            let flagged =
+                spellings.into_iter().take(count).rfind(|path| GATE.flags_write(path.to_bytes()));
+            Ok(work(&Target { path: real.as_c_str(), is_resolved: true, flagged }))
+        })
+    });
+    match resolved {
+        Ok(verdict) => verdict,
+        Err(Errno(libc::ENOTDIR | libc::ELOOP)) => None,
+        Err(_) => unresolved(operand.dir, name, work),
+    }
+}
+
+fn unresolved(dir: i32, name: &[u8], work: Work<'_>) -> Option<Verdict> {
+    let verdict = with_text(name.len() + 32, |path| {
+        match dir {
+            _ if is_absolute(name) => {}
+            libc::AT_FDCWD => path.push(b"/proc/self/cwd")?,
+            _ => path.push_descriptor_path(dir)?,
+        }
+        path.extend(&[if is_absolute(name) || name.is_empty() { b"" } else { b"/" }, name])?;
+        Ok(work(&Target { path: path.as_c_str(), is_resolved: false, flagged: None }))
+    });
+    verdict.ok()?
+}
+
+fn absolute(dir: i32, mut name: &[u8], into: &mut Text<'_>) -> sys::Result<()> {
+    if !is_absolute(name) {
+        match dir {
+            libc::AT_FDCWD => into.append(sys::working_dir)?,
+            _ => into.push_path_of(dir)?,
+        }
+        if !is_absolute(into.as_bytes()) {
+            // A pipe, or a folder outside the root.
+            return Err(Errno(libc::ENOTDIR));
+        }
+        name = name.strip_prefix(b"./").unwrap_or(name);
+        into.push(if name.is_empty() || into.as_bytes() == b"/" { b"" } else { b"/" })?;
+    }
+    into.push(name)?;
+    while into.as_bytes().len() > 1 && into.as_bytes().ends_with(b"/") {
+        into.truncate(into.as_bytes().len() - 1);
+    }
+    Ok(())
+}
+
+/// Follows the links of the last component, even to a file that does not exist yet.
+fn follow(path: &mut Text<'_>) -> sys::Result<()> {
+    match program::follow_links(path, &mut |_| {}) {
+        Err(Errno(libc::ENOENT)) => Ok(()),
+        result => result,
+    }
+}
+
+/// Takes the links, `.` and `..` out of the path's folders.
+fn straighten(path: &mut Text<'_>) -> sys::Result<()> {
+    with_text(PATH_ROOM, |real| {
+        let (folder, name) = match split_path(path.as_bytes()) {
+            (_, b"." | b"..") => (path.as_bytes(), &[][..]),
+            parts => parts,
+        };
+        let is_plain = with_joined(&[folder], |folder| {
+            let status = sys::status(libc::AT_FDCWD, folder.as_ptr() as usize, 0);
+            let status = status.map_err(|error| match error {
+                Errno(libc::ENOENT) => Errno(libc::ENOTDIR),
+                other => other,
+            })?;
+            let key = super::digest(folder, status.st_ino ^ status.st_dev << 40);
+            let known = PLAIN_FOLDERS.get(key as usize % 4).ok_or(Errno(libc::EINVAL))?;
+            if known.load(Relaxed) == key {
+                return Ok(true);
+            }
+            real.push_path_of(Fd::open(folder, libc::O_PATH)?.0)?;
+            let is_plain = folder.to_bytes().strip_suffix(b"/") == Some(real.as_bytes());
+            known.store(if is_plain { key } else { 0 }, Relaxed);
+            Ok(is_plain)
+        })??;
+        if !is_plain {
+            real.extend(&[
+                if name.is_empty() || real.as_bytes() == b"/" { b"" } else { b"/" },
+                name,
+            ])?;
+            path.truncate(0);
+            path.push(real.as_bytes())?;
+        }
+        Ok(())
+    })
+}

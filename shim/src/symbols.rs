@@ -1,0 +1,125 @@
+//! Finding the next definition of a function without `dlsym`, which locks and allocates.
+//!
+//! So a hook can look its function up when it is first called, and a process pays nothing at its
+//! start for the dozens that it never calls. The search ends at libc, so it meets only objects that
+//! were loaded with the program, and those are never unloaded.
+
+use core::ffi::{CStr, c_char, c_void};
+
+use libc::{Elf64_Phdr, Elf64_Sym};
+
+const DT_HASH: usize = 4;
+const DT_STRTAB: usize = 5;
+const DT_SYMTAB: usize = 6;
+const DT_DEBUG: usize = 21;
+const DT_GNU_HASH: usize = 0x6fff_fef5;
+const DT_VERSYM: usize = 0x6fff_fff0;
+const STT_FUNC: u8 = 2;
+/// Marks a version that only old programs get.
+const HIDDEN_VERSION: u16 = 0x8000;
+
+/// The start of the loader's `struct link_map`, which debuggers rely on too.
+#[repr(C)]
+struct Object {
+    base: usize,
+    name: *const c_char,
+    dynamic: *const [usize; 2],
+    next: *const Object,
+}
+
+unsafe extern "C" {
+    static _DYNAMIC: [usize; 2];
+}
+
+pub struct Found {
+    pub address: *mut c_void,
+    /// No other library stands between us and libc.
+    pub is_libcs: bool,
+}
+
+pub fn find_next(name: &CStr) -> Option<Found> {
+    // SAFETY: the loader keeps its list, and the objects that it describes, mapped.
+    unsafe {
+        let Some(first) = first_object() else {
+            let address = libc::dlsym(libc::RTLD_NEXT, name.as_ptr());
+            return (!address.is_null()).then_some(Found { address, is_libcs: false });
+        };
+        let objects = core::iter::successors(Some(first), |object| object.next.as_ref());
+        for object in objects.skip_while(|object| object.dynamic != &raw const _DYNAMIC).skip(1) {
+            let is_libcs = object.lookup(c"__libc_start_main").is_some();
+            match object.lookup(name) {
+                Some(address) => return Some(Found { address, is_libcs }),
+                None if is_libcs => break,
+                None => {}
+            }
+        }
+        None
+    }
+}
+
+/// `None` for the rare program that gives debuggers no way to the list.
+unsafe fn first_object() -> Option<&'static Object> {
+    // SAFETY: the kernel and the loader say where the program's headers are mapped.
+    unsafe {
+        let (start, count) = (libc::getauxval(libc::AT_PHDR), libc::getauxval(libc::AT_PHNUM));
+        let headers = core::slice::from_raw_parts(start as *const Elf64_Phdr, count as usize);
+        let address = |kind: u32| Some(headers.iter().find(|one| one.p_type == kind)?.p_vaddr);
+        let base = start.wrapping_sub(address(libc::PT_PHDR)?);
+        let debug = entry(base.wrapping_add(address(libc::PT_DYNAMIC)?) as *const _, DT_DEBUG)?;
+        // `struct r_debug` has a version, and then the list.
+        let [_, list] = (debug as *const [usize; 2]).as_ref()?;
+        (*list as *const Object).as_ref()
+    }
+}
+
+unsafe fn entry(mut dynamic: *const [usize; 2], tag: usize) -> Option<usize> {
+    loop {
+        // SAFETY: a dynamic section ends with the tag 0.
+        match unsafe { *dynamic.as_ref()? } {
+            [0, _] => return None,
+            [found, value] if found == tag => return Some(value),
+            _ => dynamic = dynamic.wrapping_add(1),
+        }
+    }
+}
+
+impl Object {
+    unsafe fn table<T>(&self, tag: usize) -> Option<*const T> {
+        // SAFETY: passed on from the caller.
+        let value = unsafe { entry(self.dynamic, tag) }?;
+        // glibc adds the base where it can write.
+        Some(if value < self.base { value + self.base } else { value } as *const T)
+    }
+
+    unsafe fn lookup(&self, name: &CStr) -> Option<*mut c_void> {
+        // SAFETY: the tables are those that the loader itself searches, read in the same way.
+        unsafe {
+            let (symbols, names) =
+                (self.table::<Elf64_Sym>(DT_SYMTAB)?, self.table::<c_char>(DT_STRTAB)?);
+            let versions = self.table::<u16>(DT_VERSYM);
+            let defined_at = |index: u32| {
+                let symbol = &*symbols.add(index as usize);
+                let is_it = symbol.st_shndx != 0
+                    && symbol.st_info & 0xf == STT_FUNC
+                    && versions.is_none_or(|all| *all.add(index as usize) & HIDDEN_VERSION == 0)
+                    && CStr::from_ptr(names.add(symbol.st_name as usize)) == name;
+                is_it.then(|| self.base.wrapping_add(symbol.st_value as usize) as *mut c_void)
+            };
+            let Some(table) = self.table::<u32>(DT_GNU_HASH) else {
+                return (0..*self.table::<u32>(DT_HASH)?.add(1)).find_map(defined_at);
+            };
+            let (bucket_count, first_hashed, bloom_words) = (*table, *table.add(1), *table.add(2));
+            let step = |hash: u32, &byte: &u8| hash.wrapping_mul(33).wrapping_add(byte.into());
+            let hash = name.to_bytes().iter().fold(5381, step);
+            let buckets = table.add(4 + 2 * bloom_words as usize);
+            let mut index = *buckets.add(hash.checked_rem(bucket_count)? as usize);
+            loop {
+                let link = *buckets.add((bucket_count + index.checked_sub(first_hashed)?) as usize);
+                if let Some(address) = (link | 1 == hash | 1).then(|| defined_at(index)).flatten() {
+                    return Some(address);
+                }
+                index = (link & 1 == 0).then_some(index + 1)?;
+            }
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! Saving files and taking changes back, through real programs.
+
+mod accidents;
+mod property;
+mod steps;
+
+use serde_json::Value;
+
+use crate::harness::{Bench, Done, Run, Way};
+
+impl Bench {
+    /// An agent that gives each text to a shell of its own, under YOLO.
+    fn agent(&self, way: Way, commands: &[impl AsRef<str>]) -> std::process::Command {
+        let mut agent = self
+            .guarded(way, &["sh", "-c", "for command; do sh -c \"$command\"; done; true", "agent"]);
+        agent.args(commands.iter().map(AsRef::as_ref)).env("HERMES_YOLO_MODE", "1");
+        agent
+    }
+
+    #[track_caller]
+    fn act(&self, way: Way, commands: &[impl AsRef<str>]) -> Done {
+        self.agent(way, commands).run().expect_status(0)
+    }
+
+    #[track_caller]
+    fn steps(&self) -> Vec<Value> {
+        self.shim(&["changes", "--json"]).run().expect_status(0).json()["steps"]
+            .as_array()
+            .unwrap()
+            .clone()
+    }
+
+    /// Each step's changes, as `kind path`, with the path from the project.
+    #[track_caller]
+    fn changes(&self) -> Vec<Vec<String>> {
+        let line = |change: &Value| {
+            let path = change["path"]
+                .as_str()
+                .unwrap()
+                .replace(&format!("{}/", self.project.display()), "");
+            let unsaved = if change["saved"] == true { "" } else { " (not saved)" };
+            format!(
+                "{} {}{unsaved}",
+                change["kind"].as_str().unwrap(),
+                path.replace(self.home.to_str().unwrap(), "~")
+            )
+        };
+        self.steps()
+            .iter()
+            .map(|step| step["changes"].as_array().unwrap().iter().map(line).collect())
+            .collect()
+    }
+
+    fn undo(&self, args: &[&str]) -> Done {
+        self.shim(&["undo"]).args(args).run()
+    }
+
+    /// How many files the store holds copies of.
+    fn copies(&self) -> usize {
+        self.sh("find ~/.hermes/shim/undo -path '*/files/*' -type f | wc -l")
+            .stdout
+            .trim()
+            .parse()
+            .unwrap()
+    }
+}

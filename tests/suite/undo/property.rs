@@ -1,0 +1,175 @@
+//! For any sequence of operations by any programs, `undo --all` gives the tree as it was, and
+//! `redo` the tree as it became. `UNDO_SEEDS=FROM..TO` tries other seeds.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+use crate::harness::{Bench, Run, Way, snapshot, which};
+
+const STEPS: usize = 10;
+const FOLDERS: &[&str] = &["", "", "", "d/", "d/", "d/e/", "g/", "$LONG/"];
+const NAMES: &[&str] = &["a", "a", "b", "b", "c", "d", "e", "g", "$ODD", "$LINES"];
+
+/// `A` and `B` stand for paths, and `N` for a number. No link that they make leads upwards.
+const OPERATIONS: &[&str] = &[
+    "echo N > A",
+    "echo N > A",
+    "echo N >> A",
+    "seq 20000 >> A",
+    ": > A",
+    "rm A",
+    "rm -rf A",
+    "rmdir A",
+    "mkdir -p A",
+    "mv A B",
+    "mv A B",
+    "mv -T A B",
+    "cp A B",
+    "cp -a A B",
+    "ln A B",
+    "ln -f A B",
+    "ln -sfn b A",
+    "ln -s d A",
+    "chmod 600 A",
+    "chmod -R g+w A",
+    "touch A",
+    "truncate -s N A",
+    "install -m 755 A B",
+    "echo N | dd of=A bs=1 seek=3 conv=notrunc",
+    "sed -i s/1/N/ A",
+    "sort -r -o A A",
+    "gzip -f A",
+    "tar cf - -C d . | tar xf - -C g",
+    "awk -v f=A 'BEGIN { print N > f }'",
+    "mv A \"$TMPDIR/away\" && rm -rf \"$TMPDIR/away\"",
+    "echo N > \"$TMPDIR/new\" && mv \"$TMPDIR/new\" A",
+    "rsync -a --delete d/ g/",
+    "rsync --inplace -I A B",
+    "git add -A && git commit -qm N",
+    "git reset -q --hard",
+    "git checkout -q other || git checkout -q main",
+    "git stash -q -u",
+    "git clean -fdq",
+    "python3 -Sc 'import os, sys; os.replace(*sys.argv[1:])' A B",
+    "python3 -Sc 'import shutil, sys; shutil.rmtree(sys.argv[1])' A",
+    "python3 -Sc 'import mmap, sys; f = open(sys.argv[1], \"r+b\"); mmap.mmap(f.fileno(), 0)[0] = 65' A",
+    "python3 -Sc 'import ctypes, os, sys; ctypes.CDLL(None).renameat2(-100, os.fsencode(sys.argv[1]), -100, os.fsencode(sys.argv[2]), 2)' A B",
+    "node -e 'fs.writeFileSync(process.argv[1], \"N\"); fs.rmSync(process.argv[2], {recursive: true})' A B",
+    "sqlite3 x.db 'insert into t values (N)'",
+    "sqlite3 x.db 'pragma journal_mode = wal; delete from t where v < N'",
+    "rm -f x.db x.db-wal x.db-shm",
+];
+const STATIC_OPERATIONS: &[&str] = &[
+    "\"$STATIC\" rm -rf A",
+    "\"$STATIC\" mv A B",
+    "\"$STATIC\" cp A B",
+    "\"$STATIC\" sed -i s/2/N/ A",
+    "\"$STATIC\" mkdir A",
+    "\"$STATIC\" chmod 640 A",
+    "echo N | \"$STATIC\" tee A",
+];
+
+const SETUP: &str = r#"
+mkdir -p d/e g empty "$LONG"
+for file in a b d/a d/b d/e/a g/c "$ODD" "d/$LINES" "$LONG/a"; do seq 3 | sed "s|^|$$ ${#file} |" > "$file"; done
+seq 30000 > c; ln d/a g/a; ln -s a e; chmod 750 d/b
+sqlite3 x.db 'create table t (v); insert into t values (1), (500)'
+git init -qb main . && git add a d && git commit -qm one
+git checkout -qb other && echo 2 > a && git add g && git commit -qam two && git checkout -q main
+"#;
+
+fn commands(random: &mut fastrand::Rng, way: Way) -> Vec<String> {
+    let more = if way == Way::Backstop { STATIC_OPERATIONS } else { &[] };
+    let operations = [OPERATIONS, more, more].concat();
+    let operation = |random: &mut fastrand::Rng| {
+        let [a, b] = [(); 2].map(|()| {
+            format!("\"./{}{}\"", random.choice(FOLDERS).unwrap(), random.choice(NAMES).unwrap())
+        });
+        let (text, number) =
+            (format!(" {} ", random.choice(&operations).unwrap()), random.u32(..1000).to_string());
+        let filled = text
+            .replace(" A ", &format!(" {a} "))
+            .replace(" A ", &format!(" {a} "))
+            .replace("=A ", &format!("={a} "))
+            .replace(" B ", &format!(" {b} "));
+        [" N ", "/N/", "\"N\"", "(N)", " N'"]
+            .iter()
+            .fold(filled, |text, hole| text.replace(hole, &hole.replace('N', &number)))
+    };
+    (0..STEPS)
+        .map(|_| (0..random.usize(1..6)).map(|_| operation(random)).collect::<Vec<_>>().join(";"))
+        .collect()
+}
+
+fn check(seed: u64, way: Way, is_elsewhere: bool) {
+    let mut bench = Bench::new();
+    let elsewhere = tempfile::tempdir_in("/dev/shm").unwrap();
+    if is_elsewhere {
+        bench.project = elsewhere.path().to_owned();
+    }
+    let commands = commands(&mut fastrand::Rng::with_seed(seed), way);
+    let run = |mut command: std::process::Command| {
+        command
+            .env("ODD", OsStr::from_bytes(b"\xff\xfe %41*"))
+            .env("LINES", "one\ntwo")
+            .env("STATIC", which("busybox").unwrap());
+        command.env("LONG", vec!["l".repeat(250); 15].join("/")).run().expect_status(0)
+    };
+    let mut setup = bench.command("sh");
+    setup.args(["-ec", SETUP]);
+    run(setup);
+    let state = || (snapshot(&bench.project), bench.sh("git ls-files -s").stdout);
+    let before = state();
+    run(bench.agent(way, &commands));
+    let after = state();
+    let expect = |args: &[&str], wanted: &(_, String)| {
+        let done = bench.shim(args).run();
+        let (tree, staged) = state();
+        let differences = tree.differences(&wanted.0);
+        let story = || {
+            format!(
+                "seed {seed}, {way:?}, {args:?}: {differences:#?}\n{}{}\n{commands:#?}",
+                done.stdout, done.stderr
+            )
+            .replace(&"l".repeat(250), "L")
+        };
+        assert!(done.status == 0 && differences.is_empty() && staged == wanted.1, "{}", story());
+    };
+    expect(&["undo", "--all", "--dry-run"], &after);
+    expect(&["undo", "--all"], &before);
+    expect(&["redo"], &after);
+    for _ in 1..bench.steps().len() {
+        let done = bench.undo(&[]);
+        assert!(
+            done.status == 0,
+            "{}",
+            format!("seed {seed}, {way:?}: {}{}\n{commands:#?}", done.stdout, done.stderr)
+                .replace(&"l".repeat(250), "L")
+        );
+    }
+    expect(&["undo", "--all"], &before);
+}
+
+fn check_seeds(way: Way, default: std::ops::Range<u64>) {
+    require!("git", "rsync", "python3", "node", "sqlite3", "busybox", "gzip", "tar", "awk");
+    let given = std::env::var("UNDO_SEEDS").ok().and_then(|text| {
+        let (from, to) = text.split_once("..")?;
+        Some(from.parse().ok()?..to.parse().ok()?)
+    });
+    given.unwrap_or(default).for_each(|seed| check(seed, way, seed % 3 == 0));
+}
+
+#[test]
+fn by_the_library_alone() {
+    check_seeds(Way::Library, 0..8);
+}
+
+#[test]
+fn with_the_backstop_and_a_static_program() {
+    check_seeds(Way::Backstop, 8..16);
+}
+
+#[test]
+fn under_a_bare_preload() {
+    check_seeds(Way::Preload, 16..22);
+}
