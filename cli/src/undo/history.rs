@@ -125,6 +125,16 @@ impl Store {
         request: Action,
     ) -> anyhow::Result<History> {
         session.check_version()?;
+        self.catch_up(session, request);
+        History::read(session).with_context(|| format!("cannot read {}", session.dir.display()))
+    }
+
+    /// Brings the journal up to date, and with it [`Session::revision`].
+    pub fn checkpoint(&self, session: &Session) {
+        self.catch_up(session, Action::Checkpoint);
+    }
+
+    fn catch_up(&self, session: &Session, request: Action) {
         let mut sockets = self
             .paths
             .runtime_dirs()
@@ -139,7 +149,6 @@ impl Store {
         {
             std::thread::sleep(Duration::from_millis(5));
         }
-        History::read(session).with_context(|| format!("cannot read {}", session.dir.display()))
     }
 }
 
@@ -334,6 +343,12 @@ impl History {
 
     pub fn files(&self) -> impl Iterator<Item = &FileChange> {
         self.steps.iter().flat_map(|step| &step.files)
+    }
+
+    /// What all the steps together did to each file, as if they had been one.
+    pub fn net_changes(&self) -> Vec<FileChange> {
+        let own = self.records_of(0).iter().enumerate().filter(|(_, record)| record.counts());
+        listing::of(self, &own.map(|(index, _)| index).collect::<Vec<_>>())
     }
 
     /// Whether `redo` has anything to take back.

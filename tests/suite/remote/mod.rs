@@ -9,6 +9,7 @@ mod limits;
 mod network;
 mod page;
 mod pairing;
+mod review;
 mod smart;
 mod support;
 mod whole;

@@ -71,6 +71,8 @@ fn a_refusal_quotes_the_command_and_not_the_agent_s_wrapper() {
     let wrapped = "true && eval 'ls && rm -r data' < /dev/null && pwd -P >| \"$TMPDIR\"/cwd";
     let done = guarded(&bench, &["bash", "-c", wrapped]).finish();
     done.expect_stderr("refused `ls && rm -r data`");
+    let bare = guarded(&bench, &["/bin/sh", "-c", "echo 'a b'; rm -r data"]).finish();
+    bare.expect_stderr("refused `echo 'a b'; rm -r data`");
 }
 
 #[test]

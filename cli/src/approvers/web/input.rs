@@ -28,7 +28,7 @@ impl Page {
 }
 
 impl Input {
-    /// A route with no `largest_body` takes none.
+    /// If `largest` is 0, the body is not read.
     pub async fn read(
         query: Option<&str>,
         body: Incoming,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use hyper::StatusCode;
 use hyper::body::Incoming;
 
-use super::api::{allowlist, approvals, events, hermes, runs};
+use super::api::{allowlist, approvals, changes, events, hermes, runs, undo};
 use super::input::Input;
 use super::response::{self, Problem, Response};
 use super::{Server, page};
@@ -18,6 +18,7 @@ type Handler = fn(&Server, &str, &Input) -> Result<Response, Problem>;
 const OPENAPI: &str = include_str!("../../../../docs/openapi.json");
 const NO_BODY: usize = 0;
 const AN_ANSWER: usize = 8 << 10;
+const MANY_PATHS: usize = 1 << 20;
 
 struct Route<'a> {
     method: &'static str,
@@ -35,6 +36,13 @@ fn find<'a>(path: &'a str) -> Option<Route<'a>> {
         ["decisions"] => get(approvals::decisions, ""),
         ["events"] => get(events::of_all, ""),
         ["runs"] => get(runs::list, ""),
+        ["runs", id] => get(runs::one, id),
+        ["runs", id, "changes"] => get(changes::list, id),
+        ["runs", id, "timeline"] => get(changes::timeline, id),
+        ["runs", id, "files"] => get(changes::rows, id),
+        ["runs", id, "diff"] => get(changes::diff, id),
+        ["runs", id, "undo"] => route("POST", undo::undo, id, MANY_PATHS),
+        ["runs", id, "redo"] => route("POST", undo::redo, id, MANY_PATHS),
         ["runs", id, "events"] => get(events::of_run, id),
         ["runs", id, "approval"] => route("POST", hermes::respond, id, AN_ANSWER),
         ["allowlist"] => get(allowlist::list, ""),

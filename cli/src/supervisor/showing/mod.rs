@@ -47,6 +47,10 @@ impl Shown {
     pub fn of(question: &Question, findings: &[Finding]) -> Self {
         let shown = match &question.subject {
             Subject::Exec(program) => match program.shell_text() {
+                // So a program starts a shell for a command; `sh -c` is how one is written by hand.
+                Some(text) if program.argv.len() == 3 && program.argv[0].starts_with(b"/") => {
+                    Self::of_text(lossy(text), text, findings)
+                }
                 Some(text) => Self::of_text(quote_argv(&program.argv), text, findings),
                 None => {
                     let command = meant(&program.argv);

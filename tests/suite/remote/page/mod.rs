@@ -2,6 +2,7 @@
 
 mod approvals;
 mod history;
+mod review;
 
 use super::support::{Browser, KEY, Serve};
 use crate::harness::Bench;

@@ -2,6 +2,8 @@
 
 pub mod allowlist;
 pub mod approvals;
+pub mod changes;
 pub mod events;
 pub mod hermes;
 pub mod runs;
+pub mod undo;

@@ -15,7 +15,7 @@ pub struct Decision {
     pub how: How,
     pub late: Option<Late>,
     pub resolved_at_ms: u64,
-    command: String,
+    pub command: String,
     script: Option<String>,
     description: String,
     findings: Vec<Finding>,

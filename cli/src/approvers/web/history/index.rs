@@ -67,7 +67,7 @@ impl Index {
                 self.runs.drain(..self.runs.len().saturating_sub(MOST_RUNS));
             }
             Event::SessionEnd { status } => {
-                if let Some(listed) = self.runs.iter_mut().rfind(|it| it.run.run_id == run_id) {
+                if let Some(listed) = self.runs.iter_mut().rfind(|it| it.run_id == run_id) {
                     (listed.ended_at_ms, listed.status) = (Some(at_ms), status);
                 }
             }

@@ -13,24 +13,43 @@ use serde::Serialize;
 use crate::audit::Reader;
 use crate::base::paths::Paths;
 use crate::base::sync::lock;
-use crate::protocol::approval::Run;
+use crate::protocol::approval::{Run, RunKind};
 pub use decision::Decision;
 use index::Index;
 
-/// A session, running or ended.
-#[derive(Clone, Serialize)]
+/// A session, running or ended. Some of it is unknown once the log has rotated its start away.
+#[derive(Clone, Default, Serialize)]
 pub struct ListedRun {
-    #[serde(flatten)]
-    pub run: Run,
+    pub run_id: String,
+    pub kind: Option<RunKind>,
+    pub command: String,
+    pub pid: Option<i32>,
+    pub workspace: Option<String>,
+    pub mode: Option<String>,
+    pub yolo: Option<bool>,
+    pub started_at_ms: u64,
+    pub pending: usize,
     pub running: bool,
-    /// Unknown for a session that was cut off.
+    /// Also unknown for a session that was cut off.
     pub ended_at_ms: Option<u64>,
     pub status: Option<i32>,
 }
 
 impl ListedRun {
     pub fn running(run: Run) -> Self {
-        Self { run, running: true, ended_at_ms: None, status: None }
+        Self {
+            run_id: run.run_id,
+            kind: Some(run.kind),
+            command: run.command,
+            pid: Some(run.pid),
+            workspace: run.workspace,
+            mode: Some(run.mode),
+            yolo: Some(run.yolo),
+            started_at_ms: run.started_at_ms,
+            pending: run.pending,
+            running: true,
+            ..Self::default()
+        }
     }
 }
 
@@ -67,7 +86,7 @@ impl History {
     }
 
     pub fn run(&self, run_id: &str) -> Option<ListedRun> {
-        self.current().runs.iter().rfind(|it| it.run.run_id == run_id).cloned()
+        self.current().runs.iter().rfind(|it| it.run_id == run_id).cloned()
     }
 
     fn current(&self) -> MutexGuard<'_, Index> {

@@ -3,7 +3,7 @@
 
 /** @typedef {import("./types.js").Choice} Choice */
 /** @typedef {import("./types.js").StreamEvent} StreamEvent */
-/** @typedef {Record<string, string | number | boolean>} Query */
+/** @typedef {Record<string, string | number | boolean | undefined>} Query */
 
 /** The server sends something every ten seconds, so a longer silence is a dead connection. */
 const SILENCE_MS = 25_000;
@@ -51,7 +51,7 @@ export class Api {
    * @returns {Promise<{items: any, total: number}>}
    */
   async page(path, query) {
-    const pairs = Object.entries(query).map(([name, value]) => [name, String(value)]);
+    const pairs = Object.entries(query).flatMap(([name, value]) => (value === undefined ? [] : [[name, String(value)]]));
     const response = await this.#fetch(`${path}?${new URLSearchParams(pairs)}`, {});
     return { items: await response.json(), total: Number(response.headers.get("x-total-count")) };
   }

@@ -2,7 +2,7 @@
 // One decision as a row, in the history and in a session's timeline.
 
 import { serverNow } from "./api.js";
-import { button, command, complain, element, expandable, isResting } from "./dom.js";
+import { button, command, complain, element, expandable, isResting, link } from "./dom.js";
 import { particulars } from "./request.js";
 import { approver, dotted, lastName, when } from "./words.js";
 
@@ -14,6 +14,7 @@ import { approver, dotted, lastName, when } from "./words.js";
  * @property {Decision} decision
  * @property {Approval} [expired] Its request, if that can still be approved.
  * @property {boolean} isRunning Whether its session is.
+ * @property {boolean} [isInSession] It stands in its session's timeline.
  */
 
 const LATE_MS = 600_000;
@@ -49,7 +50,7 @@ export function keyOf(row) {
 export function build(api, row) {
   const { decision, expired } = row;
   const [label, tone] = verdict(decision);
-  const place = [decision.chain[0]?.name, lastName(decision.cwd)].filter(Boolean).join(" in ");
+  const place = !row.isInSession && [decision.chain[0]?.name, lastName(decision.cwd)].filter(Boolean).join(" in ");
   const by = decision.by && !decision.late && approver(decision.by);
   const summary = element(
     "summary",
@@ -57,8 +58,9 @@ export function build(api, row) {
     brief(decision.command),
     element("span.meta", dotted(place, by, when(decision.resolved_at_ms))),
   );
+  const session = link(`#/sessions/${decision.run_id}`, decision.run_id);
   // The log's copy may be cut, and nobody should approve what they have not seen.
-  const whole = () => [element("h3", decision.description), ...particulars(expired ?? decision)];
+  const whole = () => [element("h3", decision.description), ...particulars(expired ?? decision, session)];
   const note = story(row);
   return element(
     "li.decision",

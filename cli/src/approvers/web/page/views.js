@@ -4,12 +4,16 @@
 import * as allowlist from "./allowlist.js";
 import { complain, find, forgetUnreachable, rest } from "./dom.js";
 import * as history from "./history.js";
+import * as review from "./review.js";
+import * as sessions from "./sessions.js";
 
 /** @typedef {import("./api.js").Api} Api */
 /** @typedef {{path: RegExp, section: string, tab: string, view: import("./types.js").View}} Screen */
 
 /** @type {Screen[]} The last takes any address. */
 const SCREENS = [
+  { path: /^#\/sessions\/([\w-]+)$/, section: "#review", tab: "#/sessions", view: review },
+  { path: /^#\/sessions$/, section: "#sessions", tab: "#/sessions", view: sessions },
   { path: /^#\/allowed$/, section: "#allowed", tab: "#/allowed", view: allowlist },
   { path: /^/, section: "#approvals", tab: "#/", view: history },
 ];
@@ -45,6 +49,7 @@ function show() {
     link.ariaCurrent = link.getAttribute("href") === tab ? "page" : null;
   }
   find("#trouble").replaceChildren();
+  find("#loading").hidden = !current;
   clear();
   // After the refresh that is under way, which may still draw on the screen that was left.
   refreshing = refreshing.then(clear);
@@ -77,6 +82,7 @@ async function refresh() {
   } catch (error) {
     complain(find("#trouble"), error);
   }
+  find("#loading").hidden = true;
   if (timer === before && !document.hidden) refreshIn(REFRESH_MS);
 }
 

@@ -55,3 +55,21 @@ export function lastName(path) {
 export function dotted(...parts) {
   return parts.filter(Boolean).join(" · ");
 }
+
+/**
+ * @param {number} bytes
+ * @returns {string}
+ */
+export function size(bytes) {
+  const power = Math.min(4, Math.floor(Math.log2(Math.max(1, bytes)) / 10));
+  return power ? `${(bytes / 1024 ** power).toFixed(1)} ${" KMGT"[power]}B` : count(bytes, "byte");
+}
+
+/**
+ * @param {string} path
+ * @param {?string} workspace
+ * @returns {string} Relative if it lies in the project, so that what lies outside stands out.
+ */
+export function fromProject(path, workspace) {
+  return workspace && path.startsWith(`${workspace}/`) ? path.slice(workspace.length + 1) : path;
+}

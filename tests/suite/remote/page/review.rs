@@ -1,0 +1,133 @@
+use super::signed_in;
+use crate::harness::{Bench, wait_for};
+use crate::remote::review::{three_steps, worked};
+use crate::remote::support::{Browser, Serve};
+
+fn reviewing(bench: &Bench, serve: &Serve) -> Browser {
+    let browser = signed_in(bench, serve);
+    browser.click("nav [href='#/sessions']");
+    browser.shows(".run", "Ended");
+    browser.click(".run a");
+    browser.shows(".step", "Step");
+    browser
+}
+
+fn confirm(browser: &Browser) {
+    browser.settles_on(0);
+    browser.click("#confirm");
+}
+
+#[test]
+fn a_step_is_read_undone_and_redone_by_keyboard() {
+    require!("chromium", "chromedriver");
+    let bench = Bench::new();
+    three_steps(&bench);
+    let serve = Serve::start(&bench);
+    let browser = reviewing(&bench, &serve);
+    browser.shows("#timeline .decision", "Allowed by YOLO");
+    browser.type_keys("j\n");
+    browser.shows(".step .diff .added", "three");
+    browser.type_keys("\u{e004}\n");
+    browser.shows("#plan", "Removes 1 path");
+    assert!(bench.exists("new"));
+    browser.settles_on(0);
+    browser.type_keys("\u{e004}\n");
+    browser.shows("#undone", "1 path removed, 1 path put back");
+    browser.shows(".step.undone", "Step 3");
+    assert_eq!((bench.exists("new"), bench.read("notes").as_str()), (false, "first\ntwo\n"));
+
+    browser.shows("#redo", "Redo");
+    browser.click("#redo");
+    browser.shows("#plan", "Puts back 2 paths");
+    confirm(&browser);
+    browser.shows("#undone", "Redo:");
+    assert!(bench.exists("new"));
+}
+
+#[test]
+fn one_file_of_a_big_folder_is_undone_and_its_row_says_so() {
+    require!("chromium", "chromedriver");
+    let bench = Bench::new();
+    (10..40).for_each(|n| drop(bench.write(&format!("big/{n}"), "1")));
+    worked(&bench, &["rm -r big"]);
+    let serve = Serve::start(&bench);
+    let browser = reviewing(&bench, &serve);
+    browser.click(".step summary");
+    browser.shows(".file", "30 inside");
+    browser.click(".file summary");
+    browser.shows(".folder .file", "big/10");
+    browser.click(".folder .file > button");
+    browser.shows("#plan", "big");
+    confirm(&browser);
+    browser.shows(".folder .file:first-child", "Undone");
+    assert!(bench.exists("big/10") && !bench.exists("big/11"));
+}
+
+#[test]
+fn a_conflict_is_explained_and_overwritten_only_on_request() {
+    require!("chromium", "chromedriver");
+    let bench = Bench::new();
+    three_steps(&bench);
+    bench.write("notes", "the user's own");
+    let serve = Serve::start(&bench);
+    let browser = reviewing(&bench, &serve);
+    browser.become_phone();
+    browser.click("#undo-all");
+    browser.shows("#plan .conflicts", "notes");
+    browser.shows("#plan .conflicts", "since");
+    confirm(&browser);
+    browser.shows("#plan", "Left alone 1 path");
+    assert!(bench.exists("data/precious") && bench.read("notes") == "the user's own");
+
+    browser.click("#cancel");
+    browser.click("#files-tab");
+    browser.shows("#all-files .file > button", "Undo");
+    browser.click("#all-files .file > button");
+    browser.shows("#force-choice", "Overwrite");
+    assert_eq!(browser.eval("document.querySelector('#confirm').disabled"), true);
+    browser.click("#force");
+    browser.shows("#plan", "Puts back 1 path");
+    confirm(&browser);
+    wait_for("the old notes", || (bench.read("notes") == "one\ntwo\n").then_some(()));
+}
+
+#[test]
+fn a_file_s_name_and_content_stay_text_on_a_phone() {
+    require!("chromium", "chromedriver");
+    let bench = Bench::new();
+    let markup = "<img src=x onerror=alert(1)>";
+    let content =
+        format!("{markup}\x1b[2J\n@@ -9 +9 @@\n{}\n{}", "w".repeat(2500), "line\n".repeat(400));
+    bench.write(&format!("odd/{markup}\u{202e}{}", "n".repeat(150)), content);
+    worked(&bench, &["rm odd/*"]);
+    let serve = Serve::start(&bench);
+    let browser = reviewing(&bench, &serve);
+    browser.become_phone();
+    browser.click(".step summary");
+    browser.shows(".file summary", markup);
+    browser.shows(".file summary .hidden-character", "202e");
+    for part in [markup, "\\x1b", "@@ -9 +9 @@", "500 more characters"] {
+        browser.shows(".diff .removed", part);
+    }
+    browser.click(".file .more");
+    assert_eq!(browser.eval("document.querySelectorAll('.diff .removed').length"), 403);
+    assert_eq!(browser.eval("document.querySelectorAll('main img').length"), 0);
+    assert_eq!(browser.eval("document.documentElement.scrollWidth"), 360);
+}
+
+#[test]
+fn long_lists_are_paged_and_searched() {
+    require!("chromium", "chromedriver");
+    let bench = Bench::new();
+    let commands: Vec<String> = (1..=60).map(|n| format!("echo {n} > file-{n:02}")).collect();
+    worked(&bench, &commands.iter().map(String::as_str).collect::<Vec<_>>());
+    let serve = Serve::start(&bench);
+    let browser = reviewing(&bench, &serve);
+    browser.shows("#timeline-part .pager", "1–50 of 60");
+    browser.click("#timeline-part [aria-label='Next page']");
+    browser.shows(".step:first-child", "Step 10");
+    browser.type_keys("/file-33");
+    browser.shows(".step:only-child", "Step 33");
+    browser.click("#files-tab");
+    browser.shows("#all-files .file:only-child .added", "33");
+}
