@@ -1,7 +1,7 @@
 use super::signed_in;
-use crate::harness::{Bench, wait_for};
+use crate::harness::{Bench, until, wait_for};
 use crate::remote::review::{three_steps, worked};
-use crate::remote::support::{Browser, Serve};
+use crate::remote::support::{Browser, Serve, guarded};
 
 fn reviewing(bench: &Bench, serve: &Serve) -> Browser {
     let browser = signed_in(bench, serve);
@@ -113,6 +113,26 @@ fn a_file_s_name_and_content_stay_text_on_a_phone() {
     assert_eq!(browser.eval("document.querySelectorAll('.diff .removed').length"), 403);
     assert_eq!(browser.eval("document.querySelectorAll('main img').length"), 0);
     assert_eq!(browser.eval("document.documentElement.scrollWidth"), 360);
+}
+
+#[test]
+fn an_open_diff_follows_a_running_session() {
+    require!("chromium", "chromedriver");
+    let bench = Bench::new();
+    bench.write("notes", "one\n");
+    let add = |word| format!("sh -c 'echo {word} >> notes'");
+    bench.write("agent", [add("two"), until("go"), add("three"), until("end")].join("\n"));
+    let _session = guarded(&bench, &["sh", "agent"]);
+    let serve = Serve::start(&bench);
+    let browser = signed_in(&bench, &serve);
+    browser.click("nav [href='#/sessions']");
+    browser.shows(".run", "Running");
+    browser.click(".run a");
+    browser.shows("#run-facts", "1 changed");
+    browser.click("#files-tab");
+    browser.shows("#all-files .added", "two");
+    bench.write("go", "");
+    browser.shows("#all-files .added", "three");
 }
 
 #[test]

@@ -36,11 +36,11 @@ export function tally(counts) {
 }
 
 /**
- * Reads anew every list that has been opened.
+ * Reads anew every list and diff that has been opened.
  * @returns {void}
  */
-export function refreshLists() {
-  for (const list of document.querySelectorAll(".file-list")) list.dispatchEvent(new Event("outdated"));
+export function reloadOpened() {
+  for (const part of document.querySelectorAll(".loaded")) part.dispatchEvent(new Event("outdated"));
 }
 
 export class FileList {
@@ -63,7 +63,7 @@ export class FileList {
     this.#within = within;
     this.#review = review;
     this.#step = step;
-    this.element = element("div.file-list", this.#problem, this.#note, this.#rows, this.#pager.element);
+    this.element = element("div.loaded", this.#problem, this.#note, this.#rows, this.#pager.element);
     this.element.addEventListener("outdated", () => this.refresh());
   }
 
@@ -88,7 +88,7 @@ export class FileList {
       reconcile(this.#rows, items, (change) => JSON.stringify(change), (change) => this.#build(change, total <= FEW));
       this.#pager.show(total);
       fill(this.#note, total === 0 && (search ? "No file matches." : "No file differs from how it was at the start."));
-      fill(this.#problem);
+      fill(this.#problem).classList.remove("unreachable");
     } catch (error) {
       complain(this.#problem, error);
     }
@@ -141,11 +141,21 @@ export class FileList {
    */
   #diff(change) {
     const { api, run } = this.#review;
-    const holder = element("div", element("p.meta", "Loading…"));
-    /** @type {(reply: {diff: {hunks?: string, note?: string}}) => void} */
-    const show = ({ diff: { hunks, note } }) => fill(holder, hunks ? diff.table(hunks) : element("p.meta.sentence", note));
-    const fail = (/** @type {unknown} */ error) => fill(holder, complain(element("p.problem"), error));
-    api.get(`runs/${run.run_id}/diff`, { step: this.#step, id: change.id, kind: change.kind }).then(show, fail);
+    const holder = element("div.loaded", element("p.meta", "Loading…"));
+    let shown = "";
+    const load = async () => {
+      try {
+        const reply = await api.get(`runs/${run.run_id}/diff`, { step: this.#step, id: change.id, kind: change.kind });
+        const { hunks, note } = reply.diff;
+        if (shown !== (hunks ?? note)) fill(holder, hunks ? diff.table(hunks) : element("p.meta.sentence", note));
+        shown = hunks ?? note;
+      } catch (error) {
+        shown = "";
+        fill(holder, complain(element("p.problem"), error));
+      }
+    };
+    holder.addEventListener("outdated", load);
+    load();
     return holder;
   }
 }

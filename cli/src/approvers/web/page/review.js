@@ -3,7 +3,7 @@
 
 import * as decisionRow from "./decision.js";
 import { button, element, expandable, fill, find, findInput, reconcile, rest, shortcut } from "./dom.js";
-import { FileList, refreshLists, tally } from "./files.js";
+import { FileList, reloadOpened, tally } from "./files.js";
 import { Pager } from "./pager.js";
 import { longCommand } from "./request.js";
 import { circumstances, state } from "./sessions.js";
@@ -38,10 +38,9 @@ export async function refresh(api, id) {
   const run = await api.get(`runs/${id}`);
   const isNew = JSON.stringify(run) !== JSON.stringify(review?.run);
   review = Object.assign(review ?? { api }, { run });
-  if (isNew) {
-    showHead(review);
-    refreshLists();
-  }
+  if (isNew) showHead(review);
+  // What failed while the server was away gets another try.
+  if (isNew || find("#review .unreachable")) reloadOpened();
   if (find("#timeline-tab").ariaPressed === "true") return showTimeline(review);
   if (allFiles?.search === search.value) return;
   allFiles ??= new FileList(review);
