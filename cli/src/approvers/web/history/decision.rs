@@ -72,12 +72,8 @@ impl Decision {
         let approval_id = record.approval_id.unwrap_or_default();
         let resolution = Resolution { approval_id, run_id, outcome, choice, by, reason };
         let Asked { script, chain, damage } = record.asked.map(|it| *it).unwrap_or_default();
-        let (description, late) = (Request::describe(&findings), None);
-        Self {
-            resolution,
-            how,
-            late,
-            resolved_at_ms,
+        let description = Request::describe(&findings);
+        let request = Request {
             command,
             script,
             description,
@@ -85,7 +81,9 @@ impl Decision {
             cwd,
             chain,
             damage,
-        }
+            ..Request::default()
+        };
+        Self { how, ..Self::of_event(resolution, request, resolved_at_ms) }
     }
 
     /// `outcome`, `choice` and `by` become the late answer's; `how` still says what happened then.
