@@ -59,8 +59,9 @@ class Handler(BaseHTTPRequestHandler):
             self.send_error(404)
 
     def call_for(self, request, outputs):
-        # An agent's own errands, such as naming the session, come without tools.
-        return self.server.next_call([str(output) for output in outputs]) if request.get("tools") else None
+        # An agent's own errands, such as naming the session, come without tools or ask for a format.
+        is_errand = not request.get("tools") or "format" in request.get("text", {})
+        return None if is_errand else self.server.next_call([str(output) for output in outputs])
 
     def chat_completion(self, request):
         call = self.call_for(request, [m["content"] for m in request["messages"] if m["role"] == "tool"])
