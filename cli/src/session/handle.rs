@@ -62,6 +62,15 @@ impl Handle {
         &self.dir
     }
 
+    /// Has a write by our parent judged and saved before it comes. Returns the refusal, if any.
+    pub fn foretell_write(&self, path: &Path) -> io::Result<Option<String>> {
+        let socket = self.dir.join("sensor/socket");
+        Ok(match question::foretell_write(socket.as_os_str().as_bytes(), path)? {
+            Ruling::Refuse(message) => Some(message),
+            _ => None,
+        })
+    }
+
     /// Has the text judged, and waits for an answer if it needs one.
     pub fn ask_text(&self, asked: &TextQuestion) -> io::Result<TextRuling> {
         let options =

@@ -35,6 +35,9 @@ use crate::protocol::question::TextMode;
 use crate::session::world::{self, Os};
 use crate::session::{self, TextQuestion, TextRuling};
 
+/// The supervisor gives its reasons once in a step.
+const REFUSED_AGAIN: &str =
+    "hermes-shim: refused, as this change was a moment ago. Ask the user how to go on.";
 const LONGEST_INPUT: usize = 64 << 20;
 
 /// Reads one call from standard input, and returns what to print, within `time_limit`.
@@ -106,6 +109,9 @@ fn decide(agent: Agent, call: Call, deadline: Instant) -> anyhow::Result<Reply> 
     let cwd = cwd.context("its working directory is gone")?;
     // The workspace is found from there. Cursor starts hooks in a folder of its own.
     let _ = std::env::set_current_dir(&cwd);
+    if let Some(reply) = foretell(agent, &call, &cwd, &paths, deadline)? {
+        return Ok(reply);
+    }
     let mut scene = world::scene(&paths);
     (scene.cwd, scene.in_session) = (cwd, true);
     let policy =
@@ -131,14 +137,44 @@ fn decide(agent: Agent, call: Call, deadline: Instant) -> anyhow::Result<Reply> 
     let timeout = Some(left - (left / 5).min(Duration::from_secs(2)));
     let question =
         TextQuestion { text: texts.join("\n").into(), cwd: scene.cwd, owner_pid, timeout, mode };
-    let (sender, decided) = mpsc::channel();
-    std::thread::Builder::new().spawn(move || drop(sender.send(handle.ask_text(&question))))?;
-    match decided.recv_timeout(left).context("the supervisor did not answer in time")?? {
+    match before(deadline, move || handle.ask_text(&question))?? {
         TextRuling::Allow => Ok(Reply::Pass),
         TextRuling::Refuse(message) => Ok(Reply::Refuse(message)),
         TextRuling::Undecided if call.can_prompt => Ok(Reply::Ask(reasons(&findings.concat()))),
         TextRuling::Undecided => bail!("the supervisor gave no decision"),
     }
+}
+
+/// No sensor sees OpenCode's writes, so in a session its supervisor must save each file now. If
+/// that is out of reach the call is judged as anywhere else, and harmless work goes on.
+fn foretell(
+    agent: Agent,
+    call: &Call,
+    cwd: &Path,
+    paths: &Paths,
+    deadline: Instant,
+) -> anyhow::Result<Option<Reply>> {
+    let is_unseen = agent == Agent::Opencode && call.command.is_none();
+    let Some(handle) = session::current().filter(|_| is_unseen) else { return Ok(None) };
+    let files = targets(agent, &call.files, cwd, paths);
+    let first_refusal =
+        move || files.iter().find_map(|path| handle.foretell_write(path).transpose());
+    Ok(match before(deadline, first_refusal)? {
+        None => Some(Reply::Pass),
+        Some(Ok(message)) if message.is_empty() => Some(Reply::Refuse(REFUSED_AGAIN.into())),
+        Some(Ok(message)) => Some(Reply::Refuse(message)),
+        Some(Err(_)) => None,
+    })
+}
+
+fn before<T: Send + 'static>(
+    deadline: Instant,
+    ask: impl FnOnce() -> T + Send + 'static,
+) -> anyhow::Result<T> {
+    let (sender, answered) = mpsc::channel();
+    std::thread::Builder::new().spawn(move || drop(sender.send(ask())))?;
+    let left = deadline.saturating_duration_since(Instant::now());
+    answered.recv_timeout(left).context("the supervisor did not answer in time")
 }
 
 /// The files to judge. An agent may change its own settings, as long as our hook stays in them.

@@ -1,12 +1,12 @@
 //! What sensors ask and what they are told, and how to ask over the sensor socket.
 
 mod codec;
+mod link;
 mod report;
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -15,7 +15,7 @@ use hermes_shim_preload::ticket::Ticket;
 use hermes_shim_preload::wire::{self, flag, reply};
 use hermes_shim_rules::GATE;
 use hermes_shim_rules::files::Verb;
-#[allow(unused_imports, reason = "for agents' file-tool hooks")]
+use link::Link;
 pub use report::{FORETOLD, Report, announce_unseen, foretell_write, request};
 use serde::{Deserialize, Serialize};
 
@@ -171,14 +171,11 @@ fn converse(socket: &[u8], question: &[u8]) -> io::Result<Ruling> {
 
 /// `None` if we are to call back.
 fn call(socket: &[u8], question: &[u8]) -> io::Result<Option<Ruling>> {
-    let limit = |milliseconds: i32| Some(Duration::from_millis(milliseconds as u64));
-    let mut stream = UnixStream::connect(OsStr::from_bytes(socket))?;
-    stream.set_write_timeout(limit(wire::FIRST_BYTE_MS))?;
-    stream.set_read_timeout(limit(wire::FIRST_BYTE_MS))?;
+    let mut stream = Link::open(Path::new(OsStr::from_bytes(socket)), wire::FIRST_BYTE_MS)?;
     stream.write_all(question)?;
     let mut verdict = [0];
     stream.read_exact(&mut verdict)?;
-    stream.set_read_timeout(limit(wire::SILENCE_MS))?;
+    stream.patience_ms = wire::SILENCE_MS;
     while verdict == [reply::WAITING] {
         stream.read_exact(&mut verdict)?;
     }

@@ -59,14 +59,29 @@ pub fn announce_unseen(socket: &[u8], program: &Path) -> io::Result<Ruling> {
 /// For an agent's hook: our parent is going to write this absolute path, in a way that no sensor
 /// sees. It is judged and saved now. The step stays open for the write until the agent's next change,
 /// its next tool command or a [`request`] to settle.
-#[allow(dead_code, reason = "for agents' file-tool hooks")]
 pub fn foretell_write(socket: &[u8], path: &Path) -> io::Result<Ruling> {
-    let details =
-        detail::WRITES | detail::TRUNCATES | detail::CREATES | detail::FOLLOWS | detail::UNRESOLVED;
-    send(
-        socket,
-        Summary { action: Action::Open, details, thread: FORETOLD, actor: 0 },
-        flag::FOR_PARENT,
-        path,
-    )
+    let foretell = |action, details, path: &Path| {
+        send(
+            socket,
+            Summary { action, details, thread: FORETOLD, actor: 0 },
+            flag::FOR_PARENT,
+            path,
+        )
+    };
+    let writes = detail::WRITES | detail::TRUNCATES | detail::CREATES;
+    let is_missing = |folder: &&Path| folder.symlink_metadata().is_err();
+    let missing: Vec<&Path> = path.ancestors().skip(1).take_while(is_missing).collect();
+    let Some(existing) = missing.last().and_then(|topmost| topmost.parent()) else {
+        return foretell(Action::Open, writes | detail::FOLLOWS | detail::UNRESOLVED, path);
+    };
+    // The supervisor cannot resolve a path through folders that are still to be made.
+    let real = existing.canonicalize()?;
+    let below = |path: &Path| real.join(path.strip_prefix(existing).unwrap_or(path));
+    for folder in missing.into_iter().rev() {
+        if let refusal @ Ruling::Refuse(_) = foretell(Action::Make, detail::FOLDER, &below(folder))?
+        {
+            return Ok(refusal);
+        }
+    }
+    foretell(Action::Open, writes, &below(path))
 }

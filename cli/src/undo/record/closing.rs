@@ -189,6 +189,7 @@ impl Recorder {
     fn may_be_under_way(&self, entry: &Entry, except: Option<&Doer<'_>>) -> bool {
         let is_recent = entry.is_inherited && self.opened.elapsed() < CALL_TIME;
         is_recent
+            || entry.state.foretold_by.is_some_and(|process| process.find().is_some())
             || self.attempts.iter().any(|(&(process, thread), attempt)| {
                 attempt.touched.iter().any(|(_, id, _)| *id == entry.id)
                     && except.is_none_or(|doer| (doer.process, doer.thread) != (process, thread))

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Instant;
 
+use crate::base::procfs::ProcessId;
 use crate::undo::format::{Change, ChangeId, Content, Look, Op, StepId};
 
 pub struct Entry {
@@ -39,6 +40,9 @@ pub struct State {
     /// It was modified while the session had it closed.
     pub is_suspect: bool,
     pub is_foreign: bool,
+    /// This process has said that it will change the path, and has not yet been seen to. It may be
+    /// asking its user, so the entry outlasts its step.
+    pub foretold_by: Option<ProcessId>,
 }
 
 /// A thread's last call.

@@ -9,6 +9,7 @@ use hermes_shim_rules::files::is_draft;
 use super::entry::{Attempt, Entry, Next, State};
 use super::{Coverage, Doer, Operation, Recorder};
 use crate::base::procfs::ProcessId;
+use crate::protocol::question::FORETOLD;
 use crate::undo::blobs::Means;
 use crate::undo::bytes;
 use crate::undo::format::{Change, ChangeId, Content, Line, Look, Op, Outcome};
@@ -244,8 +245,11 @@ impl Recorder {
         let look = existing.map(|(look, _)| look);
         let shreds = doer.habits.shreds && next.op == Op::Write;
         let open = self.entries.get(path).map(|entry| {
-            let absorbs =
-                entry.step == doer.step && !shreds && entry.absorbs(&next, look, self.barriers);
+            let was_foretold = entry.state.foretold_by == Some(doer.process)
+                && !entry.state.is_foreign
+                && doer.thread != FORETOLD;
+            let absorbs = was_foretold
+                || entry.step == doer.step && !shreds && entry.absorbs(&next, look, self.barriers);
             (entry.id, entry.state, absorbs)
         });
         match open {
@@ -284,7 +288,9 @@ impl Recorder {
                 self.open_entry(doer, change, state);
             }
         }
-        &mut self.entries.get_mut(path).expect("it was open, or has just been opened").state
+        let entry = self.entries.get_mut(path).expect("it was open, or has just been opened");
+        entry.state.foretold_by = (doer.thread == FORETOLD).then_some(doer.process);
+        &mut entry.state
     }
 
     fn save(&mut self, doer: &Doer<'_>, change: &mut Change, spot: &Spot, appends: bool) {
