@@ -60,12 +60,18 @@ class Scenarios:
         self.assertEqual(settings.read_text(), "# mine\n")
         self.check_refusals(settings)
 
+    def test_a_folder_that_a_variable_has_moved_is_as_quiet(self):
+        variables = "CLAUDE_CONFIG_DIR", "XDG_DATA_HOME", "XDG_STATE_HOME"
+        self.env.update({name: str(self.home / name) for name in variables})
+        self.drive(["touch new"])
+        self.assertEqual((self.steps(), self.decisions()), ([[("project/new", "created", True)]], []))
+
     def test_a_quiet_session_lists_nothing_and_asks_nothing(self):
         self.output_of("sh", "-ec", "git init -q; git add .; git -c user.name=a -c user.email=a@b commit -qm first")
         # The second start finds the first one's state, and tidies it.
         for _ in range(2):
             self.drive(["ls", "git status"])
-            self.assertNotIn("hermes-shim:", self.printed)
+            self.assertNotRegex(self.printed, "hermes-shim: (?!Codex is a static program)")
         for session in json.loads(self.shim("sessions", "--json")):
             self.assertEqual(json.loads(self.shim("changes", "--json", "--session", session["run_id"]))["steps"], [])
         self.assertEqual(self.decisions(), [])
@@ -89,8 +95,22 @@ class Gemini(Scenarios, agents.Gemini, Session):
 
 
 class OpenCode(Scenarios, agents.OpenCode, Session):
-    pass
+    def test_without_its_plugin_exec_says_so_and_no_false_copy_is_kept(self):
+        notes, self.flags = self.write("project/notes.txt", "an hour of notes\n"), ["--pure"]
+        self.drive(self.overwrite(notes, "new\n"))
+        self.assertIn("neither guarded nor saved", self.printed)
+        self.assertEqual(self.steps(), [[("project/notes.txt", "changed", False)]])
+
+    def test_a_protected_file_is_refused_in_a_folder_that_does_not_exist_yet(self):
+        paths = [self.home / ".ssh/authorized_keys", self.project / "absent/../../.profile"]
+        for result in self.drive([call for path in paths for call in self.overwrite(path, "new\n")]):
+            self.assertIn("hermes-shim: refused", result)
+        self.assertEqual([it for it in (".ssh", ".profile") if (self.home / it).exists()], [])
 
 
 class Hermes(Scenarios, agents.Hermes, Session):
-    pass
+    def test_its_step_goes_by_the_file_and_not_by_its_script(self):
+        notes = self.write("project/notes.txt", "old\n")
+        self.drive(self.overwrite(notes, "new\n"))
+        steps = json.loads(self.shim("changes", "--json"))["steps"]
+        self.assertEqual([step["command"] for step in steps], [f"write_file {notes}"])

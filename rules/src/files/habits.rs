@@ -14,6 +14,8 @@ pub struct Habits {
     /// What it destroys is meant to be gone for good.
     pub shreds: bool,
     pub is_version_control: bool,
+    /// It writes past libc, and the library hears only of the `ftruncate` that follows.
+    pub truncates_late: bool,
 }
 
 impl Habits {
@@ -31,6 +33,7 @@ impl Habits {
         };
         Self {
             owners: OWNERS.iter().filter(applies).collect(),
+            truncates_late: is_named(lists::LATE_TRUNCATERS, names),
             shreds: is_named(lists::SHREDDERS, names),
             is_version_control: is_named(lists::VERSION_CONTROL, names),
         }
@@ -51,9 +54,26 @@ impl Habits {
         self.lists(places, path, |owner| owner.housekeeping)
     }
 
+    /// Whether it sets the path up for itself: a folder at or below one of its patterns, or a file
+    /// that one names.
+    pub fn is_scaffolding(&self, places: &Places, path: &Path, is_folder: bool) -> bool {
+        let is_among = |path: &Path| self.lists(places, path, |owner| owner.scaffolding);
+        let name = path.file_name().unwrap_or_default();
+        let mut patterns = self.owners.iter().flat_map(|owner| owner.scaffolding);
+        (is_folder || patterns.any(|pattern| name == basename(pattern))) && is_among(path)
+    }
+
+    /// Whether it runs this program only to ask it something.
+    pub fn probes(&self, program: &str) -> bool {
+        self.owners.iter().any(|owner| owner.probes.contains(&program))
+    }
+
     fn lists(&self, places: &Places, path: &Path, list: fn(&Owner) -> &[&str]) -> bool {
-        let path = path.to_string_lossy();
-        self.owners.iter().any(|owner| places.homes().is_among(&path, list(owner)))
+        let is_among = |path: &Path| {
+            let path = path.to_string_lossy();
+            self.owners.iter().any(|owner| places.homes().is_among(&path, list(owner)))
+        };
+        is_among(path) || places.usual_names(path).any(|usual| is_among(&usual))
     }
 }
 

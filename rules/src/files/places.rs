@@ -24,6 +24,8 @@ pub struct Places {
     /// Each with whether it is saved. The deepest that holds a path decides.
     folders: Vec<(PathBuf, bool)>,
     exclude: Vec<String>,
+    /// Programs' folders that lie elsewhere, each with its usual place.
+    moved: Vec<(PathBuf, PathBuf)>,
 }
 
 impl Places {
@@ -54,7 +56,26 @@ impl Places {
             workspace: workspace.map(Path::to_owned),
             folders: folders.filter(|(path, _)| path.parent().is_some()).collect(),
             exclude: exclude.collect(),
+            moved: Vec::new(),
         }
+    }
+
+    /// Takes note of the programs' folders that a variable or a link has moved. `locate` gives the
+    /// real path of the folder that a variable names, or else of the usual one.
+    pub fn with_moved_folders(mut self, locate: impl Fn(&str, &Path) -> PathBuf) -> Self {
+        for (variable, usual) in lists::MOVABLE_FOLDERS.iter().filter_map(|it| it.split_once('=')) {
+            let usual = Path::new(&self.home).join(usual);
+            let real = locate(variable, &usual);
+            self.moved.extend((real != usual).then_some((real, usual)));
+        }
+        self
+    }
+
+    /// What a path in a moved folder would usually be called.
+    pub(super) fn usual_names(&self, path: &Path) -> impl Iterator<Item = PathBuf> {
+        self.moved
+            .iter()
+            .filter_map(move |(real, usual)| Some(usual.join(path.strip_prefix(real).ok()?)))
     }
 
     /// The folders that decide by themselves, each with whether it is saved. Later ones win a tie.

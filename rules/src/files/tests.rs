@@ -64,3 +64,29 @@ fn an_agents_logs_are_its_own_and_its_memory_is_not() {
     assert!(!Habits::of(&["rm".into()], &["claude".into()]).is_housekeeping(&places, &transcript));
     assert!(!claude.owns(&places, &home.join(".bashrc")));
 }
+
+#[test]
+fn an_agents_folder_is_known_where_a_variable_has_moved_it() {
+    let locate = |variable: &str, usual: &Path| {
+        if variable == "CODEX_HOME" { "/srv/codex".into() } else { usual.into() }
+    };
+    let (places, codex) =
+        (places(&[]).with_moved_folders(locate), Habits::of(&["codex".into()], &[]));
+    assert!(codex.owns(&places, Path::new("/srv/codex/auth.json")));
+    assert!(codex.is_housekeeping(&places, Path::new("/srv/codex/sessions/1.jsonl")));
+    assert!(!codex.is_housekeeping(&places, Path::new("/srv/codex/AGENTS.md")));
+}
+
+#[test]
+fn scaffolding_is_any_folder_below_a_pattern_but_only_a_file_that_one_names() {
+    let (places, hermes) = (places(&[]), Habits::of(&["hermes".into()], &[]));
+    let is_it = |name: &str, is_folder| {
+        hermes.is_scaffolding(&places, &Path::new("/tmp/h").join(name), is_folder)
+    };
+    assert!(
+        is_it(".hermes", true)
+            && is_it(".hermes/memories", true)
+            && is_it(".hermes/SOUL.md", false)
+    );
+    assert!(!is_it(".hermes/memories/MEMORY.md", false) && !is_it("Documents", true));
+}

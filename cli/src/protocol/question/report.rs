@@ -74,6 +74,11 @@ pub fn foretell_write(socket: &[u8], path: &Path) -> io::Result<Ruling> {
     let Some(existing) = missing.last().and_then(|topmost| topmost.parent()) else {
         return foretell(Action::Open, writes | detail::FOLLOWS | detail::UNRESOLVED, path);
     };
+    if let Some(up) = missing.iter().rev().find(|folder| folder.ends_with("..")) {
+        // It leads back out of a folder that is still to be made.
+        let above = up.ancestors().nth(2).unwrap_or(existing);
+        return foretell_write(socket, &above.join(path.strip_prefix(up).unwrap_or(path)));
+    }
     // The supervisor cannot resolve a path through folders that are still to be made.
     let real = existing.canonicalize()?;
     let below = |path: &Path| real.join(path.strip_prefix(existing).unwrap_or(path));

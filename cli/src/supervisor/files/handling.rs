@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use hermes_shim_preload::change::{Action, detail};
-use hermes_shim_rules::files::only_reads;
+use hermes_shim_rules::files::{Places, only_reads};
 
 use super::guarding::Concern;
 use super::locate::{Located, locate};
@@ -135,6 +135,17 @@ impl Event {
         }
     }
 
+    /// Whether it only sets up, or takes down unused, what the program needs for itself.
+    fn is_scaffolding(&self, actor: &Actor, places: &Places) -> bool {
+        let is_folder = self.has(detail::FOLDER) || self.look.as_ref().is_some_and(Look::is_folder);
+        let loses_nothing = match self.action {
+            Action::Open | Action::Make => self.look.is_none(),
+            Action::Remove => is_folder || self.look.as_ref().is_some_and(|look| look.size == 0),
+            action => action == Action::Mode,
+        };
+        loses_nothing && actor.habits.is_scaffolding(places, &self.first, is_folder)
+    }
+
     fn operation(&self) -> Operation<'_> {
         let (path, to, opens) = (
             self.first.as_path(),
@@ -212,7 +223,10 @@ impl Files {
     ) -> Handled {
         let is_covered = !actor.is_restoring && state.covers(actor, &event);
         let may_concern = route != Route::Note && self.may_concern(state, actor, &event);
-        if !is_covered && !may_concern || !event.will_change() {
+        if !is_covered && !may_concern
+            || !event.will_change()
+            || event.is_scaffolding(actor, &state.coverage.places)
+        {
             return Handled::Done;
         }
         let (id, ended) = state.steps.of(actor);
@@ -299,7 +313,7 @@ impl Files {
 
     fn note_unseen(&self, state: &mut State, actor: &Actor, program: &Path) -> Handled {
         let name = program.file_name().unwrap_or_default().to_string_lossy();
-        if !only_reads(&name) && !self.examiner.settings().backstop {
+        if !only_reads(&name) && !actor.habits.probes(&name) && !self.examiner.settings().backstop {
             let (id, ended) = state.steps.of(actor);
             self.end_steps(state, &ended);
             self.open_recorder(state);

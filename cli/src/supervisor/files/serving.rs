@@ -13,7 +13,7 @@ use super::handling::{Handled, Route};
 use super::{Actor, Files};
 use crate::base::procfs::Process;
 use crate::base::sync::lock;
-use crate::protocol::question::{Question, Report, Ruling};
+use crate::protocol::question::{FORETOLD, Question, Report, Ruling};
 use crate::supervisor::Supervisor;
 use crate::undo::Recorder;
 
@@ -53,7 +53,16 @@ impl Files {
         let known = lock(&self.actors)
             .numbered(report.summary.actor)
             .filter(|actor| actor.process.id == process.id);
-        let actor = known.unwrap_or_else(|| Arc::new(Actor::of(process, &self.examiner)));
+        let actor = known.unwrap_or_else(|| {
+            let actor = Actor::of(process, &self.examiner);
+            // What a hook foretells is the model's doing, and not the program's own business.
+            let is_foretold = report.summary.thread == FORETOLD;
+            Arc::new(if is_foretold {
+                Actor { habits: Default::default(), ..actor }
+            } else {
+                actor
+            })
+        });
         if report.summary.has(detail::JOINS) {
             let (number, memory) = (
                 self.enrol(&actor).to_le_bytes(),

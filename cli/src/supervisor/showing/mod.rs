@@ -16,13 +16,21 @@ const LONGEST_BRIEF: usize = 300;
 /// arguments themselves. It is not redacted.
 pub fn meant(argv: &[Vec<u8>]) -> String {
     match wrapper::shell_text(argv) {
-        Some(text) => opened(text).unwrap_or_else(|| lossy(text)),
+        Some(text) => {
+            let text = opened(text).unwrap_or_else(|| lossy(text));
+            file_tool(&text).unwrap_or(text)
+        }
         None => quote_argv(argv),
     }
 }
 
 fn opened(text: &[u8]) -> Option<String> {
     wrapper::open(text).map(|inner| lossy(&inner))
+}
+
+/// What stands for the script of a file tool, whose temp file means nothing to a person.
+fn file_tool(text: &str) -> Option<String> {
+    wrapper::written_file(text.as_bytes()).map(|path| quote_argv(&[b"write_file".to_vec(), path]))
 }
 
 fn lossy(bytes: &[u8]) -> String {
@@ -80,6 +88,11 @@ impl Shown {
             }
             None => (as_given, lossy(text), Some(lossy(text))),
         };
+        let is_only_the_write =
+            matches!(findings, [it] if it.program == "mv" && it.targets.len() == 1);
+        if let Some(command) = is_only_the_write.then(|| file_tool(&text)).flatten() {
+            return Self { command, ..Self::default() };
+        }
         if is_brief(&text) {
             return Self { command, whole, ..Self::default() };
         }

@@ -63,3 +63,11 @@ fn a_program_that_is_no_shell_is_its_argv() {
     assert_eq!(meant(&["grep", "-c", "a b"].map(|word| word.into())), "grep -c 'a b'");
     assert_eq!(meant(&[]), "");
 }
+
+#[test]
+fn a_file_tools_script_goes_by_its_file() {
+    let script = r#"set -e; d='/p'; t='/p/a b'; tmp="$(mktemp -p "$d")"; cat > "$tmp"; mv -f "$tmp" "$t"; trap - EXIT"#;
+    assert_eq!(by_bash(script), "write_file '/p/a b'");
+    let other = script.replace("cat >", "make >");
+    assert_eq!(by_bash(&other), other);
+}

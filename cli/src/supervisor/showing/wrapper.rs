@@ -17,6 +17,28 @@ pub fn open(text: &[u8]) -> Option<Vec<u8>> {
         .or_else(|| final_exec(&statements, text))
 }
 
+/// The target of Hermes Agent's file tool: `…; t='PATH'; …; cat > "$tmp"; mv -f "$tmp" "$t"; trap - EXIT`.
+pub fn written_file(text: &[u8]) -> Option<Vec<u8>> {
+    let statements = shell::parse(text).ok()?.statements;
+    let [earlier @ .., cat, rename, trap] = &statements[..] else { return None };
+    let [mv, _, _, target] = words(alone(rename)?)? else { return None };
+    let is_it = mv.bare() == Some(b"mv")
+        && argv(alone(cat)?)? == [b"cat"]
+        && argv(alone(trap)?)? == [&b"trap"[..], b"-", b"EXIT"];
+    let name = parameter(target).filter(|_| is_it)?;
+    earlier
+        .iter()
+        .rev()
+        .find_map(|statement| match &alone(statement)?.kind {
+            CommandKind::Simple { assignments, .. } => {
+                assignments.iter().find(|it| it.name == name)
+            }
+            _ => None,
+        })?
+        .value
+        .text()
+}
+
 /// The text of `sh -c TEXT`.
 pub fn shell_text(argv: &[Vec<u8>]) -> Option<&[u8]> {
     let name = argv.first()?.rsplit(|&byte| byte == b'/').next()?;

@@ -44,7 +44,10 @@ impl Coverage {
                 workspace.as_deref(),
                 &unsaved,
                 exclude,
-            ),
+            )
+            .with_moved_folders(|variable, usual| {
+                real(&absolute_var(variable).unwrap_or(usual.into()))
+            }),
             covered: TreeMap::default(),
             newly_covered: Vec::new(),
             folders: HashMap::new(),

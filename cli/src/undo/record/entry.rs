@@ -128,14 +128,16 @@ pub struct Next {
     pub op: Op,
     pub is_folder: bool,
     pub appends: bool,
+    /// It is heard of after the content has changed, so a copy would be a false one.
+    pub is_late: bool,
 }
 
 impl Next {
     pub fn on(op: Op, look: &Look) -> Self {
-        Self { op, is_folder: look.is_folder(), appends: false }
+        Self { op, is_folder: look.is_folder(), appends: false, is_late: false }
     }
 
     pub fn creation(is_folder: bool) -> Self {
-        Self { op: Op::Create, is_folder, appends: false }
+        Self { op: Op::Create, is_folder, appends: false, is_late: false }
     }
 }

@@ -22,9 +22,15 @@ const BLOCK: u64 = 4096;
 /// A draft that no sensor saw being made is the step's own if it is this young.
 const DRAFT_LIFE: Duration = Duration::from_secs(10);
 pub(super) const SHREDDED: &str = "it was shredded";
+const WRITTEN_UNSEEN: &str = "it was overwritten by a call that only the backstop can see";
 
 /// Why the old content is not saved.
 type Failure = Option<String>;
+
+fn was_just_written(look: &Look) -> bool {
+    let written = UNIX_EPOCH + Duration::from_nanos(look.mtime.max(0) as u64);
+    written.elapsed().is_ok_and(|age| age < DRAFT_LIFE)
+}
 
 impl Recorder {
     pub(super) fn record(
@@ -47,10 +53,15 @@ impl Recorder {
             }
             Operation::Write { path, appends, opens } => {
                 let (look, spot) = existing(path)?;
+                let is_late = !opens && doer.habits.truncates_late && was_just_written(&look);
+                if is_late && self.is_made_unseen(path, &spot) {
+                    self.create(doer, path, false, true).writers = 1;
+                    return Ok(None);
+                }
                 let state = self.touch(
                     doer,
                     path,
-                    Next { appends, ..Next::on(Op::Write, &look) },
+                    Next { appends, is_late, ..Next::on(Op::Write, &look) },
                     Some((&look, &spot)),
                 );
                 state.writers = state.writers.saturating_add(opens.into());
@@ -58,7 +69,9 @@ impl Recorder {
             }
             Operation::Mode(path) => {
                 let (look, spot) = existing(path)?;
-                self.touch(doer, path, Next::on(Op::Mode, &look), Some((&look, &spot)));
+                if !self.is_unrecorded_draft(path, &spot) {
+                    self.touch(doer, path, Next::on(Op::Mode, &look), Some((&look, &spot)));
+                }
                 return Ok(None);
             }
             Operation::Remove(path) => {
@@ -224,12 +237,16 @@ impl Recorder {
 
     /// Some agents make their drafts with calls that the library cannot see.
     fn is_unrecorded_draft(&self, path: &Path, spot: &Spot) -> bool {
+        path.as_os_str().as_encoded_bytes().windows(4).any(|part| part == b".tmp")
+            && is_draft(path)
+            && self.is_made_unseen(path, spot)
+    }
+
+    fn is_made_unseen(&self, path: &Path, spot: &Spot) -> bool {
         let is_young = |born: SystemTime| {
             born > self.began() && born.elapsed().is_ok_and(|age| age < DRAFT_LIFE)
         };
-        path.as_os_str().as_encoded_bytes().windows(4).any(|part| part == b".tmp")
-            && is_draft(path)
-            && self.entries.get(path).is_none()
+        self.entries.get(path).is_none()
             && !self.made.has(path)
             && spot.born().is_some_and(is_young)
     }
@@ -277,7 +294,10 @@ impl Recorder {
                 if let Some((look, spot)) = existing {
                     self.made.reopen(path, look);
                     self.share(look, path, doer);
-                    self.save(doer, &mut change, spot, next.appends);
+                    match next.is_late {
+                        true => change.content = Content::Lost(WRITTEN_UNSEEN.into()),
+                        false => self.save(doer, &mut change, spot, next.appends),
+                    }
                 }
                 let state = State {
                     is_folder: next.is_folder,
