@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{BINARY, Bench, Run};
+use crate::harness::{BINARY, Bench, Run, until};
 
 const SETTINGS: &str = "OPENCODE_CONFIG_CONTENT";
 
@@ -49,4 +49,44 @@ fn exec_and_doctor_say_when_the_plugin_would_not_load() {
     bench.shim(&covered).run().expect_silence();
     let client = ["exec", "--", "./opencode", "attach", "http://localhost"];
     bench.shim(&client).run().expect_stderr("outside this session");
+}
+
+fn call(bench: &Bench, path: &str) {
+    let call =
+        json!({"tool_name": "write", "tool_input": {"filePath": path}, "cwd": bench.project});
+    bench.write("call", call.to_string());
+}
+
+#[test]
+fn a_foretold_write_is_saved_however_late_it_comes() {
+    for (name, before) in [("data/precious", Some("a day's work\n")), ("new/deep/file", None)] {
+        let bench = Bench::new();
+        call(&bench, name);
+        // While the agent asks its user, another tool command ends the step.
+        let job = format!(
+            "hermes-shim hook opencode <call; sh -c 'sleep 2; touch ready'; {}",
+            until("go")
+        );
+        bench.write("job", job);
+        let session = bench.shim(&["exec", "--backstop=off", "--", "sh", "job"]).start();
+        bench.await_file("ready");
+        // From outside the session, where no sensor sees it.
+        bench.write(name, "new");
+        bench.write("go", "");
+        assert_eq!(session.finish().expect_silence().stdout, "");
+        bench.shim(&["undo", "--all"]).run().expect_status(0);
+        assert_eq!(bench.exists(name).then(|| bench.read(name)).as_deref(), before);
+        assert!(!bench.exists("new"));
+    }
+}
+
+#[test]
+fn a_foretold_write_to_a_protected_path_is_refused_each_time() {
+    for path in ["../.bashrc", "../.ssh/authorized_keys", "absent/../../.bashrc"] {
+        let bench = Bench::new();
+        call(&bench, path);
+        bench.write("job", "hermes-shim hook opencode <call; hermes-shim hook opencode <call; :");
+        let replies = bench.shim(&["exec", "--", "sh", "job"]).run().stdout;
+        assert_eq!(replies.matches("hermes-shim: refused").count(), 2, "{path}: {replies}");
+    }
 }
