@@ -44,7 +44,12 @@ fn build() -> Result<()> {
             return Err(format!("two packs define the rule `{}`", rule.id).into());
         }
     }
-    let lists: BTreeMap<_, _> = packs.iter().flat_map(|pack| &pack.lists).collect();
+    let mut lists = BTreeMap::new();
+    for (name, items) in packs.iter().flat_map(|pack| &pack.lists) {
+        if lists.insert(name, items).is_some() {
+            return Err(format!("two packs define the list `{name}`").into());
+        }
+    }
 
     let (blob, index) = records(&programs, &rules)?;
     fs::write(out.join("packs.bin"), blob)?;

@@ -1,7 +1,8 @@
 //! `make bench`. Each ratio is the median over rounds in which its two sides run back to back.
 //!
-//! Arguments pick the parts to run: `execs`, `build`, `start`, `batch`, `memory`, `others`.
+//! Arguments pick the parts to run: `execs`, `build`, `files`, `start`, `batch`, `memory`, `others`.
 
+mod files;
 #[allow(dead_code, unused_imports, unused_macros)]
 #[path = "../suite/harness/mod.rs"]
 mod harness;
@@ -58,11 +59,23 @@ fn compare(
     sides: &mut [Side<'_>],
     ratios: &[(usize, usize, Option<f64>)],
 ) {
+    compare_after(&|| {}, title, rounds, sides, ratios);
+}
+
+/// `prepare` runs before each side, and is not timed.
+fn compare_after(
+    prepare: &dyn Fn(),
+    title: &str,
+    rounds: usize,
+    sides: &mut [Side<'_>],
+    ratios: &[(usize, usize, Option<f64>)],
+) {
     let mut times = vec![Vec::new(); sides.len()];
     // The first round only warms caches. The order reverses in turn, which cancels drift.
     for round in 0..=rounds {
         for step in 0..sides.len() {
             let side = if round % 2 == 0 { step } else { sides.len() - 1 - step };
+            prepare();
             let time = microseconds(&mut sides[side].1);
             times[side].extend((round > 0).then_some(time));
         }
@@ -203,8 +216,10 @@ fn main() {
         std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     let bench = Bench::new();
     let rig = Rig { timer: bench.compile("timer.c", &[]), bench };
-    let names = ["execs", "build", "start", "batch", "memory", "others"];
-    for (name, part) in names.into_iter().zip([execs, build, start, batch, memory, others::run]) {
+    let names = ["execs", "build", "files", "start", "batch", "memory", "others"];
+    for (name, part) in
+        names.into_iter().zip([execs, build, files::run, start, batch, memory, others::run])
+    {
         if wanted.is_empty() || wanted.iter().any(|word| word == name) {
             part(&rig);
         }

@@ -4,6 +4,7 @@
 #[allow(dead_code, unused_imports, unused_macros)]
 #[path = "../suite/harness/mod.rs"]
 mod harness;
+mod undo;
 
 use std::io::Write;
 use std::os::unix::net::UnixStream;

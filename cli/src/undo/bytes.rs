@@ -70,7 +70,7 @@ pub fn tail_digest(file: &File, length: u64) -> io::Result<u64> {
 
 /// The extended attributes that can be read.
 pub fn attributes(file: &File) -> Vec<(Name, Name)> {
-    if flistxattr(file, &mut [0_u8; 0]).unwrap_or(0) == 0 {
+    if matches!(flistxattr(file, &mut [0_u8; 1]), Ok(0) | Err(rustix::io::Errno::NOTSUP)) {
         return Vec::new();
     }
     let (mut list, mut value) = (vec![0_u8; LARGEST_ATTRIBUTE], vec![0_u8; LARGEST_ATTRIBUTE]);

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::bytes;
-use super::format::{Content, Look, Op};
+use super::format::{Content, Look, Op, Outcome};
 use super::history::{History, Record};
 use super::tree_map::{TreeMap, rebase};
 
@@ -65,6 +65,8 @@ struct Thing {
     origin: Option<PathBuf>,
     is_gone: bool,
     is_moved: bool,
+    /// Somebody else has changed it, so it is theirs from then on.
+    is_foreign: bool,
     is_undone: bool,
     /// The first record about it, the first about its content, and the last.
     first: usize,
@@ -81,7 +83,10 @@ struct Following {
 impl Following {
     /// The thing at a path, which has stood there since before the step unless it is known.
     fn thing_at(&mut self, path: &Path, index: usize, existed: bool) -> usize {
-        if let Some(&known) = self.places.get(path).filter(|_| existed) {
+        let is_known = |known: &&usize| {
+            existed && !(self.things[**known].is_foreign && self.things[**known].origin.is_none())
+        };
+        if let Some(&known) = self.places.get(path).filter(is_known) {
             return known;
         }
         let moved_along = self
@@ -120,6 +125,8 @@ impl Following {
             thing.content =
                 thing.content.or(matches!(change.op, Op::Write | Op::Remove).then_some(index));
             thing.last = index;
+            thing.is_foreign =
+                record.after.as_ref().is_some_and(|after| after.outcome == Outcome::Foreign);
             if thing.is_gone {
                 self.places.remove(&change.path);
             }

@@ -184,7 +184,7 @@ pub fn is_always_saved(name: &str) -> bool {
 
 /// Whether programs prepare a file under such a name, and then rename it.
 pub fn is_draft(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| is_listed(lists::DRAFTS, &name.to_string_lossy()))
+    path.file_name().is_some_and(|name| is_listed(lists::DRAFT_NAMES, &name.to_string_lossy()))
 }
 
 pub fn project_markers() -> &'static [&'static str] {

@@ -21,6 +21,7 @@ pub(crate) use footprints::Footprints;
 pub(crate) use homes::Homes;
 pub(crate) use output::is_regenerable_name;
 pub(crate) use places::Landmarks;
+pub(crate) use precious::is_precious_name;
 pub(crate) use remove::{MANY_FILES, Removal};
 pub(crate) use repository::Repositories;
 pub(crate) use resolve::LONGEST_PATH;

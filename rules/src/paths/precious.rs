@@ -11,15 +11,18 @@ use crate::world::FileKind;
 /// A larger file is not compared with its copies.
 const LARGEST_COMPARED: usize = 4 << 20;
 
+pub(crate) fn is_precious_name(name: &str) -> bool {
+    is_env_name(name)
+        || [lists::DATABASES, lists::PRIVATE_KEYS, lists::POSSIBLE_KEYS]
+            .iter()
+            .any(|list| is_listed(list, name))
+}
+
 impl Eval<'_> {
     /// Whether a resolved path is such a file of the user's, and the only copy.
     pub(super) fn is_irreplaceable(&self, path: &str) -> bool {
         let name = basename(path);
-        let may_be_precious = is_env_name(name)
-            || [lists::DATABASES, lists::PRIVATE_KEYS, lists::POSSIBLE_KEYS]
-                .iter()
-                .any(|list| is_listed(list, name));
-        let Some(inner) = may_be_precious.then(|| self.in_workspace(path)).flatten() else {
+        let Some(inner) = is_precious_name(name).then(|| self.in_workspace(path)).flatten() else {
             return false;
         };
         self.kind_of(path) == Some(FileKind::File)

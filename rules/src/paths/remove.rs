@@ -179,7 +179,7 @@ impl Eval<'_> {
         if let Some(rule) = self.protection_of(path, true) {
             return losses.add(rule, target, path);
         }
-        if path.starts_with("/dev/") && !self.is_temporary(path) {
+        if path.starts_with("/dev/") && !path.starts_with("/dev/shm/") && !self.is_temporary(path) {
             return losses.add("protected.system", target, path);
         }
         if !is_tree && how.rule != Some("delete.shred") && self.is_irreplaceable(path) {

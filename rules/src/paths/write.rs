@@ -54,13 +54,16 @@ impl Eval<'_> {
 
     /// Judges what a running program does to one path, whose folders may be links.
     pub fn operate_on(&mut self, verb: Verb, named: &str) {
+        if verb == Verb::Empty {
+            return self.replace(named, None);
+        }
         let real = self.resolve(named, verb == Verb::Write);
         // Clearing a temp folder or a cache takes the guard's files there along, and does no harm.
         let is_stored = |path: &str| self.in_hermes_home(path) || verb == Verb::Write;
         let is_guards =
             |path: &str| self.touches_guard(path, verb == Verb::Move) && is_stored(path);
-        let is_kernels =
-            ["/proc", "/sys", "/dev"].iter().any(|top| super::below(&real, top).is_some());
+        let is_kernels = !real.starts_with("/dev/shm/")
+            && ["/proc", "/sys", "/dev"].iter().any(|top| super::below(&real, top).is_some());
         let rule = match verb {
             _ if is_guards(named) || is_guards(&real) => Some("guard.files"),
             Verb::Adjust => None,

@@ -10,6 +10,7 @@ mod redirection;
 mod shell;
 mod signal;
 mod spawn;
+mod spawn_actions;
 mod syscall;
 
 use core::ffi::{c_char, c_int};

@@ -6,7 +6,7 @@ use core::ffi::{CStr, c_char, c_int};
 
 use libc::{pid_t, posix_spawn_file_actions_t as FileActions, posix_spawnattr_t as Attributes};
 
-use super::session;
+use super::{session, spawn_actions};
 use crate::buffer::with_joined;
 use crate::launch::{self, Dir, Launch, Start};
 use crate::strings::{Strings, base_name, c_str, is_absolute};
@@ -37,6 +37,8 @@ impl Spawn<'_> {
     fn guarded(&self, path: &CStr) -> sys::Result<()> {
         let launch = Launch { path, argv: self.argv, envp: self.envp, dir: self.dir, spawns: true };
         let session = session()?;
+        // SAFETY: the program's own file actions.
+        unsafe { spawn_actions::guard_opens(self.actions) }?;
         launch::guard(session, launch, &mut |start, envp| match start {
             Start::Program { .. } => self.call(path, envp),
             Start::Holder => session.with_holder(&mut |holder| self.call(holder, envp)),
@@ -63,47 +65,6 @@ impl Spawn<'_> {
     }
 }
 
-/// Where the file actions leave the child. No function tells, so this reads glibc's own list,
-/// whose layout is the same since it gained `chdir` in 2.29.
-///
-/// # Safety
-/// `actions` is null or was set up by libc.
-unsafe fn directory<'a>(actions: *const FileActions) -> Dir<'a> {
-    #[repr(C)]
-    struct List {
-        allocated: c_int,
-        used: c_int,
-        actions: *const Action,
-    }
-    #[repr(C)]
-    struct Action {
-        tag: c_int,
-        operands: [*const c_char; 3],
-    }
-    const CHDIR: c_int = 3;
-    /// `close`, `dup2`, `open`, `closefrom` and `tcsetpgrp`.
-    const STAYS: [c_int; 5] = [0, 1, 2, 5, 6];
-
-    // SAFETY: the public structure begins with these fields.
-    let Some(list) = (unsafe { actions.cast::<List>().as_ref() }) else { return Dir::Current };
-    if !cfg!(target_env = "gnu") {
-        return Dir::Unknown;
-    }
-    (0..list.used as usize).fold(Dir::Current, |dir, index| {
-        // SAFETY: the list has `used` actions, and the first operand of `chdir` is its path.
-        unsafe {
-            let action = list.actions.add(index);
-            match ((*action).tag, dir) {
-                (tag, _) if STAYS.contains(&tag) => dir,
-                (CHDIR, Dir::Current) => {
-                    c_str((*action).operands[0]).map_or(Dir::Unknown, Dir::Changed)
-                }
-                _ => Dir::Unknown,
-            }
-        }
-    })
-}
-
 macro_rules! hook {
     ($name:ident => $method:ident, $next:ident) => {
         #[cfg_attr(preloaded, unsafe(no_mangle))]
@@ -121,7 +82,7 @@ macro_rules! hook {
             }
             let Some(next) = next::$next.get() else { return libc::ENOSYS };
             // SAFETY: the program's own arguments.
-            let (path, dir) = unsafe { (c_str(path), directory(actions)) };
+            let (path, dir) = unsafe { (c_str(path), spawn_actions::directory(actions)) };
             let spawn = Spawn { next, pid, actions, attributes, argv, envp, dir };
             path.map_or(libc::EFAULT, |path| spawn.$method(path).err().map_or(0, |error| error.0))
         }

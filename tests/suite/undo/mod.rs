@@ -1,8 +1,15 @@
 //! Saving files and taking changes back, through real programs.
 
 mod accidents;
+mod commands;
+mod conflicts;
+mod guarding;
 mod property;
+mod sandboxes;
+mod saving;
 mod steps;
+mod store;
+mod transparency;
 
 use serde_json::Value;
 
@@ -62,5 +69,9 @@ impl Bench {
             .trim()
             .parse()
             .unwrap()
+    }
+
+    fn configure(&self, undo: &str) {
+        self.write("~/.hermes/shim.yaml", format!("undo: {{{undo}}}\n"));
     }
 }

@@ -24,6 +24,7 @@ pub struct Actor {
     /// What a step that it begins is called, redacted.
     pub command: Arc<str>,
     pub habits: Habits,
+    pub is_shell: bool,
     /// Its mount namespace, if it sees other files than we do.
     pub foreign_view: Option<PathBuf>,
     /// It runs our own binary, which may write the guard's files.
@@ -50,6 +51,9 @@ impl Actor {
             is_restoring: is_ours
                 && argv.get(1).is_some_and(|word| word == b"undo" || word == b"redo"),
             is_ours,
+            is_shell: process.link("exe").is_some_and(|exe| {
+                exe.file_name().is_some_and(|name| is_shell(&name.to_string_lossy()))
+            }),
             ancestry: kin.ancestry,
             is_orphan: kin.is_orphan,
             family: kin.family,

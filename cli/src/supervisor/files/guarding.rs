@@ -6,7 +6,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use hermes_shim_preload::change::{Action, detail};
-use hermes_shim_rules::files::{MOST_LOST_OUTSIDE, Place, Places, Verb, is_draft};
+use hermes_shim_rules::files::{MOST_LOST_OUTSIDE, Place, Places, Verb, is_draft, may_be_precious};
 use hermes_shim_rules::{GATE, Judge};
 
 use super::handling::{Event, Handled};
@@ -71,6 +71,15 @@ impl Event {
         let is_flagged = |path: &Path| {
             hermes_shim_gate::Table::new(GATE).flags_write(path.as_os_str().as_encoded_bytes())
         };
+        let is_emptied =
+            actor.is_shell && self.action == Action::Open && self.has(detail::TRUNCATES);
+        if is_emptied
+            && !self.has(detail::NEW)
+            && may_be_precious(&self.first)
+            && !judge.may_protect(places, &self.first)
+        {
+            return vec![(Verb::Empty, &self.first)];
+        }
         let may_be = |path: &PathBuf| is_flagged(path) || judge.protects_more_paths();
         if self.has(detail::JUDGED)
             || self.action != Action::Rename

@@ -1,0 +1,232 @@
+//! What is saved and what is not, and the traps of saving.
+
+use std::os::unix::fs::MetadataExt;
+
+use crate::harness::{Bench, GUARDED, Run, Way, skip, snapshot, until};
+
+#[test]
+fn temp_folders_caches_and_output_are_not_saved_but_what_is_precious_there_is() {
+    require!("git");
+    for way in GUARDED {
+        let bench = Bench::new();
+        for file in [
+            "dist/tracked.js",
+            "node_modules/p/i.js",
+            "target/a",
+            "build/.env",
+            "build/clone/work",
+            "tmp/x",
+            ".hidden/x",
+            "~/.cache/c",
+            "~/build/plan",
+            "big.log",
+        ] {
+            bench.write(file, "x");
+        }
+        bench.sh("git init -q; git add dist; git init -q build/clone; echo > $TMPDIR/t");
+        bench.configure("exclude: ['*.log']");
+        bench.act(way, &["rm -r dist/* node_modules target build/.env build/clone/work tmp/x .hidden/x ~/.cache/c ~/build/plan big.log $TMPDIR/t"]);
+        let saved = [
+            "~/build/plan",
+            ".hidden/x",
+            "build/.env",
+            "build/clone/work",
+            "dist/tracked.js",
+            "tmp/x",
+        ];
+        assert_eq!(bench.changes(), [saved.map(|path| format!("deleted {path}"))], "{way:?}");
+    }
+}
+
+#[test]
+fn a_file_that_was_moved_to_a_temp_folder_stays_covered_in_later_steps() {
+    for way in GUARDED {
+        let bench = Bench::new();
+        let before = snapshot(&bench.project);
+        bench.act(
+            way,
+            &[
+                "mv data $TMPDIR/a",
+                "mkdir $TMPDIR/b; mv $TMPDIR/a $TMPDIR/b/c",
+                "mv $TMPDIR/b $TMPDIR/d",
+                "rm -r $TMPDIR/d",
+            ],
+        );
+        bench.undo(&["--all"]).expect_status(0);
+        assert_eq!(snapshot(&bench.project), before, "{way:?}");
+    }
+}
+
+#[test]
+fn an_agents_housekeeping_is_unsaved_only_when_it_writes_it() {
+    let bench = Bench::new();
+    for file in ["~/.hermes/logs/a.log", "~/.hermes/logs/b.log", "~/.hermes/memories/MEMORY.md"] {
+        bench.write(file, "old");
+    }
+    let hermes = bench.script("~/hermes", "#!/bin/sh\ncd ~/.hermes; echo > logs/a.log; echo > memories/MEMORY.md; sh -c 'rm logs/b.log'\n");
+    bench.guarded(Way::Library, &[hermes.to_str().unwrap()]).run().expect_silence();
+    assert_eq!(
+        bench.changes(),
+        [["changed ~/.hermes/memories/MEMORY.md"], ["deleted ~/.hermes/logs/b.log"]]
+    );
+}
+
+#[test]
+fn shred_is_not_saved_and_takes_earlier_copies_along() {
+    require!("shred");
+    let bench = Bench::new();
+    bench.write("draft", "top secret 1");
+    bench.act(Way::Library, &["echo top secret 2 > draft", "mv draft key"]);
+    bench.act(Way::Library, &["shred -u key"]);
+    assert_eq!(bench.changes(), [["deleted key (not saved)"]]);
+    assert_eq!(bench.sh("grep -rl 'top secret' ~/.hermes/shim/undo/*/files || true").stdout, "");
+    bench.undo(&[]).expect_status(10).expect_stdout("shredded");
+}
+
+#[test]
+fn a_large_file_is_linked_or_kept_by_its_length_and_else_listed_as_not_saved() {
+    let bench = Bench::new();
+    let content = "0123456789".repeat(20_000);
+    for name in ["deleted", "appended", "overwritten"] {
+        bench.write(name, &content);
+    }
+    bench.configure("max_copy: 100KB");
+    bench.act(Way::Library, &["rm deleted; echo more >> appended; echo new > overwritten"]);
+    let reflinks =
+        bench.command("cp").args(["--reflink=always", "appended", "../clone"]).run().status == 0;
+    let last = if reflinks { "changed overwritten" } else { "changed overwritten (not saved)" };
+    assert_eq!(bench.changes(), [["deleted deleted", "changed appended", last]]);
+    bench.undo(&[]).expect_status(if reflinks { 0 } else { 10 });
+    assert!(bench.read("deleted") == content && bench.read("appended") == content);
+}
+
+#[test]
+fn a_sparse_file_stays_sparse_in_the_store_and_after_undo() {
+    let bench = Bench::new();
+    bench.sh("truncate -s 1G image; echo end >> image");
+    bench.act(Way::Library, &["echo > image"]);
+    assert!(
+        bench.shim(&["sessions", "--json"]).run().json()[0]["bytes"].as_u64().unwrap() < 1 << 20
+    );
+    bench.undo(&[]).expect_status(0);
+    let image = bench.path("image").metadata().unwrap();
+    assert!(image.len() == (1 << 30) + 4 && image.blocks() < 2048);
+}
+
+#[test]
+fn a_deleted_film_goes_back_itself_and_can_be_redone_and_undone_again() {
+    let bench = Bench::new();
+    bench.sh("truncate -s 2G film");
+    let inode = bench.path("film").metadata().unwrap().ino();
+    bench.act(Way::Library, &["rm film"]).expect_stderr("frees no space");
+    for _ in 0..2 {
+        bench.undo(&[]).expect_status(0);
+        let film = bench.path("film").metadata().unwrap();
+        assert_eq!((film.ino(), film.nlink()), (inode, 1));
+        bench.shim(&["redo"]).run().expect_status(0);
+        assert!(!bench.exists("film"));
+    }
+}
+
+#[test]
+fn a_deleted_file_does_not_stay_live_through_a_descriptor_a_mapping_or_another_name() {
+    require!("python3");
+    let script = "import mmap, os\nf = open('open', 'r+b', 0); g = open('mapped', 'r+b'); m = mmap.mmap(g.fileno(), 0); g.close()\n\
+        for name in 'open', 'mapped', 'linked': os.remove(name)\nf.write(b'new'); m[:3] = b'new'";
+    let bench = Bench::new();
+    for name in ["open", "mapped", "linked"] {
+        bench.write(name, "old");
+    }
+    bench.sh("ln linked other");
+    bench.guarded(Way::Library, &["python3", "-Sc", script]).run().expect_silence();
+    bench.write("other", "new");
+    bench.undo(&[]).expect_status(0);
+    assert_eq!(
+        ["open", "mapped", "linked", "other"].map(|name| bench.read(name)),
+        ["old", "old", "old", "new"]
+    );
+}
+
+#[test]
+fn a_file_that_another_program_makes_meanwhile_is_not_taken_for_the_steps_own() {
+    let bench = Bench::new();
+    let agent = bench
+        .agent(Way::Library, &[format!("touch started; {}; rm theirs", until("theirs"))])
+        .start();
+    bench.await_file("started");
+    bench.write("draft", "theirs");
+    std::fs::rename(bench.path("draft"), bench.path("theirs")).unwrap();
+    agent.finish().expect_status(0);
+    bench.undo(&["--all"]).expect_status(0);
+    assert_eq!(bench.read("theirs"), "theirs");
+}
+
+#[test]
+fn paths_longer_than_the_kernel_takes_are_saved() {
+    require!("python3", "find");
+    let descend = "import os\nfor _ in range(20): os.makedirs('d' * 250, exist_ok=True); os.chdir('d' * 250)\n";
+    for way in GUARDED {
+        let bench = Bench::new();
+        let python = |way, code: &str| {
+            bench
+                .guarded(way, &["python3", "-Sc", &format!("{descend}{code}")])
+                .run()
+                .expect_status(0)
+        };
+        python(Way::Unguarded, "open('f', 'w').write('old'); open('g', 'w').write('gone')");
+        python(way, "open('f', 'w').write('new'); os.remove('g'); os.mkdir('h')");
+        bench.undo(&[]).expect_status(0);
+        python(Way::Unguarded, "print(open('f').read(), open('g').read(), len(os.listdir()))")
+            .expect_stdout("old gone 2");
+    }
+}
+
+#[test]
+fn owner_attributes_and_times_come_back() {
+    require!("python3");
+    let bench = Bench::new();
+    let python = |code: &str| {
+        bench
+            .command("python3")
+            .args(["-Sc", &format!("import os\nfor f in 'gone', 'changed': {code}")])
+            .run()
+    };
+    for name in ["gone", "changed"] {
+        bench.write(name, "old");
+    }
+    if python("os.setxattr(f, 'user.note', b'kept'); os.utime(f, (1000, 1000))").status != 0 {
+        return skip("this file system has no extended attributes");
+    }
+    python("os.chown(f, 1234, 5678)");
+    let owner =
+        |name: &str| bench.path(name).metadata().map(|meta| (meta.uid(), meta.gid())).unwrap();
+    let before = owner("gone");
+    bench.act(Way::Library, &["rm gone; echo new > draft; mv -f draft changed"]);
+    bench.undo(&[]).expect_status(0);
+    python("print(os.getxattr(f, 'user.note'), os.stat(f).st_mtime == 1000)")
+        .expect_stdout("b'kept' True\nb'kept' False");
+    assert_eq!([owner("gone"), owner("changed")], [before; 2]);
+}
+
+#[test]
+fn every_entry_point_is_saved() {
+    for way in GUARDED {
+        let bench = Bench::new();
+        let program = bench.compile("file_calls.c", &["-D_FORTIFY_SOURCE=2"]);
+        bench.command(&program).arg("prepare").run().expect_silence();
+        let before = snapshot(&bench.project);
+        let done = bench.guarded(way, &[&program, "change"]).run().expect_silence();
+        assert!(snapshot(&bench.project).differences(&before).len() >= done.stdout.lines().count());
+        bench.undo(&["--all"]).expect_status(0);
+        assert_eq!(snapshot(&bench.project).differences(&before), [""; 0], "{way:?}");
+    }
+}
+
+#[test]
+fn nothing_is_saved_when_undo_is_off() {
+    let bench = Bench::new();
+    bench.shim(&["exec", "--no-undo", "--", "touch", "a"]).run().expect_silence();
+    bench.configure("enabled: false");
+    bench.act(Way::Preload, &["rm data/precious"]);
+    assert!(!bench.exists("~/.hermes/shim/undo"));
+}
