@@ -46,8 +46,16 @@ pub fn connect(path: &[u8]) -> sys::Result<Fd> {
     unsafe { sys::call(libc::SYS_connect, args) }.map(|_| socket)
 }
 
+/// Connects, or knocks where a sandbox forbids that.
+pub fn reach(path: &[u8]) -> sys::Result<Fd> {
+    match connect(path) {
+        Err(Errno(libc::EPERM)) => knock(path),
+        connected => connected,
+    }
+}
+
 /// Gets a connection by sending its other end to the [`wire::DOOR`] beside the socket at `path`.
-pub fn knock(path: &[u8]) -> sys::Result<Fd> {
+fn knock(path: &[u8]) -> sys::Result<Fd> {
     let mut address = address_of([split_path(path).0, wire::DOOR.as_bytes()])?;
     let (socket, (ours, theirs)) = (new_socket(libc::SOCK_DGRAM)?, Fd::socket_pair()?);
     let (mut byte, mut rights) = ([0], Rights::new(theirs.0));

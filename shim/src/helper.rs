@@ -18,7 +18,7 @@ const JUDGE_ALONE_MS: i32 = 10_000;
 const NO_VERDICT: u8 = 0;
 
 pub fn ask_supervisor(session: &Session, question: Question<'_>) -> sys::Result<bool> {
-    let socket = channel::connect(session.ticket.socket)?;
+    let socket = channel::reach(session.ticket.socket)?;
     channel::ask(&socket, question, FIRST_BYTE_MS).map(|verdict| verdict == reply::ALLOW)
 }
 

@@ -70,6 +70,13 @@ class Codex(Scenarios, agents.Codex, Session):
 class CodexInItsSandbox(Scenarios, agents.CodexInItsSandbox, Session):
     has_backstop = True
 
+    def test_a_redirection_reaches_the_supervisor_though_no_socket_can_connect(self):
+        self.write("project/append.sh", "echo more >>~/.bashrc")
+        for prefix in (self.bare_preload(), self.exec_with()):
+            result, = self.drive(["sh append.sh"], prefix=prefix)
+            self.assertIn("nobody is there to answer", result)
+        self.assertEqual([it["how"] for it in self.decisions()], ["nobody_there"] * 2)
+
 
 class Gemini(Scenarios, agents.Gemini, Session):
     pass

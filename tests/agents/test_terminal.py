@@ -10,6 +10,8 @@ from session import EXEC, PATIENCE, Session
 
 
 class Scenarios:
+    settings_changed = ()
+
     def tmux(self, *args):
         return subprocess.run(["tmux", *args], cwd=self.project, env=self.env, text=True, capture_output=True)
 
@@ -43,7 +45,8 @@ class Scenarios:
             self.wait_until(self.has_quit)
             model.shutdown()
         steps = json.loads(self.shim("changes", "--json"))["steps"]
-        self.assertEqual([change["path"] for step in steps for change in step["changes"]], [str(notes)])
+        listed = [change["path"] for step in steps for change in step["changes"]]
+        self.assertEqual(listed, [*(str(self.home / name) for name in self.settings_changed), str(notes)])
         self.shim("undo")
         self.assertEqual((notes.read_text(), self.decisions()), ("an hour of notes\n", []))
 
@@ -60,6 +63,9 @@ class Claude(Scenarios, agents.Claude, Session):
 
 
 class Codex(Scenarios, agents.CodexInItsSandbox, Session):
+    # It keeps the answer that `begin` gives.
+    settings_changed = [".codex/config.toml"]
+
     def interactive(self):
         with open(self.home / ".codex/config.toml", "a") as config:
             config.write(f'\nprojects."{self.project}".trust_level = "trusted"\n')

@@ -91,10 +91,7 @@ fn ask(session: &Session, question: Question<'_>, joins: bool) -> sys::Result<u8
         return Err(Errno(libc::ETIMEDOUT));
     }
     let converse = || {
-        let socket = match channel::connect(session.ticket.socket) {
-            Err(Errno(libc::EPERM)) => channel::knock(session.ticket.socket),
-            connected => connected,
-        }?;
+        let socket = channel::reach(session.ticket.socket)?;
         channel::send(&socket, question, FIRST_BYTE_MS)?;
         if joins {
             let (actor, memory) = channel::receive_welcome(&socket)?;

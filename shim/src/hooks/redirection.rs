@@ -5,8 +5,9 @@ use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use crate::buffer::{Text, with_joined, with_text};
 use crate::channel::Question;
-use crate::strings::{c_str, is_absolute, split_path};
+use crate::strings::{Strings, c_str, is_absolute, split_path};
 use crate::sys::{self, Fd};
+use crate::ticket::HOLD_VARIABLE;
 use crate::wire::{Header, Kind, flag};
 use crate::{GATE, helper, program, session};
 
@@ -23,7 +24,10 @@ pub fn is_shell() -> bool {
         // SAFETY: libc points it into `argv[0]` before any constructor runs.
         let name = unsafe { c_str(program_invocation_short_name) }.unwrap_or_default().to_bytes();
         // A login shell's name begins with a dash.
-        IS_SHELL.store(GATE.is_shell(name.strip_prefix(b"-").unwrap_or(name)).into(), Relaxed);
+        let is_named_so = GATE.is_shell(name.strip_prefix(b"-").unwrap_or(name));
+        // The holder has the arguments of the program that it stands in for, and writes the log.
+        let is_shell = is_named_so && Strings::environment().value(HOLD_VARIABLE).is_none();
+        IS_SHELL.store(is_shell.into(), Relaxed);
     }
     IS_SHELL.load(Relaxed) == 1
 }

@@ -181,6 +181,19 @@ fn an_unwritable_log_is_announced_and_lets_nothing_through() {
 }
 
 #[test]
+fn a_holder_that_stands_in_for_a_shell_logs_its_own_refusal() {
+    let bench = Bench::new();
+    bench.write("job", format!("touch ready; {}; sh -c 'rm -r data'", until("go")));
+    let running = bench.guarded(Way::Library, &["sh", "job"]).start();
+    bench.await_file("ready");
+    std::fs::remove_file(bench.session_dir().join("sensor/socket")).unwrap();
+    bench.write("go", "");
+    let said = running.finish().expect_status(126).stderr;
+    assert!(!said.contains("audit.jsonl"), "{said}");
+    assert_eq!(bench.audit().iter().filter(|record| record["event"] == "decision").count(), 1);
+}
+
+#[test]
 fn a_refusal_that_the_log_cannot_take_says_so() {
     for has_supervisor in [true, false] {
         let bench = Bench::new();
