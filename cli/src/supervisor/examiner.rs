@@ -22,6 +22,7 @@ use crate::base::sync::lock;
 use crate::config::allowlist::Entry;
 use crate::protocol::approval::RunKind;
 use crate::protocol::question::{Program, Question, Ruling, Subject};
+use crate::protocol::redact;
 use crate::session::world;
 use crate::session::{Plan, Settings};
 
@@ -96,7 +97,15 @@ impl Examiner {
             .filter(|line| !line.is_empty())
             .unwrap_or_else(|| vec![process.clone()]);
         let is_orphan = ancestry.last().is_none_or(|oldest| oldest.id != self.settings.agent);
-        Kin::of(&mut lock(&self.lineage), ancestry, is_orphan)
+        let mut kin = Kin::of(&mut lock(&self.lineage), ancestry, is_orphan);
+        if self.settings.is_sandboxed
+            && kin.family == self.settings.agent
+            && kin.command.contains("--unshare-pid")
+        {
+            // Bubblewrap's line is ours, and not what the user started.
+            kin.command = redact::command(&self.settings.command).into();
+        }
+        kin
     }
 
     pub fn log(&self) -> &audit::Log {

@@ -85,3 +85,21 @@ fn a_call_that_names_no_file_is_refused_with_the_cause() {
     let (meaning, reason) = reply(&Bench::new(), "claude", "Write", json!({"file_path": 7}));
     assert!(meaning == "refuse" && reason.contains("names no file"), "{reason}");
 }
+
+#[test]
+fn an_agent_may_edit_its_own_settings_while_the_hook_stays() {
+    let bench = Bench::new();
+    let path = bench.write("~/.gemini/settings.json", "{\"theme\": \"dark\"}");
+    bench.shim(&["hook", "install", "gemini"]).run().expect_status(0);
+    for (old, new, expected) in [
+        ("dark", "light", "pass"),
+        ("hook gemini", "--version", "refuse"),
+        ("\"theme\"", "\"hooksConfig\": {\"enabled\": false}, \"theme\"", "refuse"),
+        ("only a near match", "", "refuse"),
+    ] {
+        let edit = json!({"file_path": path, "old_string": old, "new_string": new});
+        assert_eq!(reply(&bench, "gemini", "replace", edit).0, expected, "{new}");
+    }
+    let emptied = json!({"file_path": path, "content": "{}"});
+    assert_eq!(reply(&bench, "gemini", "write_file", emptied).0, "refuse");
+}
