@@ -1,6 +1,6 @@
 //! What saving files costs, and what a shadow git repository would.
 
-use super::harness::{BINARY, Run, Way, which};
+use super::harness::{BINARY, Way, which};
 use super::{Rig, compare, compare_after};
 
 const FOLDERS: usize = 60;
