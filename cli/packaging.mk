@@ -43,6 +43,7 @@ install: built
 	put 644 "$$scratch/fish" $(FISH_COMPLETION); \
 	for page in "$$scratch"/man/*.1; do put 644 "$$page" "share/man/man1/$${page##*/}"; done; \
 	put 644 LICENSE share/doc/hermes-shim/copyright; \
+	put 644 CHANGELOG.md share/doc/hermes-shim/CHANGELOG.md; \
 	echo "Installed $(ROOT)/bin/hermes-shim"
 
 uninstall:
@@ -50,6 +51,7 @@ uninstall:
 		"$(ROOT)/lib/hermes-shim/hermes-shim" "$(ROOT)/lib/hermes-shim/libhermes_shim.so" \
 		"$(ROOT)/$(BASH_COMPLETION)" "$(ROOT)/$(ZSH_COMPLETION)" "$(ROOT)/$(FISH_COMPLETION)" \
 		"$(ROOT)/share/man/man1/hermes-shim.1" "$(ROOT)"/share/man/man1/hermes-shim-*.1 \
+		"$(ROOT)/share/doc/hermes-shim/CHANGELOG.md" \
 		"$(ROOT)/share/doc/hermes-shim/copyright" "$(ROOT)/share/doc/hermes-shim/copyright.crates"
 	@rmdir "$(ROOT)/lib/hermes-shim" "$(ROOT)/share/doc/hermes-shim" 2>/dev/null || true
 
