@@ -29,6 +29,7 @@ const BY_CAUSE = {
   failure: ["Refused", "bad"],
   yolo: ["Allowed by YOLO", "good"],
   mode_off: ["Allowed: mode off", "good"],
+  undoable: ["Allowed: can be undone", "good"],
   grant: ["Already allowed", "good"],
   allowlist: ["Already allowed", "good"],
 };
