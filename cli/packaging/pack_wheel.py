@@ -11,7 +11,7 @@ import sys
 import zipfile
 from pathlib import Path
 
-SUMMARY = "A command guard for AI agents that judges the real execve"
+SUMMARY = "A guard for AI agents: it asks before the irreversible, and can take back the rest"
 README = Path(__file__).parents[2] / "README.md"
 
 
