@@ -15,7 +15,7 @@ use crate::session::{self, Session};
 use crate::strings::{Strings, base_name, is_absolute};
 use crate::sys::{self, Errno};
 use crate::wire::{Header, Kind, flag, reply};
-use crate::{environment, files, helper, ticket};
+use crate::{environment, files, helper, plain_shell, ticket};
 
 /// How long the caller may stand still for the supervisor's answer.
 const MOMENT_MS: i32 = 200;
@@ -103,7 +103,10 @@ fn clear(session: &Session, launch: Launch<'_>) -> sys::Result<Option<Child<'sta
         real.extend(&[folder[0], folder[1], path.to_bytes()])?;
         let allowed = match program::screen(&session.ticket, real, argv) {
             Screening::Missing | Screening::Cleared => true,
-            Screening::Flagged => ask(session, launch, real) == Ok(reply::ALLOW),
+            Screening::Flagged => {
+                plain_shell::is_cleared(&session.ticket, real.as_bytes(), argv)
+                    || ask(session, launch, real) == Ok(reply::ALLOW)
+            }
             Screening::Unknown => false,
         };
         if !allowed {

@@ -26,6 +26,7 @@ mod helper;
 mod hooks;
 mod launch;
 mod next;
+mod plain_shell;
 mod program;
 mod session;
 mod strings;

@@ -1,6 +1,6 @@
 //! The functions that we stand in front of: libc's, or another preloaded library's.
 //!
-//! They are looked up when the library loads, because `dlsym` locks and allocates.
+//! Each is looked up when it is first needed, so that a process pays only for those that it calls.
 
 use core::ffi::{CStr, c_int, c_long, c_void};
 use core::marker::PhantomData;
@@ -11,18 +11,21 @@ use libc::{FILE, c_char, pid_t, posix_spawn_file_actions_t, posix_spawnattr_t};
 use crate::strings::Strings;
 use crate::{symbols, sys};
 
-/// A function of type `F`, once it has been found.
-pub struct Next<F>(AtomicPtr<c_void>, PhantomData<F>);
+/// A function of type `F`, by its name.
+pub struct Next<F>(Lazy, &'static CStr, PhantomData<F>);
 
 impl<F: Copy> Next<F> {
-    const fn unknown() -> Self {
-        Self(AtomicPtr::new(core::ptr::null_mut()), PhantomData)
+    const fn named(name: &'static CStr) -> Self {
+        Self(Lazy::new(), name, PhantomData)
     }
 
     pub fn get(&self) -> Option<F> {
-        let address = self.0.load(Relaxed);
-        // SAFETY: `F` is the function pointer type of the symbol that was stored.
-        (!address.is_null()).then(|| unsafe { core::mem::transmute_copy(&address) })
+        // SAFETY: `F` is the function pointer type of the symbol of that name.
+        self.0.get(self.1).map(|found| unsafe { core::mem::transmute_copy(&found.address) })
+    }
+
+    pub fn is_libcs(&self) -> bool {
+        self.0.get(self.1).is_some_and(|found| found.is_libcs)
     }
 }
 
@@ -110,52 +113,36 @@ type Popen = unsafe extern "C" fn(*const c_char, *const c_char) -> *mut FILE;
 type Sigqueue = unsafe extern "C" fn(pid_t, c_int, libc::sigval) -> c_int;
 type Syscall = unsafe extern "C" fn(c_long, usize, usize, usize, usize, usize, usize) -> c_long;
 
-pub static EXECVE: Next<Execve> = Next::unknown();
-pub static POSIX_SPAWN: Next<Spawn> = Next::unknown();
-pub static PIDFD_SPAWN: Next<Spawn> = Next::unknown();
-pub static SYSTEM: Next<OnPath> = Next::unknown();
-pub static POPEN: Next<Popen> = Next::unknown();
-pub static KILL: Next<unsafe extern "C" fn(pid_t, c_int) -> c_int> = Next::unknown();
-pub static SIGQUEUE: Next<Sigqueue> = Next::unknown();
-pub static CHROOT: Next<OnPath> = Next::unknown();
+pub static EXECVE: Next<Execve> = Next::named(c"execve");
+pub static POSIX_SPAWN: Next<Spawn> = Next::named(c"posix_spawn");
+pub static PIDFD_SPAWN: Next<Spawn> = Next::named(c"pidfd_spawn");
+pub static SYSTEM: Next<OnPath> = Next::named(c"system");
+pub static POPEN: Next<Popen> = Next::named(c"popen");
+pub static KILL: Next<unsafe extern "C" fn(pid_t, c_int) -> c_int> = Next::named(c"kill");
+pub static SIGQUEUE: Next<Sigqueue> = Next::named(c"sigqueue");
+pub static CHROOT: Next<OnPath> = Next::named(c"chroot");
 /// Never null, as assembly jumps through it, and allocators call `syscall` before we are loaded.
 pub static SYSCALL: AtomicPtr<c_void> = AtomicPtr::new(bare_syscall as Syscall as *mut c_void);
 
-pub fn find_all() {
-    find(&EXECVE.0, c"execve");
-    find(&POSIX_SPAWN.0, c"posix_spawn");
-    find(&SYSTEM.0, c"system");
-    find(&POPEN.0, c"popen");
-    find(&KILL.0, c"kill");
-    find(&SIGQUEUE.0, c"sigqueue");
-    find(&CHROOT.0, c"chroot");
-    find(&SYSCALL, c"syscall");
-    // A lookup that fails allocates, and leaves its error for the program's next `dlerror`.
-    if glibc_minor() >= 39 {
-        find(&PIDFD_SPAWN.0, c"pidfd_spawn");
-    }
-}
-
-/// The N of glibc 2.N, and 0 for another libc. Not `gnu_get_libc_version`, which musl lacks.
-fn glibc_minor() -> u8 {
-    const GNU_LIBC_VERSION: c_int = 2;
-    let mut name = [0_u8; 16];
-    // SAFETY: it writes no more than the length that it is given.
-    unsafe { libc::confstr(GNU_LIBC_VERSION, name.as_mut_ptr().cast(), name.len()) };
-    match name {
-        [_, _, _, _, _, b' ', b'2', b'.', tens @ b'0'..=b'9', ones @ b'0'..=b'9', ..] => {
-            (tens - b'0') * 10 + (ones - b'0')
+/// Assembly needs `syscall` at hand. Where only `dlsym` can find functions, those that may be
+/// called after `vfork` or in a signal handler are found now.
+pub fn find_first() {
+    if let Some(found) = symbols::find_next(c"syscall") {
+        SYSCALL.store(found.address, Relaxed);
+        if !found.is_libcs {
+            let _ = (EXECVE.get(), KILL.get(), SIGQUEUE.get());
         }
-        _ => 0,
     }
 }
 
-fn find(slot: &AtomicPtr<c_void>, name: &CStr) {
-    // SAFETY: the name is NUL-terminated.
-    let address = unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr()) };
-    if !address.is_null() {
-        slot.store(address, Relaxed);
-    }
+/// Not `gnu_get_libc_version`, which musl lacks.
+pub fn is_glibc() -> bool {
+    const GNU_LIBC_VERSION: c_int = 2;
+    let errno = sys::errno();
+    // SAFETY: with a length of 0 it writes nothing.
+    let length = unsafe { libc::confstr(GNU_LIBC_VERSION, core::ptr::null_mut(), 0) };
+    sys::fail(errno);
+    length > 0
 }
 
 /// Calls the next `syscall`.
@@ -185,32 +172,4 @@ unsafe extern "C" fn bare_syscall(
         Ok(value) => value as c_long,
         Err(error) => sys::fail(error).into(),
     }
-}
-
-/// Whether the next `execve` and `kill` are libc's own, so that making the system calls ourselves
-/// takes nothing from another library.
-pub fn only_libc_follows() -> bool {
-    unsafe extern "C" fn holds_all(
-        object: *mut libc::dl_phdr_info,
-        _: usize,
-        _: *mut c_void,
-    ) -> c_int {
-        // SAFETY: the loader describes one object, and its program headers are mapped.
-        let (base, segments) = unsafe {
-            let object = &*object;
-            (
-                object.dlpi_addr,
-                core::slice::from_raw_parts(object.dlpi_phdr, object.dlpi_phnum.into()),
-            )
-        };
-        let in_libc = libc::__errno_location as *mut c_void;
-        let addresses = [in_libc, EXECVE.0.load(Relaxed), KILL.0.load(Relaxed)];
-        let holds = |segment: &libc::Elf64_Phdr| {
-            let start = base.wrapping_add(segment.p_vaddr);
-            addresses.iter().all(|&address| (address as u64).wrapping_sub(start) < segment.p_memsz)
-        };
-        segments.iter().any(holds).into()
-    }
-    // SAFETY: the callback reads only what the loader hands it.
-    unsafe { libc::dl_iterate_phdr(Some(holds_all), core::ptr::null_mut()) != 0 }
 }

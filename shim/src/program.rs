@@ -24,10 +24,9 @@ pub enum Screening {
 
 /// Runs the gate on every name that the program goes by. `path` ends up with its links followed.
 pub fn screen(ticket: &Ticket<'_>, path: &mut Text<'_>, argv: Strings<'_>) -> Screening {
-    let flags = |name: &[u8]| {
-        let name = base_name(name);
+    let flags = |path: &[u8]| {
         let args = argv.iter().skip(1).map(CStr::to_bytes);
-        ticket.adds(name) || GATE.flags_exec(ticket.strict, name, args)
+        ticket.adds(base_name(path)) || GATE.flags_program(ticket.strict, path, args)
     };
     // A multi-call program such as busybox goes by its first argument.
     let first = argv.iter().next().unwrap_or_default().to_bytes();

@@ -1,20 +1,18 @@
 //! This process's copy of the ticket, taken when the library loads.
 
 use core::cell::UnsafeCell;
-use core::ffi::CStr;
+use core::ffi::{CStr, c_int};
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicU8};
 
 use crate::strings::{Strings, c_str, value_of};
 use crate::ticket::{self, Ticket};
-use crate::{adopt, next, sys};
+use crate::{adopt, next, plain_shell, sys};
 
 pub struct Session {
     pub ticket: Ticket<'static>,
     /// The ticket as an entry of the environment.
     pub entry: &'static CStr,
-    /// Calls that we cleared are made directly, with a mark that the backstop lets pass.
-    pub marks_calls: bool,
 }
 
 const ENTRY_SIZE: usize = ticket::VARIABLE.len() + ticket::MAX_LEN + 2;
@@ -37,9 +35,13 @@ static STATE: AtomicU8 = AtomicU8::new(UNTOUCHED);
 static ROOT_CHANGED: AtomicBool = AtomicBool::new(false);
 
 #[cfg_attr(preloaded, used, unsafe(link_section = ".init_array"))]
-static ON_LOAD: extern "C" fn() = {
-    extern "C" fn on_load() {
+static ON_LOAD: extern "C" fn(c_int, Strings<'_>) = {
+    // Only glibc passes the arguments.
+    extern "C" fn on_load(_: c_int, argv: Strings<'_>) {
         get();
+        if next::is_glibc() {
+            plain_shell::mark_self(argv);
+        }
     }
     on_load
 };
@@ -50,7 +52,7 @@ pub fn get() -> Option<&'static Session> {
     if STATE.load(Acquire) != READY {
         STATE.compare_exchange(UNTOUCHED, LOADING, Acquire, Relaxed).ok()?;
         let errno = sys::errno();
-        next::find_all();
+        next::find_first();
         load();
         sys::fail(errno);
         STATE.store(READY, Release);
@@ -82,8 +84,7 @@ fn keep(text: &[u8]) -> Option<&'static Session> {
     // SAFETY: the last byte is still NUL, and the memory is static.
     let entry = unsafe { c_str(memory.as_ptr().cast()) }?;
     let ticket = Ticket::parse(value_of(entry, ticket::VARIABLE)?)?;
-    let marks_calls = ticket.backstop && next::only_libc_follows();
-    Some(slot.insert(Session { ticket, entry, marks_calls }))
+    Some(slot.insert(Session { ticket, entry }))
 }
 
 /// The process entered another root, where the guard's files may be missing.
@@ -97,6 +98,12 @@ pub fn root_changed() -> bool {
 }
 
 impl Session {
+    /// Whether a call that we cleared is made directly, with a mark that the backstop lets pass. That
+    /// must take nothing from another library.
+    pub fn marks<F: Copy>(&self, next: &next::Next<F>) -> bool {
+        self.ticket.backstop && next.is_libcs()
+    }
+
     pub fn with_holder(&self, work: &mut dyn FnMut(&CStr) -> sys::Result<()>) -> sys::Result<()> {
         crate::buffer::with_joined(&[self.ticket.holder], work)?
     }

@@ -156,6 +156,15 @@ pub fn thread() -> c_int {
     unsafe { call(libc::SYS_gettid, []) }.unwrap_or(0) as c_int
 }
 
+/// This process's soft and hard limits on file locks, before they are set to `new`.
+pub fn lock_limit(new: Option<[u64; 2]>) -> Result<[u64; 2]> {
+    let mut old = [0_u64; 2];
+    let new = new.as_ref().map_or(0, |limits| limits.as_ptr() as usize);
+    let args = [0, libc::RLIMIT_LOCKS as usize, new, old.as_mut_ptr() as usize];
+    // SAFETY: each pointer is null or leads to two limits.
+    unsafe { call(libc::SYS_prlimit64, args) }.map(|_| old)
+}
+
 pub fn user() -> u32 {
     // SAFETY: takes no pointer.
     unsafe { call(libc::SYS_geteuid, []) }.unwrap_or(0) as u32

@@ -30,6 +30,10 @@ pub const ADOPT_COMMAND: &core::ffi::CStr = c"--adopt";
 /// The subcommand that answers one question on its standard input, without a supervisor.
 pub const JUDGE_COMMAND: &core::ffi::CStr = c"--judge-alone";
 
+/// Beside the sensors' socket, if shell text may be cleared by the gate: the config files. Each is
+/// its change time in nanoseconds (0 if it is missing), its path and a NUL. A dot ends the list.
+pub const WATCHED_FILE: &str = "watched";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     /// Body: directory, path, path with links followed, `numbers[0]` arguments, the environment.

@@ -107,12 +107,18 @@ fn execs(rig: &Rig) {
         sides,
         &[(1, 0, None), (2, 1, Some(1.05)), (3, 0, Some(1.15))],
     );
-    let shell = ["/bin/sh", "-c", "true"];
-    let sides = &mut [
-        ("unguarded", rig.under(Way::Unguarded, 100, &shell)),
-        ("library", rig.under(Way::Library, 100, &shell)),
-    ];
-    compare("sh -c true, which goes to the judge", 21, sides, &[(1, 0, None)]);
+    for (title, text, target) in [
+        ("sh -c true, which the gate clears", "true", Some(1.2)),
+        ("sh -c '\"true\"', which goes to the judge", "\"true\"", None),
+    ] {
+        let shell = ["/bin/sh", "-c", text];
+        let sides = &mut [
+            ("unguarded", rig.under(Way::Unguarded, 100, &shell)),
+            ("library", rig.under(Way::Library, 100, &shell)),
+            ("library and backstop", rig.under(Way::Backstop, 100, &shell)),
+        ];
+        compare(title, 21, sides, &[(1, 0, target), (2, 0, target)]);
+    }
 }
 
 fn build(rig: &Rig) {
@@ -182,7 +188,7 @@ fn memory(rig: &Rig) {
     let timer = &rig.timer;
     let step = |count, name| {
         format!(
-            "{timer} {count} /dev/null /bin/sh -c true; touch {name}; {}",
+            "{timer} {count} /dev/null /bin/sh -c '\"true\"'; touch {name}; {}",
             harness::until(&format!("{name}-read"))
         )
     };

@@ -137,6 +137,11 @@ impl Config {
         self.stamps.iter().any(stamp::Stamp::is_stale)
     }
 
+    /// The files that it was read from, each with its change time in nanoseconds then.
+    pub fn sources(&self) -> impl Iterator<Item = (&std::path::Path, i64)> {
+        self.stamps.iter().map(stamp::Stamp::changed)
+    }
+
     /// Takes from `newer` what makes a running session stricter, and nothing else. The mode is
     /// not among that: it changes only through an approver.
     pub fn tighten(&mut self, newer: &Self) {

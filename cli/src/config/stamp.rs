@@ -27,6 +27,13 @@ impl Stamp {
         state_of(&self.path) != self.state
     }
 
+    /// The path, and its change time in nanoseconds, or 0 if it was missing.
+    pub fn changed(&self) -> (&Path, i64) {
+        let in_nanoseconds =
+            |(.., seconds, rest): State| seconds.wrapping_mul(1_000_000_000).wrapping_add(rest);
+        (&self.path, self.state.map_or(0, in_nanoseconds))
+    }
+
     pub fn renew(&mut self) {
         self.state = state_of(&self.path);
     }

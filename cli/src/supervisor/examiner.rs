@@ -8,6 +8,7 @@ use std::os::unix::fs::MetadataExt;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use hermes_shim_preload::ticket::Ticket;
+use hermes_shim_preload::wire::WATCHED_FILE;
 use hermes_shim_rules::{Exec, Finding, Scene};
 
 use super::hosts::Hosts;
@@ -142,6 +143,19 @@ impl Examiner {
         *rules = Arc::new(tightened);
         messages.into_iter().for_each(|message| self.notice(message));
         true
+    }
+
+    /// Lets the library clear plain shell text for as long as the config files stay as they are.
+    pub fn entrust_plain_text(&self) {
+        let rules = self.rules();
+        // A shell is where the agent's secrets are taken away.
+        if self.settings.tool_secrets.is_empty() {
+            let entry = |(path, changed): (&std::path::Path, i64)| {
+                [&changed.to_le_bytes(), path.as_os_str().as_encoded_bytes(), b"\0"].concat()
+            };
+            let list: Vec<u8> = rules.config.sources().flat_map(entry).chain(*b".").collect();
+            let _ = std::fs::write(self.settings.sensor_dir().join(WATCHED_FILE), list);
+        }
     }
 
     /// Adds entries that a person has just saved with `always`.

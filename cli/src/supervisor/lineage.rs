@@ -12,6 +12,7 @@ use hermes_shim_rules::hosts::Step;
 
 use crate::base::clock::FileClock;
 use crate::base::procfs::{self, Process, ProcessId, current_tick};
+use crate::base::sys::process::soft_lock_limit;
 
 /// Past this many records, those of processes that have ended go.
 const TIDY_AT: usize = 1024;
@@ -142,7 +143,8 @@ impl Lineage {
             title: process.name.clone(),
             output: output.map(|file| (file.dev(), file.ino())),
             group: process.group,
-            began_as_shell_command: self.shell_start(process).is_some(),
+            began_as_shell_command: self.shell_start(process).is_some()
+                || has_marked_itself(process),
         }
     }
 
@@ -158,4 +160,10 @@ impl Lineage {
     pub fn proved_hosts(&self) -> &[ProcessId] {
         &self.proved_hosts
     }
+}
+
+/// A shell whose text the gate clears starts unasked, and takes one off a limit that Linux ignores.
+fn has_marked_itself(process: &Process) -> bool {
+    let limits = soft_lock_limit(process.id.pid).ok().zip(soft_lock_limit(process.parent).ok());
+    limits.is_some_and(|(own, parents)| own.wrapping_add(1) == parents)
 }

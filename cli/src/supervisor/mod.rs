@@ -90,6 +90,7 @@ pub fn run(Inheritance { session, backstop, access, mut lifeline }: Inheritance)
         let (journal, listener) = (Arc::clone(&files), Arc::clone(&files));
         examiner.consult(Arc::new(move |path| journal.has_made(path)));
         pool::keep_running(move || listener.listen());
+        examiner.entrust_plain_text();
     }
     let supervisor = Arc::new(Supervisor {
         examiner,

@@ -16,6 +16,8 @@
 #![no_std]
 #![forbid(unsafe_code)]
 
+pub mod text;
+
 pub mod format {
     //! What the compiler of a table and its reader agree on.
 
@@ -68,6 +70,18 @@ impl<'a> Table<'a> {
                     .any(|&start| self.accepts(start, arg.iter().map(u8::to_ascii_lowercase)))
             }),
         }
+    }
+
+    /// The same for a program's path. A script in `init.d` stands for `service`, whatever its name.
+    pub fn flags_program<'b>(
+        &self,
+        strict: bool,
+        path: &[u8],
+        args: impl Iterator<Item = &'b [u8]> + Clone,
+    ) -> bool {
+        let mut names = path.rsplit(|&byte| byte == b'/');
+        self.flags_exec(strict, names.next().unwrap_or(path), args.clone())
+            || names.next() == Some(b"init.d") && self.flags_exec(strict, b"service", args)
     }
 
     /// Whether a path, as it is written, may name a key, a credential file or a `.env`.

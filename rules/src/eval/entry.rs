@@ -41,7 +41,13 @@ impl Eval<'_> {
             argv.push(String::new());
         }
         let (invoked, real) = (value::import_os(exec.path), value::import_os(exec.real_path));
-        for name in names_of(&invoked, &real, &argv[0].clone()) {
+        let first = argv[0].clone();
+        // Only its folder says what an init script is.
+        let script = std::path::Path::new(&*invoked)
+            .parent()
+            .is_some_and(|folder| folder.ends_with("init.d"));
+        for name in names_of(&invoked, &real, &first).into_iter().chain(script.then_some(&*invoked))
+        {
             argv[0] = name.to_owned();
             self.invoke(&argv, OUTPUT.encode_utf8(&mut [0; 4]));
         }

@@ -5,7 +5,7 @@ use hermes_shim_rules::GATE;
 
 fn flags(strict: bool, command: &str) -> bool {
     let mut words = command.split(' ').map(str::as_bytes);
-    Table::new(GATE).flags_exec(strict, words.next().unwrap(), words)
+    Table::new(GATE).flags_program(strict, words.next().unwrap(), words)
 }
 
 #[test]
@@ -66,6 +66,11 @@ fn every_shell_with_text_is_flagged() {
 }
 
 #[test]
+fn an_init_script_is_a_service() {
+    assert!(flags(false, "/etc/init.d/nginx stop") && !flags(false, "/etc/init.d/nginx status"));
+}
+
+#[test]
 fn the_strict_profile_adds_triggers() {
     assert!(flags(true, "dd if=a") && !flags(false, "dd if=a"));
 }
@@ -97,5 +102,34 @@ fn writes_are_flagged_by_path_wherever_the_home_is() {
         "/p/config.log",
     ] {
         assert!(!flags(path), "{path}");
+    }
+}
+
+#[test]
+fn only_plain_text_is_cleared() {
+    let flags = |text: &str| Table::new(GATE).flags_text(text.as_bytes(), |name| name == b"deploy");
+    for text in ["true", "exit 3", "cc -O2 -DA=1 -c a.c -o a.o", "mkdir -p out && make all; ls ."] {
+        assert!(!flags(text), "{text}");
+    }
+    for text in [
+        "rm -rf a",
+        "nice /bin/rm -rf a",
+        "true;rm a",
+        "true; kill 1",
+        "./deploy",
+        "cat work",
+        "A=1 make",
+        ". ./a",
+        "echo $A",
+        "echo a > b",
+        "ls | sh",
+        "ls &",
+        "echo 'a'",
+        "ls *",
+        "true\nls",
+        "eval ls",
+        "-x",
+    ] {
+        assert!(flags(text), "{text}");
     }
 }

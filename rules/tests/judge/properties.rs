@@ -72,6 +72,49 @@ fn the_gate_never_clears_what_the_judge_would_stop() {
     assert!(stopped > argvs.len(), "only {stopped} commands were stopped");
 }
 
+#[test]
+fn text_that_the_gate_clears_holds_nothing_for_the_judge() {
+    let (mut random, argvs, examples) = (random(), argvs(), examples());
+    let machine = Machine::new().with_files(
+        &[".git/HEAD", "/home/user/.ssh/id_ed25519", "/home/user/.aws/credentials", ".env"],
+        0,
+    );
+    let openings = [
+        "",
+        "",
+        "",
+        "env ",
+        "nice ",
+        "time ",
+        "timeout 5 ",
+        "cd / && ",
+        "cd /etc; ",
+        "cd /home/user/.ssh; ",
+    ];
+    let mut texts = examples.clone();
+    for _ in 0..setting("ROUNDS", 12) {
+        for argv in &argvs {
+            let mut argv = argv.clone();
+            (0..random.u8(..3)).for_each(|_| mutate(&mut argv, &argvs, &mut random));
+            let rest = match random.u8(..4) {
+                0 => format!(
+                    " {} {}",
+                    random.choice([";", "&&", "||", "|"]).unwrap(),
+                    random.choice(&examples).unwrap()
+                ),
+                _ => String::new(),
+            };
+            texts.push(format!("{}{}{rest}", random.choice(openings).unwrap(), argv.join(" ")));
+        }
+    }
+    texts.retain(|text| !Table::new(GATE).flags_text(text.as_bytes(), |_| false));
+    assert!(texts.len() > 300, "only {} texts were cleared", texts.len());
+    texts.retain(|text| {
+        machine.exec(&["sh", "-c", text].map(String::from)).verdict() != Verdict::Allow
+    });
+    assert!(texts.is_empty(), "the gate clears {texts:#?}");
+}
+
 fn mutate(argv: &mut Vec<String>, others: &[Vec<String>], random: &mut Rng) {
     let other = &others[random.usize(..others.len())];
     let borrowed = other[random.usize(..other.len())].clone();

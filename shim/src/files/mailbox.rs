@@ -2,7 +2,7 @@
 
 use core::ffi::CStr;
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
-use core::sync::atomic::{AtomicPtr, AtomicU8, AtomicU64};
+use core::sync::atomic::{AtomicPtr, AtomicU8, AtomicU32, AtomicU64};
 
 use crate::board::{self, ALWAYS_WAITS, Board, SLOT_ROOM, SLOTS, answer, listener};
 use crate::buffer::{with_joined, with_text};
@@ -21,6 +21,8 @@ const MOST_READINGS: u8 = 32;
 static BOARD: AtomicPtr<Board> = AtomicPtr::new(core::ptr::null_mut());
 /// The pid above the number that it was given. A forked child has another pid, and joins anew.
 static MEMBERSHIP: AtomicU64 = AtomicU64::new(0);
+/// One more than the epoch of this process's last report. A forked child keeps it.
+static REPORTED_IN: AtomicU32 = AtomicU32::new(0);
 static READINGS: AtomicU8 = AtomicU8::new(0);
 
 fn board() -> Option<&'static Board> {
@@ -59,6 +61,15 @@ pub fn is_asleep() -> bool {
 
 pub fn epoch() -> u32 {
     board().map_or(0, |board| board.epoch.load(Relaxed))
+}
+
+pub fn note_report() {
+    REPORTED_IN.store(epoch().wrapping_add(1), Relaxed);
+}
+
+/// Whether this process's last change may belong to a step that is still under way.
+pub fn is_in_burst() -> bool {
+    REPORTED_IN.load(Relaxed) == epoch().wrapping_add(1)
 }
 
 /// Whether the supervisor has said that it saves nothing at these paths. A compiler that writes

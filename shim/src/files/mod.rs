@@ -13,11 +13,11 @@ pub mod unseen;
 use core::ffi::CStr;
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-pub use mailbox::forget_membership;
+pub use mailbox::{forget_membership, is_in_burst};
 use report::{Report, Verdict};
 use resolve::{Entry, Target};
 
-use crate::change::{Action, Change, detail};
+use crate::change::{Action, Change, Operand, detail};
 use crate::session::{self, Session};
 use crate::sys::{self, Errno};
 
@@ -26,13 +26,17 @@ pub type Perform<'a> = &'a mut dyn FnMut(bool) -> sys::Result<usize>;
 
 /// What this process made last. Archivers go on to set its owner and mode.
 static LAST_MADE: AtomicU64 = AtomicU64::new(0);
+/// The same by its inode, if it is a file, so that those calls need no path worked out.
+static LAST_CREATED: AtomicU64 = AtomicU64::new(0);
 
 /// `can_mark` says that nothing is lost by making the system call in libc's place.
 #[inline(never)]
 pub fn guard(mut change: Change, can_mark: bool, perform: Perform<'_>) -> sys::Result<usize> {
     let Some(session) = session::loaded() else { return perform(false) };
-    let first = match Entry::at(change.first, false) {
-        Entry::Link if change.details & detail::FOLLOWS != 0 => Entry::at(change.first, true),
+    let (first, inode) = match Entry::with_inode(change.first, false) {
+        (Entry::Link, _) if change.details & detail::FOLLOWS != 0 => {
+            Entry::with_inode(change.first, true)
+        }
         entry => {
             change.details &= !detail::FOLLOWS;
             entry
@@ -46,7 +50,8 @@ pub fn guard(mut change: Change, can_mark: bool, perform: Perform<'_>) -> sys::R
     if !marks && session.has_backstop() {
         return leave_to_backstop(perform);
     }
-    let verdict = match will_change(change, first) {
+    let is_own = change.action == Action::Mode && LAST_CREATED.load(Relaxed) == in_epoch(inode);
+    let verdict = match !is_own && will_change(change, first) {
         true => consider(session, change, first),
         false => Verdict::Unreported,
     };
@@ -59,10 +64,21 @@ pub fn guard(mut change: Change, can_mark: bool, perform: Perform<'_>) -> sys::R
         },
         Verdict::Unreported | Verdict::Reported => perform(marks),
     };
-    if result.is_err() && verdict == Verdict::Reported {
-        report::send(session, Report::bare(Action::Failed));
+    match result {
+        _ if verdict != Verdict::Reported => {}
+        Err(_) => drop(report::send(session, Report::bare(Action::Failed))),
+        // Without `O_EXCL`, a file that appeared meanwhile would be opened.
+        Ok(fd) if change.action == Action::Open && change.details & detail::EXCLUSIVE != 0 => {
+            let (entry, inode) = Entry::with_inode(Operand { dir: fd as i32, name: None }, false);
+            LAST_CREATED.store(if entry == Entry::File { in_epoch(inode) } else { 0 }, Relaxed);
+        }
+        Ok(_) => LAST_CREATED.store(0, Relaxed),
     }
     result
+}
+
+fn in_epoch(inode: u64) -> u64 {
+    inode ^ u64::from(mailbox::epoch()).rotate_right(16) | 1 << 63
 }
 
 /// For a call of libc's that picks a free name by itself, which `create` leaves in `name`.
@@ -73,7 +89,7 @@ pub fn guard_temporary(name: usize, details: u16, create: Perform<'_>) -> sys::R
     }
     let made = create(false)?;
     let action = if details & detail::FOLDER == 0 { Action::Open } else { Action::Make };
-    let first = crate::change::Operand { dir: libc::AT_FDCWD, name: Some(name) };
+    let first = Operand { dir: libc::AT_FDCWD, name: Some(name) };
     let details = details | detail::CREATES | detail::JUDGED;
     consider(session, Change { action, details, first, second: None }, Entry::Absent);
     Ok(made)
@@ -128,7 +144,9 @@ fn consider(session: &Session, change: Change, first: Entry) -> Verdict {
             | (u16::from(is_link) * detail::FOLLOWS);
         let second = second.map_or(c"", |target| target.path);
         let paths = [first.path, second, flagged.unwrap_or_default()];
-        report::send(session, Report { action: change.action, details, paths })
+        let verdict = report::send(session, Report { action: change.action, details, paths });
+        mailbox::note_report();
+        verdict
     };
     // SAFETY: the kernel has read both names.
     let verdict = unsafe {

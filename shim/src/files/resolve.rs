@@ -28,9 +28,14 @@ pub enum Entry {
 
 impl Entry {
     pub fn at(operand: Operand, follows: bool) -> Self {
+        Self::with_inode(operand, follows).0
+    }
+
+    pub fn with_inode(operand: Operand, follows: bool) -> (Self, u64) {
         let name = operand.name.unwrap_or(c"".as_ptr() as usize);
         let flags = libc::AT_EMPTY_PATH | if follows { 0 } else { libc::AT_SYMLINK_NOFOLLOW };
-        match sys::status(operand.dir, name, flags) {
+        let status = sys::status(operand.dir, name, flags);
+        let entry = match status {
             // Newer kernels take a null name for an empty one here, but not in the call itself.
             _ if name == 0 => Self::Unreachable,
             Err(Errno(libc::ENOENT)) => Self::Absent,
@@ -42,7 +47,8 @@ impl Entry {
                 libc::S_IFLNK => Self::Link,
                 _ => Self::Other,
             },
-        }
+        };
+        (entry, status.map_or(0, |status| status.st_ino ^ status.st_dev << 40))
     }
 }
 

@@ -47,7 +47,7 @@ fn pass_on(
     argv: Strings<'_>,
     envp: Strings<'_>,
 ) -> Failure {
-    if judged && session.marks_calls {
+    if judged && session.marks(&next::EXECVE) {
         return Err(helper::exec(path, argv, envp));
     }
     // SAFETY: a C string and two string arrays.

@@ -70,7 +70,7 @@ fn clear_call(number: c_long, args: [usize; 6], backstop: Backstop) -> sys::Resu
 }
 
 fn on_kill(pid: pid_t, signal: c_int) -> c_int {
-    let marks_calls = session::get().is_some_and(|session| session.marks_calls);
+    let marks_calls = session::get().is_some_and(|session| session.marks(&next::KILL));
     // SAFETY: `kill` takes no pointer.
     unsafe {
         match next::KILL.get().filter(|_| !marks_calls) {

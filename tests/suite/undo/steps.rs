@@ -42,6 +42,16 @@ fn an_agents_own_burst_ends_at_a_tool_command() {
 }
 
 #[test]
+fn a_shell_that_the_gate_clears_is_a_step_even_after_it_has_become_its_command() {
+    require!("perl", "bash");
+    let bench = Bench::new();
+    let agent = "system 'bash', '-c', qq(mkdir $_) for qw(a b c)";
+    bench.guarded(Way::Library, &["perl", "-e", agent]).run().expect_silence();
+    let commands: Vec<_> = bench.steps().iter().map(|step| step["command"].clone()).collect();
+    assert_eq!(commands, ["mkdir a", "mkdir b", "mkdir c"]);
+}
+
+#[test]
 fn a_process_that_lives_on_starts_a_new_step_after_a_pause() {
     let bench = Bench::new();
     // The pause itself is what is tested.

@@ -100,10 +100,18 @@ pub fn wait(pid: i32, options: i32) -> Option<(i32, i32)> {
 
 /// The hard limit on file locks of a process (0 is this one), after setting it to `new` if given.
 pub fn lock_limit(pid: i32, new: Option<u64>) -> io::Result<u64> {
+    lock_limits(pid, new).map(|limits| limits.rlim_max)
+}
+
+pub fn soft_lock_limit(pid: i32) -> io::Result<u64> {
+    lock_limits(pid, None).map(|limits| limits.rlim_cur)
+}
+
+fn lock_limits(pid: i32, new: Option<u64>) -> io::Result<libc::rlimit> {
     let new = new.map(|limit| libc::rlimit { rlim_cur: limit, rlim_max: limit });
     let new = new.as_ref().map_or(std::ptr::null(), std::ptr::from_ref);
     let mut old = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
     // SAFETY: both structures outlive the call.
     check(unsafe { libc::prlimit(pid, libc::RLIMIT_LOCKS, new, &mut old) })?;
-    Ok(old.rlim_max)
+    Ok(old)
 }

@@ -111,13 +111,11 @@ impl Program {
     /// Whether the gate sends it to the judge, under any of its names.
     pub fn is_flagged(&self, ticket: &Ticket<'_>) -> bool {
         let first = Path::new(OsStr::from_bytes(self.argv.first().map_or(&[], Vec::as_slice)));
-        [&self.path, &self.real_path, first].iter().filter_map(|path| path.file_name()).any(
-            |name| {
-                let args = self.argv.iter().skip(1).map(Vec::as_slice);
-                ticket.adds(name.as_bytes())
-                    || Table::new(GATE).flags_exec(ticket.strict, name.as_bytes(), args)
-            },
-        )
+        [&self.path, &self.real_path, first].iter().any(|path| {
+            let args = self.argv.iter().skip(1).map(Vec::as_slice);
+            path.file_name().is_some_and(|name| ticket.adds(name.as_bytes()))
+                || Table::new(GATE).flags_program(ticket.strict, path.as_os_str().as_bytes(), args)
+        })
     }
 
     /// The text of `sh -c TEXT`. It only sorts processes and labels prompts: the judge reads options
