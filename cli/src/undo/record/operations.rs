@@ -148,7 +148,7 @@ impl Recorder {
                 .is_some_and(|entry| entry.content == Content::Lost(SHREDDED.into()))
         {
             self.remove(doer, from, look, spot);
-            self.create(doer, to, false, true);
+            self.arrive(doer, from, to, look, 0, None);
             return Ok(None);
         }
         let (was_covered, is_covered) =
