@@ -124,13 +124,14 @@ pub static CHROOT: Next<OnPath> = Next::named(c"chroot");
 /// Never null, as assembly jumps through it, and allocators call `syscall` before we are loaded.
 pub static SYSCALL: AtomicPtr<c_void> = AtomicPtr::new(bare_syscall as Syscall as *mut c_void);
 
-/// Assembly needs `syscall` at hand. Where only `dlsym` can find functions, those that may be
-/// called after `vfork` or in a signal handler are found now.
+/// Assembly needs `syscall` at hand, and each forked child would fault the tables in anew for
+/// `execve`. Where only `dlsym` can find functions, those for signal handlers are found now too.
 pub fn find_first() {
+    EXECVE.get();
     if let Some(found) = symbols::find_next(c"syscall") {
         SYSCALL.store(found.address, Relaxed);
         if !found.is_libcs {
-            let _ = (EXECVE.get(), KILL.get(), SIGQUEUE.get());
+            let _ = (KILL.get(), SIGQUEUE.get());
         }
     }
 }

@@ -42,12 +42,14 @@ pub fn mark_self(argv: Strings<'_>) {
     }
 }
 
+pub fn is_known_name(name: &[u8]) -> bool {
+    matches!(name, b"sh" | b"dash" | b"bash")
+}
+
 fn name_and_text(argv: Strings<'_>) -> Option<(&[u8], &[u8])> {
     let mut words = argv.iter().map(CStr::to_bytes);
     match (words.next().map(base_name), words.next(), words.next(), words.next()) {
-        (Some(name @ (b"sh" | b"dash" | b"bash")), Some(b"-c"), Some(text), None) => {
-            Some((name, text))
-        }
+        (Some(name), Some(b"-c"), Some(text), None) if is_known_name(name) => Some((name, text)),
         _ => None,
     }
 }

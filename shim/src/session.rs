@@ -39,7 +39,7 @@ static ON_LOAD: extern "C" fn(c_int, Strings<'_>) = {
     // Only glibc passes the arguments.
     extern "C" fn on_load(_: c_int, argv: Strings<'_>) {
         get();
-        if next::is_glibc() {
+        if plain_shell::is_known_name(sys::program_name()) && next::is_glibc() {
             plain_shell::mark_self(argv);
         }
     }

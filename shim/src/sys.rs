@@ -165,6 +165,14 @@ pub fn lock_limit(new: Option<[u64; 2]>) -> Result<[u64; 2]> {
     unsafe { call(libc::SYS_prlimit64, args) }.map(|_| old)
 }
 
+pub fn program_name() -> &'static [u8] {
+    unsafe extern "C" {
+        static program_invocation_short_name: *const core::ffi::c_char;
+    }
+    // SAFETY: libc points it into `argv[0]` before any constructor runs.
+    unsafe { crate::strings::c_str(program_invocation_short_name) }.unwrap_or_default().to_bytes()
+}
+
 pub fn user() -> u32 {
     // SAFETY: takes no pointer.
     unsafe { call(libc::SYS_geteuid, []) }.unwrap_or(0) as u32

@@ -352,7 +352,6 @@ impl History {
     }
 
     /// Whether `redo` has anything to take back.
-    #[allow(dead_code, reason = "for the web page")]
     pub fn can_redo(&self) -> bool {
         self.last_undo().is_some()
     }

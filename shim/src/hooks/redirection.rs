@@ -1,11 +1,11 @@
 //! Redirections: a shell that opens a protected path or a device for writing asks first.
 
-use core::ffi::{CStr, c_char};
+use core::ffi::CStr;
 use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use crate::buffer::{Text, with_joined, with_text};
 use crate::channel::Question;
-use crate::strings::{Strings, c_str, is_absolute, split_path};
+use crate::strings::{Strings, is_absolute, split_path};
 use crate::sys::{self, Fd};
 use crate::ticket::HOLD_VARIABLE;
 use crate::wire::{Header, Kind, flag};
@@ -13,16 +13,11 @@ use crate::{GATE, helper, program, session};
 
 const PATH_MAX: usize = libc::PATH_MAX as usize;
 
-unsafe extern "C" {
-    static program_invocation_short_name: *const c_char;
-}
-
 pub fn is_shell() -> bool {
     const UNKNOWN: u8 = 2;
     static IS_SHELL: AtomicU8 = AtomicU8::new(UNKNOWN);
     if IS_SHELL.load(Relaxed) == UNKNOWN {
-        // SAFETY: libc points it into `argv[0]` before any constructor runs.
-        let name = unsafe { c_str(program_invocation_short_name) }.unwrap_or_default().to_bytes();
+        let name = sys::program_name();
         // A login shell's name begins with a dash.
         let is_named_so = GATE.is_shell(name.strip_prefix(b"-").unwrap_or(name));
         // The holder has the arguments of the program that it stands in for, and writes the log.
