@@ -70,7 +70,7 @@ fn is_plain(byte: &u8) -> bool {
 
 /// In a command's first place: an assignment, an option of the shell's own, or `.`.
 fn is_syntax(word: &[u8]) -> bool {
-    matches!(word, [b'-' | b'+', ..] | b".") || word.iter().any(|&byte| byte == b'=')
+    matches!(word, [b'-' | b'+', ..] | b".") || word.contains(&b'=')
 }
 
 fn is_shell_word(word: &[u8]) -> bool {
