@@ -33,7 +33,7 @@ pub use format::{Look, StepId};
 pub use git::repository_of;
 pub use history::{History, Step};
 pub use listing::{FileChange, Kind};
-pub use record::{Coverage, Doer, Operation, Recorder};
+pub use record::{Coverage, Doer, Ending, Operation, Recorder};
 pub use retention::Forgotten;
 pub use revert::{Deed, Options, Report, Scope};
 pub use store::{Session, Store};

@@ -71,6 +71,10 @@ impl Bench {
             .unwrap()
     }
 
+    fn keep_store_in(&self, folder: &std::path::Path) {
+        std::os::unix::fs::symlink(folder, self.path("~/.hermes")).unwrap();
+    }
+
     fn configure(&self, undo: &str) {
         self.write("~/.hermes/shim.yaml", format!("undo: {{{undo}}}\n"));
     }

@@ -101,11 +101,14 @@ fn commands(random: &mut fastrand::Rng, way: Way) -> Vec<String> {
         .collect()
 }
 
-fn check(seed: u64, way: Way, is_elsewhere: bool) {
+fn check(seed: u64, way: Way) {
     let mut bench = Bench::new();
     let elsewhere = tempfile::tempdir_in("/dev/shm").unwrap();
-    if is_elsewhere {
-        bench.project = elsewhere.path().to_owned();
+    // Across file systems a deleted file is copied, and on a disk its inode is then used again.
+    match seed % 3 {
+        0 => bench.project = elsewhere.path().to_owned(),
+        1 => bench.keep_store_in(elsewhere.path()),
+        _ => {}
     }
     let commands = commands(&mut fastrand::Rng::with_seed(seed), way);
     let run = |mut command: std::process::Command| {
@@ -156,7 +159,7 @@ fn check_seeds(way: Way, default: std::ops::Range<u64>) {
         let (from, to) = text.split_once("..")?;
         Some(from.parse().ok()?..to.parse().ok()?)
     });
-    given.unwrap_or(default).for_each(|seed| check(seed, way, seed % 3 == 0));
+    given.unwrap_or(default).for_each(|seed| check(seed, way));
 }
 
 #[test]

@@ -162,6 +162,34 @@ fn a_file_that_another_program_makes_meanwhile_is_not_taken_for_the_steps_own() 
 }
 
 #[test]
+fn a_delete_is_not_taken_for_failed_when_a_new_file_gets_its_name_and_inode() {
+    require!("busybox");
+    for way in [Way::Library, Way::Backstop] {
+        let (bench, elsewhere) = (Bench::new(), tempfile::tempdir_in("/dev/shm").unwrap());
+        bench.keep_store_in(elsewhere.path());
+        bench.sh("touch -d @1000 data/precious");
+        let remove = if way == Way::Backstop { "busybox rm" } else { "rm" };
+        let text = format!(
+            "cd data; {remove} precious; echo \"a day's play\" > precious; touch -d @1000 precious"
+        );
+        bench.act(way, &[text]);
+        bench.undo(&[]).expect_status(0);
+        assert_eq!(bench.read("data/precious"), "a day's work\n", "{way:?}");
+    }
+}
+
+#[test]
+fn a_program_that_is_killed_between_its_report_and_its_call_has_not_made_the_call() {
+    let bench = Bench::new();
+    let library = bench.compile("dies_in_rename.c", &["-shared", "-fPIC"]);
+    let text =
+        format!("echo new > draft; LD_PRELOAD=\"$LD_PRELOAD {library}\" mv draft data/precious");
+    bench.act(Way::Library, &[text]);
+    assert_eq!(bench.changes(), [["created draft"]]);
+    assert_eq!(bench.copies(), 0);
+}
+
+#[test]
 fn paths_longer_than_the_kernel_takes_are_saved() {
     require!("python3", "find");
     let descend = "import os\nfor _ in range(20): os.makedirs('d' * 250, exist_ok=True); os.chdir('d' * 250)\n";

@@ -9,7 +9,7 @@ use super::guarding::Concern;
 use super::locate::{Located, locate};
 use super::{Actor, Files, State};
 use crate::protocol::question::{FORETOLD, Report};
-use crate::undo::{Doer, Look, Operation, StepId, Store, spot};
+use crate::undo::{Doer, Ending, Look, Operation, StepId, Store, spot};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Route {
@@ -169,8 +169,9 @@ impl Event {
 
 impl State {
     pub fn conclude(&mut self, actor: &Actor, report: &Report, has_failed: bool) {
+        let ending = if has_failed { Ending::Failure } else { Ending::NextCall };
         self.recorder.iter_mut().for_each(|recorder| {
-            recorder.conclude(actor.process.id, report.summary.thread, has_failed)
+            recorder.conclude(actor.process.id, report.summary.thread, ending)
         });
     }
 

@@ -1,7 +1,6 @@
 //! Closing entries: recording what became of each path, and dropping the copies that are not needed.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use super::entry::{Entry, State};
 use super::{Doer, Recorder};
@@ -16,8 +15,6 @@ pub const EFFORT: u64 = 16 << 20;
 const EFFORT_PER_FILE: u64 = 128 << 10;
 /// Within one tick of the clock, a small file can change and keep its times.
 const LARGEST_ALWAYS_COMPARED: u64 = 1 << 20;
-/// A call that was reported longer ago than this has been made, unless its process is stopped.
-const CALL_TIME: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, PartialEq)]
 enum Closing {
@@ -54,10 +51,7 @@ impl Recorder {
     /// Closes what has become idle of the ended steps' entries.
     pub fn tidy(&mut self) {
         self.hear_news();
-        let over = self.attempts.keys().filter(|(process, _)| process.find().is_none());
-        for (process, thread) in over.copied().collect::<Vec<_>>() {
-            self.conclude(process, thread, false);
-        }
+        self.conclude_exited();
         let ended: Vec<StepId> =
             self.steps.iter().filter(|(_, step)| step.has_ended).map(|(&id, _)| id).collect();
         if !ended.is_empty() {
@@ -131,7 +125,10 @@ impl Recorder {
                     .as_ref()
                     .filter(|_| look.as_ref().is_some_and(Look::is_file))
                     .and_then(|spot| spot.read().ok());
-                file.is_some_and(|file| lease::has_writer(&file) == Some(true))
+                // A writer may also have finished since the look was taken.
+                let has_moved_on =
+                    || spot.as_ref().is_some_and(|spot| spot.look().is_ok_and(|now| now != look));
+                file.is_some_and(|file| lease::has_writer(&file) == Some(true) || has_moved_on())
             };
             let is_open =
                 closing == Closing::Provisional || entry.state.writers > 0 && is_written();
@@ -184,19 +181,6 @@ impl Recorder {
         }
         let after = After { id: entry.id, outcome: Outcome::Same, look: None, digest: None };
         self.close(path, entry, after, None);
-    }
-
-    fn may_be_under_way(&self, entry: &Entry, except: Option<&Doer<'_>>) -> bool {
-        let is_recent = entry.is_inherited && self.opened.elapsed() < CALL_TIME;
-        is_recent
-            || entry.state.foretold_by.is_some_and(|process| process.find().is_some())
-            || self.attempts.iter().any(|(&(process, thread), attempt)| {
-                attempt.touched.iter().any(|(_, id, _)| *id == entry.id)
-                    && except.is_none_or(|doer| (doer.process, doer.thread) != (process, thread))
-                    && process.find().is_some_and(|process| {
-                        process.is_stopped || attempt.made.elapsed() < CALL_TIME
-                    })
-            })
     }
 
     fn close(&mut self, path: &Path, entry: Entry, after: After, now: Option<&Look>) {

@@ -1,7 +1,6 @@
 //! An open entry, and when a further change falls under it.
 
 use std::path::PathBuf;
-use std::time::Instant;
 
 use crate::base::procfs::ProcessId;
 use crate::undo::format::{Change, ChangeId, Content, Look, Op, StepId};
@@ -43,15 +42,8 @@ pub struct State {
     /// This process has said that it will change the path, and has not yet been seen to. It may be
     /// asking its user, so the entry outlasts its step.
     pub foretold_by: Option<ProcessId>,
-}
-
-/// A thread's last call.
-pub struct Attempt {
-    pub made: Instant,
-    /// Each path with its entry, and the state of that if it was open already.
-    pub touched: Vec<(PathBuf, ChangeId, Option<State>)>,
-    /// For a caller that does not report failure: the call has failed if this path keeps this inode.
-    pub probe: Option<(PathBuf, u64)>,
+    /// The number of the last attempt that fell under it.
+    pub attempt: u32,
 }
 
 impl Entry {

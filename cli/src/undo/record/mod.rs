@@ -5,6 +5,7 @@
 //! needed otherwise, the entry is *closed*: the path's new state is recorded, so that undo can tell
 //! whether anybody has changed it since, and if nothing differs the copy is dropped.
 
+mod attempts;
 mod closing;
 mod coverage;
 mod entry;
@@ -18,8 +19,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use attempts::Attempt;
+pub use attempts::Ending;
 pub use coverage::Coverage;
-use entry::{Attempt, Entry};
+use entry::Entry;
 use hermes_shim_rules::files::Habits;
 use made::Made;
 use watch::Watch;
@@ -118,6 +121,7 @@ pub struct Recorder {
     shared: HashMap<(u64, u64), PathBuf>,
     /// The last call of each thread, which may be under way or may fail.
     attempts: HashMap<(ProcessId, i32), Attempt>,
+    last_attempt: u32,
     /// Counts the entries that were closed early. Across one, folders' entries must not be merged.
     barriers: u64,
     watch: Watch,
@@ -158,6 +162,7 @@ impl Recorder {
             entries: TreeMap::default(),
             shared: HashMap::new(),
             attempts: HashMap::new(),
+            last_attempt: 0,
             barriers: 0,
             watch: Watch::new(),
             made: Made::default(),

@@ -1,18 +1,17 @@
 //! From an operation to the entries that it opens.
 
 use std::io;
-use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+use std::path::Path;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use hermes_shim_rules::files::is_draft;
 
-use super::entry::{Attempt, Entry, Next, State};
+use super::entry::{Entry, Next, State};
 use super::{Coverage, Doer, Operation, Recorder};
-use crate::base::procfs::ProcessId;
 use crate::protocol::question::FORETOLD;
 use crate::undo::blobs::Means;
 use crate::undo::bytes;
-use crate::undo::format::{Change, ChangeId, Content, Line, Look, Op, Outcome};
+use crate::undo::format::{Change, Content, Line, Look, Op, Outcome};
 use crate::undo::spot::{self, Spot};
 use crate::undo::tree_map::rebase;
 
@@ -39,8 +38,7 @@ impl Recorder {
         operation: Operation<'_>,
         coverage: &mut Coverage,
     ) -> io::Result<Failure> {
-        let attempt = Attempt { made: Instant::now(), touched: Vec::new(), probe: None };
-        self.attempts.insert((doer.process, doer.thread), attempt);
+        self.begin_attempt(doer);
         let existing = |path: &Path| {
             let spot = Spot::open(path)?;
             Ok::<_, io::Error>((spot.look()?.ok_or(nix::Error::ENOENT)?, spot))
@@ -309,6 +307,7 @@ impl Recorder {
             }
         }
         let entry = self.entries.get_mut(path).expect("it was open, or has just been opened");
+        entry.state.attempt = self.last_attempt;
         entry.state.foretold_by = (doer.thread == FORETOLD).then_some(doer.process);
         &mut entry.state
     }
@@ -352,6 +351,7 @@ impl Recorder {
         let path = change.path.0.clone();
         // Whatever appears in the place of a removed file is seen to be another.
         state.is_watched = change.op != Op::Remove && !state.is_folder && self.watch.add(&path);
+        state.attempt = self.last_attempt;
         self.note_attempt(doer, &path, change.id, None);
         self.entries.insert(&path, Entry::new(change, self.barriers, state));
     }
@@ -390,36 +390,6 @@ impl Recorder {
         if self.entries.get(path).is_some() {
             self.barriers += 1;
             self.close_now(path, Outcome::Changed, doer);
-        }
-    }
-
-    fn note_attempt(&mut self, doer: &Doer<'_>, path: &Path, id: ChangeId, state: Option<State>) {
-        if let Some(attempt) = self.attempts.get_mut(&(doer.process, doer.thread)) {
-            attempt.touched.push((path.to_owned(), id, state));
-        }
-    }
-
-    fn probe(&mut self, doer: &Doer<'_>, path: &Path, look: &Look) {
-        let attempt =
-            self.attempts.get_mut(&(doer.process, doer.thread)).filter(|_| !doer.reports_failure);
-        attempt.into_iter().for_each(|attempt| attempt.probe = Some((path.to_owned(), look.inode)));
-    }
-
-    /// The thread is heard from again, so its last call is over. Call this for every report.
-    pub fn conclude(&mut self, process: ProcessId, thread: i32, has_failed: bool) {
-        let Some(attempt) = self.attempts.remove(&(process, thread)) else { return };
-        let is_still_there = |(path, inode): &(PathBuf, u64)| {
-            spot::look(path).is_ok_and(|look| look.is_some_and(|look| look.inode == *inode))
-        };
-        if !has_failed && !attempt.probe.as_ref().is_some_and(is_still_there) {
-            return;
-        }
-        for (path, id, state) in attempt.touched.into_iter().rev() {
-            match (self.entries.get_mut(&path).filter(|entry| entry.id == id), state) {
-                (Some(entry), Some(state)) => entry.state = state,
-                (Some(_), None) => self.cancel(&path),
-                (None, _) => {}
-            }
         }
     }
 }

@@ -1,0 +1,112 @@
+//! A change is recorded before its call is made, so the record goes again if the call fails.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use super::entry::{Entry, State};
+use super::{Doer, Recorder};
+use crate::base::procfs::ProcessId;
+use crate::undo::format::{ChangeId, Look, Stamp};
+use crate::undo::spot;
+
+/// A call that was reported longer ago than this has been made, unless its process is stopped.
+const CALL_TIME: Duration = Duration::from_secs(1);
+
+/// A thread's last call.
+pub struct Attempt {
+    number: u32,
+    made: Instant,
+    /// Each path with its entry, and the state of that if it was open already.
+    touched: Vec<(PathBuf, ChangeId, Option<State>)>,
+    /// The call has not been made if this path still holds this file.
+    probe: Option<(PathBuf, Stamp)>,
+    reports_failure: bool,
+}
+
+/// How it is known that a thread's last call is over.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    /// The thread has reported another.
+    NextCall,
+    Failure,
+    /// Its process is gone, and may have been killed before it could make the call.
+    Exit,
+}
+
+impl Recorder {
+    pub(super) fn begin_attempt(&mut self, doer: &Doer<'_>) {
+        self.last_attempt = self.last_attempt.wrapping_add(1);
+        let attempt = Attempt {
+            number: self.last_attempt,
+            made: Instant::now(),
+            touched: Vec::new(),
+            probe: None,
+            reports_failure: doer.reports_failure,
+        };
+        self.attempts.insert((doer.process, doer.thread), attempt);
+    }
+
+    pub(super) fn note_attempt(
+        &mut self,
+        doer: &Doer<'_>,
+        path: &Path,
+        id: ChangeId,
+        state: Option<State>,
+    ) {
+        if let Some(attempt) = self.attempts.get_mut(&(doer.process, doer.thread)) {
+            attempt.touched.push((path.to_owned(), id, state));
+        }
+    }
+
+    pub(super) fn probe(&mut self, doer: &Doer<'_>, path: &Path, look: &Look) {
+        if let Some(attempt) = self.attempts.get_mut(&(doer.process, doer.thread)) {
+            attempt.probe = Some((path.to_owned(), look.stamp()));
+        }
+    }
+
+    /// The thread's last call is over. Call this for every report.
+    pub fn conclude(&mut self, process: ProcessId, thread: i32, ending: Ending) {
+        let Some(attempt) = self.attempts.remove(&(process, thread)) else { return };
+        let is_still_there = |(path, stamp): &(PathBuf, Stamp)| {
+            spot::look(path).is_ok_and(|look| look.is_some_and(|look| look.stamp() == *stamp))
+        };
+        let has_failed = match ending {
+            Ending::Failure => true,
+            Ending::NextCall if attempt.reports_failure => false,
+            Ending::NextCall | Ending::Exit => attempt.probe.as_ref().is_some_and(is_still_there),
+        };
+        if !has_failed {
+            return;
+        }
+        for (path, id, state) in attempt.touched.into_iter().rev() {
+            // A later call that fell under the entry needs its copy, and may have reused the inode.
+            let is_last =
+                |entry: &&mut Entry| entry.id == id && entry.state.attempt == attempt.number;
+            match (self.entries.get_mut(&path).filter(is_last), state) {
+                (Some(entry), Some(state)) => entry.state = state,
+                (Some(_), None) => self.cancel(&path),
+                (None, _) => {}
+            }
+        }
+    }
+
+    pub(super) fn conclude_exited(&mut self) {
+        let over = self.attempts.keys().filter(|(process, _)| process.find().is_none());
+        for (process, thread) in over.copied().collect::<Vec<_>>() {
+            self.conclude(process, thread, Ending::Exit);
+        }
+    }
+
+    pub(super) fn may_be_under_way(&self, entry: &Entry, except: Option<&Doer<'_>>) -> bool {
+        let is_recent = entry.is_inherited && self.opened.elapsed() < CALL_TIME;
+        is_recent
+            || entry.state.foretold_by.is_some_and(|process| process.find().is_some())
+            || self.attempts.iter().any(|(&(process, thread), attempt)| {
+                attempt.touched.iter().any(|(_, id, _)| *id == entry.id)
+                    && except.is_none_or(|doer| (doer.process, doer.thread) != (process, thread))
+                    && process.find().is_some_and(|process| {
+                        process.is_stopped || attempt.made.elapsed() < CALL_TIME
+                    })
+            })
+    }
+}
