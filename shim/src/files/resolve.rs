@@ -1,7 +1,6 @@
 //! From the operand of a call to an absolute path with no link in it, in few system calls.
 
 use core::ffi::CStr;
-use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::report::Verdict;
 use crate::GATE;
@@ -11,8 +10,8 @@ use crate::program::{self, PATH_ROOM};
 use crate::strings::{c_str, is_absolute, split_path};
 use crate::sys::{self, Errno, Fd};
 
-/// The last folders whose paths proved to hold no link, each hashed with its inode.
-static PLAIN_FOLDERS: [AtomicU64; 4] = [const { AtomicU64::new(0) }; 4];
+/// Past this depth, asking `/proc` for a folder's path is quicker than a look at each level.
+const MOST_FOLDERS: usize = 6;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Entry {
@@ -79,7 +78,7 @@ pub unsafe fn with_target(operand: Operand, follows: bool, work: Work<'_>) -> Op
             if follows {
                 follow(real)?;
             }
-            if follows || name.contains(&b'/') || matches!(name, b"." | b"..") {
+            if follows || !name.is_empty() && !is_straight(operand.dir, name) {
                 straighten(real)?;
             }
             let spellings = [real.as_c_str(), given.as_c_str()];
@@ -137,6 +136,32 @@ fn follow(path: &mut Text<'_>) -> sys::Result<()> {
     }
 }
 
+/// Whether a name leads through real folders alone. No answer may be kept: a folder that has moved
+/// and left a link in its place is the same inode under the same path.
+fn is_straight(dir: i32, name: &[u8]) -> bool {
+    let is_odd = |part: &[u8]| matches!(part, b"" | b"." | b"..");
+    let (root, rest): (&[u8], _) = match name {
+        [b'/', rest @ ..] => (b"/", rest),
+        [b'.', b'/', rest @ ..] | rest => (b"", rest),
+    };
+    let mut parts = rest.strip_suffix(b"/").unwrap_or(rest).split(|&byte| byte == b'/');
+    if parts.next_back().is_some_and(is_odd) || parts.clone().count() > MOST_FOLDERS {
+        return false;
+    }
+    with_text(name.len(), |folder| {
+        folder.push(root)?;
+        for part in parts {
+            folder.push(part)?;
+            let name = Some(folder.as_c_str().as_ptr() as usize);
+            if is_odd(part) || Entry::at(Operand { dir, name }, false) != Entry::Folder {
+                return Ok(false);
+            }
+            folder.push(b"/")?;
+        }
+        Ok(true)
+    }) == Ok(true)
+}
+
 /// Takes the links, `.` and `..` out of the path's folders.
 fn straighten(path: &mut Text<'_>) -> sys::Result<()> {
     with_text(PATH_ROOM, |real| {
@@ -144,30 +169,14 @@ fn straighten(path: &mut Text<'_>) -> sys::Result<()> {
             (_, b"." | b"..") => (path.as_bytes(), &[][..]),
             parts => parts,
         };
-        let is_plain = with_joined(&[folder], |folder| {
-            let status = sys::status(libc::AT_FDCWD, folder.as_ptr() as usize, 0);
-            let status = status.map_err(|error| match error {
-                Errno(libc::ENOENT) => Errno(libc::ENOTDIR),
-                other => other,
-            })?;
-            let key = super::digest(folder, status.st_ino ^ status.st_dev << 40);
-            let known = PLAIN_FOLDERS.get(key as usize % 4).ok_or(Errno(libc::EINVAL))?;
-            if known.load(Relaxed) == key {
-                return Ok(true);
-            }
-            real.push_path_of(Fd::open(folder, libc::O_PATH)?.0)?;
-            let is_plain = folder.to_bytes().strip_suffix(b"/") == Some(real.as_bytes());
-            known.store(if is_plain { key } else { 0 }, Relaxed);
-            Ok(is_plain)
-        })??;
-        if !is_plain {
-            real.extend(&[
-                if name.is_empty() || real.as_bytes() == b"/" { b"" } else { b"/" },
-                name,
-            ])?;
-            path.truncate(0);
-            path.push(real.as_bytes())?;
-        }
-        Ok(())
+        let opened = with_joined(&[folder], |folder| Fd::open(folder, libc::O_PATH))?;
+        let opened = opened.map_err(|error| match error {
+            Errno(libc::ENOENT) => Errno(libc::ENOTDIR),
+            other => other,
+        })?;
+        real.push_path_of(opened.0)?;
+        real.extend(&[if name.is_empty() || real.as_bytes() == b"/" { b"" } else { b"/" }, name])?;
+        path.truncate(0);
+        path.push(real.as_bytes())
     })
 }

@@ -101,7 +101,14 @@ fn commands(random: &mut fastrand::Rng, way: Way) -> Vec<String> {
         .collect()
 }
 
-fn check(seed: u64, way: Way) {
+/// A process that lives on holds descriptors, and could be misled by what it has learnt earlier.
+fn long_runs(random: &mut fastrand::Rng, _: Way) -> Vec<String> {
+    (0..3).map(|_| format!("python3 -Sc \"$CHURN\" {}", random.u32(..))).collect()
+}
+
+type Commands = fn(&mut fastrand::Rng, Way) -> Vec<String>;
+
+fn check(seed: u64, way: Way, commands: Commands) {
     let mut bench = Bench::new();
     let elsewhere = tempfile::tempdir_in("/dev/shm").unwrap();
     // Across file systems a deleted file is copied, and on a disk its inode is then used again.
@@ -115,6 +122,7 @@ fn check(seed: u64, way: Way) {
         command
             .env("ODD", OsStr::from_bytes(b"\xff\xfe %41*"))
             .env("LINES", "one\ntwo")
+            .env("CHURN", include_str!("../../fixtures/churn.py"))
             .env("STATIC", which("busybox").unwrap());
         command.env("LONG", vec!["l".repeat(250); 15].join("/")).run().expect_status(0)
     };
@@ -153,26 +161,32 @@ fn check(seed: u64, way: Way) {
     expect(&["undo", "--all"], &before);
 }
 
-fn check_seeds(way: Way, default: std::ops::Range<u64>) {
+fn check_seeds(way: Way, commands: Commands, default: std::ops::Range<u64>) {
     require!("git", "rsync", "python3", "node", "sqlite3", "busybox", "gzip", "tar", "awk");
     let given = std::env::var("UNDO_SEEDS").ok().and_then(|text| {
         let (from, to) = text.split_once("..")?;
         Some(from.parse().ok()?..to.parse().ok()?)
     });
-    given.unwrap_or(default).for_each(|seed| check(seed, way));
+    given.unwrap_or(default).for_each(|seed| check(seed, way, commands));
 }
 
 #[test]
 fn by_the_library_alone() {
-    check_seeds(Way::Library, 0..8);
+    check_seeds(Way::Library, commands, 0..8);
 }
 
 #[test]
 fn with_the_backstop_and_a_static_program() {
-    check_seeds(Way::Backstop, 8..16);
+    check_seeds(Way::Backstop, commands, 8..16);
 }
 
 #[test]
 fn under_a_bare_preload() {
-    check_seeds(Way::Preload, 16..22);
+    check_seeds(Way::Preload, commands, 16..22);
+}
+
+#[test]
+fn in_processes_that_make_many_calls() {
+    check_seeds(Way::Library, long_runs, 0..6);
+    check_seeds(Way::Backstop, long_runs, 6..9);
 }

@@ -58,6 +58,21 @@ fn a_file_that_was_moved_to_a_temp_folder_stays_covered_in_later_steps() {
 }
 
 #[test]
+fn a_folder_that_has_moved_and_left_a_link_is_followed_by_a_process_that_knew_it() {
+    require!("python3");
+    for way in GUARDED {
+        let bench = Bench::new();
+        bench.sh("mkdir a; for name in x y z; do echo $name > a/$name; done");
+        let before = snapshot(&bench.project);
+        let code = "import os; os.remove('a/x'); os.rename('a', 'b'); os.symlink('b', 'a'); \
+                    os.remove('a/y'); open('a/z', 'w')";
+        bench.act(way, &[format!("python3 -Sc \"{code}\"")]);
+        bench.undo(&["--all"]).expect_status(0);
+        assert_eq!(snapshot(&bench.project), before, "{way:?}");
+    }
+}
+
+#[test]
 fn an_agents_housekeeping_is_unsaved_only_when_it_writes_it() {
     let bench = Bench::new();
     for file in ["~/.hermes/logs/a.log", "~/.hermes/logs/b.log", "~/.hermes/memories/MEMORY.md"] {
