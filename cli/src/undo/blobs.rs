@@ -18,7 +18,8 @@ use crate::base::sys::lease;
 use crate::base::text::size;
 
 pub const FOLDER: &str = "files";
-const PER_FOLDER: u32 = 2048;
+/// ext4 searches a whole block of names for each new link.
+const PER_FOLDER: u32 = 64;
 
 pub struct Blobs {
     root: PathBuf,

@@ -12,7 +12,7 @@ use crate::sys::{self, Errno, Fd};
 use crate::wire::{HEADER_LEN, Header};
 
 /// Most answers come sooner than the kernel could put us to sleep and wake us.
-const SPINS: u32 = 1500;
+const SPINS: u32 = 6000;
 /// After this long the socket is asked instead, where a busy supervisor gives signs of life.
 const PATIENCE_MS: i32 = 500;
 /// Reading the unsaved places from their file this often costs as much as joining.

@@ -18,7 +18,7 @@ use crate::base::sync::lock;
 use crate::protocol::question::Report;
 
 /// After an answer the next question often comes at once, and waking us would cost more than this.
-const SPIN: Duration = Duration::from_micros(80);
+const SPIN: Duration = Duration::from_micros(250);
 const NAP_MS: i32 = 2;
 /// After this long without a report, every report wakes us.
 const DROWSY: Duration = Duration::from_millis(20);
@@ -161,12 +161,8 @@ impl Files {
             if had_reports {
                 last_report = Instant::now();
             }
-            while has_answered
-                && *CAN_SPIN
-                && last_report.elapsed() < SPIN
-                && board.ready.load(Acquire) == 0
-            {
-                std::hint::spin_loop();
+            if has_answered && *CAN_SPIN {
+                spin_for_report(board, last_report + SPIN);
             }
             let (mode, pause_ms) = match last_report.elapsed() < DROWSY {
                 true => (listener::NAPPING, NAP_MS),
@@ -247,6 +243,14 @@ impl Files {
         let route = if posted.waits { Route::Board } else { Route::Note };
         let handled = self.handle(state, &actor, report, actor.process.id.pid, route);
         Some((actor, handled))
+    }
+}
+
+/// Looks at the clock seldom: on a shared core, that work would slow the program down.
+fn spin_for_report(board: &Board, until: Instant) {
+    let is_empty = || board.ready.load(Acquire) == 0;
+    while is_empty() && Instant::now() < until {
+        (0..256).take_while(|_| is_empty()).for_each(|_| std::hint::spin_loop());
     }
 }
 
