@@ -216,8 +216,20 @@ impl Recorder {
     }
 
     fn write_after(&mut self, path: &Path, entry: &Entry, after: After) {
-        let has_failed = after.outcome == Outcome::Same;
-        if !has_failed {
+        let is_void = after.outcome == Outcome::Same && entry.replaced.is_some();
+        let there = is_void.then(|| crate::undo::spot::look(path).ok()?).flatten();
+        self.write_with_replaced(path, entry, after, there);
+    }
+
+    /// `there` is what the path held once the replaced entry was over.
+    fn write_with_replaced(
+        &mut self,
+        path: &Path,
+        entry: &Entry,
+        after: After,
+        there: Option<Look>,
+    ) {
+        if after.outcome != Outcome::Same {
             let step = self.step(entry.step);
             step.has_changed |= !is_incidental(path, entry.before.is_none());
             if git::is_state(path) && step.git_state.len() < 256 {
@@ -225,15 +237,11 @@ impl Recorder {
             }
         }
         if let Some(replaced) = &entry.replaced {
-            let there = has_failed.then(|| crate::undo::spot::look(path).ok()?).flatten();
             let is_same = replaced.is_still_at(there.as_ref())
                 || replaced.before.is_none() && there.is_none();
             let outcome = if is_same { Outcome::Same } else { Outcome::Changed };
-            self.write_after(
-                path,
-                replaced,
-                After { id: replaced.id, outcome, look: there, digest: None },
-            );
+            let after = After { id: replaced.id, outcome, look: there.clone(), digest: None };
+            self.write_with_replaced(path, replaced, after, there.filter(|_| is_same));
         }
         self.journal.add(&Line::After(after));
     }
@@ -255,8 +263,13 @@ impl Recorder {
                 !holds_it(&look) && crate::undo::spot::look(from).is_ok_and(|look| holds_it(&look))
             }
             _ if entry.state.is_foreign => false,
-            // What has appeared in a removed file's place is not the session's.
-            (_, None, _) => look.is_none() || entry.state.is_gone,
+            (_, None, _) => {
+                let is_unreplaced = |victim: &Entry| victim.is_still_at(look.as_ref());
+                // What has appeared in a removed file's place is not the session's.
+                look.is_none()
+                    || entry.state.is_gone
+                    || entry.replaced.as_deref().is_some_and(is_unreplaced)
+            }
             _ if entry.state.is_gone => entry.is_still_at(look.as_ref()),
             (_, Some(before), Some(now)) => {
                 spot.is_some_and(|spot| self.is_unchanged(path, entry, before, now, spot))

@@ -17,7 +17,7 @@ pub struct Entry {
     pub state: State,
     /// The `ctime` that was last recorded for it while it was open; 0 if it was absent.
     pub recorded: Option<i64>,
-    /// For a move, the entry of what it replaces. Both succeed or fail together.
+    /// For a rename, the entry of what it replaces. Both succeed or fail together.
     pub replaced: Option<Box<Entry>>,
     /// A dead supervisor opened it.
     pub is_inherited: bool,
@@ -103,13 +103,15 @@ impl Entry {
         }
         let was_shared = self.before.as_ref().is_some_and(|before| before.has_other_names());
         let is_shared = now.is_some_and(Look::has_other_names) && !state.is_own;
+        let is_same_file = self.before.as_deref().map(Look::identity) == now.map(Look::identity);
         match (next.op, &self.content) {
             (Op::Create, _) => self.is_whole() && !was_shared,
             (Op::Mode, _) if self.op == Op::Mode => true,
             (Op::Write | Op::Mode, Content::Lost(_)) => true,
             _ if !state.is_watched => false,
             (Op::Write, Content::Prefix(_)) => next.appends,
-            (op, _) => self.is_whole() && (!is_shared || op == Op::Write && self.op == Op::Write),
+            (Op::Write, _) if self.op == Op::Write && is_same_file => self.is_whole(),
+            _ => self.is_whole() && !is_shared,
         }
     }
 }

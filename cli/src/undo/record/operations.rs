@@ -85,6 +85,8 @@ impl Recorder {
                 let is_own = look.as_ref().is_none_or(|look| self.is_own(doer, from, look));
                 if let Some(look) = look.filter(|_| !is_own) {
                     self.close_early(from, doer);
+                    // Its record must follow those of the file's other names.
+                    self.close_early(to, doer);
                     self.share(&Look { links: look.links + 1, ..look }, to, doer);
                 }
                 self.create(doer, to, false, is_own);
@@ -179,7 +181,7 @@ impl Recorder {
         }
         let replaced =
             self.entries.get(to).is_some_and(|entry| entry.state.is_gone) && victim.is_some();
-        let replaced = replaced.then(|| self.entries.remove(to)).flatten().map(Box::new);
+        let replaced = replaced.then(|| self.entries.remove(to)).flatten();
         for place in [from, to] {
             self.close_for_move(place, doer);
             if (place == to || exchanges) && !coverage.covers(place, doer.habits) {
@@ -193,8 +195,7 @@ impl Recorder {
         let mut change = Change::new(self.next_id(), doer.step, op, to, Some(look.clone()));
         change.from = Some(from.into());
         let state = State { is_folder: look.is_folder(), writers, arrivals: 1, ..State::default() };
-        self.open_entry(doer, change, state);
-        self.entries.get_mut(to).expect("it has just been opened").replaced = replaced;
+        self.open_entry(doer, change, state, replaced);
         Ok(failure)
     }
 
@@ -280,6 +281,9 @@ impl Recorder {
             }
             _ => {
                 let old = open.map(|(_, state, _)| state).unwrap_or_default();
+                // The disk does not show yet what this same call will remove.
+                let is_victim = old.is_gone && old.attempt == self.last_attempt;
+                let replaced = is_victim.then(|| self.entries.remove(path)).flatten();
                 match old.is_folder && old.is_gone {
                     true => self.close_for_move(path, doer),
                     false => self.close_early(path, doer),
@@ -303,7 +307,7 @@ impl Recorder {
                     arrivals: old.arrivals,
                     ..State::default()
                 };
-                self.open_entry(doer, change, state);
+                self.open_entry(doer, change, state, replaced);
             }
         }
         let entry = self.entries.get_mut(path).expect("it was open, or has just been opened");
@@ -344,7 +348,13 @@ impl Recorder {
         }
     }
 
-    fn open_entry(&mut self, doer: &Doer<'_>, change: Change, mut state: State) {
+    fn open_entry(
+        &mut self,
+        doer: &Doer<'_>,
+        change: Change,
+        mut state: State,
+        replaced: Option<Entry>,
+    ) {
         let line = Line::Change(change);
         self.journal.add(&line);
         let Line::Change(change) = line else { return };
@@ -353,7 +363,8 @@ impl Recorder {
         state.is_watched = change.op != Op::Remove && !state.is_folder && self.watch.add(&path);
         state.attempt = self.last_attempt;
         self.note_attempt(doer, &path, change.id, None);
-        self.entries.insert(&path, Entry::new(change, self.barriers, state));
+        let replaced = replaced.map(Box::new);
+        self.entries.insert(&path, Entry { replaced, ..Entry::new(change, self.barriers, state) });
     }
 
     /// A change through one name of a file changes what its other names show, so only one of them
