@@ -57,19 +57,51 @@ fn a_file_that_was_moved_to_a_temp_folder_stays_covered_in_later_steps() {
     }
 }
 
+/// Runs each command by itself among `a/x`, `a/y` and `a/z`, whose other name is `z`.
+fn expect_each_undone(commands: &[&str]) {
+    for (command, way) in commands.iter().flat_map(|command| GUARDED.map(|way| (command, way))) {
+        let bench = Bench::new();
+        bench.sh("mkdir a; for name in x y z; do echo $name > a/$name; done; ln a/z z");
+        let before = snapshot(&bench.project);
+        bench.act(way, &[command]);
+        let after = snapshot(&bench.project);
+        assert_ne!(after, before, "{command}");
+        bench.undo(&["--all"]).expect_status(0);
+        assert_eq!(snapshot(&bench.project), before, "{way:?}: {command}");
+        bench.shim(&["redo"]).run().expect_status(0);
+        assert_eq!(snapshot(&bench.project), after, "{way:?}: {command}");
+    }
+}
+
 #[test]
 fn a_folder_that_has_moved_and_left_a_link_is_followed_by_a_process_that_knew_it() {
     require!("python3");
-    for way in GUARDED {
-        let bench = Bench::new();
-        bench.sh("mkdir a; for name in x y z; do echo $name > a/$name; done");
-        let before = snapshot(&bench.project);
-        let code = "import os; os.remove('a/x'); os.rename('a', 'b'); os.symlink('b', 'a'); \
-                    os.remove('a/y'); open('a/z', 'w')";
-        bench.act(way, &[format!("python3 -Sc \"{code}\"")]);
-        bench.undo(&["--all"]).expect_status(0);
-        assert_eq!(snapshot(&bench.project), before, "{way:?}");
-    }
+    expect_each_undone(&["python3 -Sc \"import os; os.remove('a/x'); os.rename('a', 'b'); \
+                          os.symlink('b', 'a'); os.remove('a/y'); open('a/z', 'w')\""]);
+}
+
+#[test]
+fn a_name_that_goes_to_another_file_comes_back_whatever_links_either_has() {
+    expect_each_undone(&[
+        "echo new > draft; mv draft z",
+        "sed -i s/z/new/ z",
+        "mv z b; echo new > draft; mv draft b",
+        "rm a/x; chmod 700 z; ln a/z a/x",
+        "echo new > a/x; rm a/x; ln a/y a/x; echo more >> a/x",
+        "echo new > own; ln own a/own; mv a b; chmod 700 own",
+    ]);
+}
+
+#[test]
+fn a_file_that_is_open_for_writing_stays_saved_when_it_moves_or_gets_another_name() {
+    expect_each_undone(&[
+        "exec 3<> a/x; mv a b; echo new >&3",
+        "exec 3<> a/x; mv a/x b; mv b c; echo new >&3",
+        "exec 3<> a/x; ln a/x b; echo new >&3",
+        "exec 3<> a/x; ln a/x b; rm b; echo new >&3",
+        "exec 3<> z; chmod 700 a/z; echo new >&3",
+        "exec 3> a/new; mv a b; echo new >&3",
+    ]);
 }
 
 #[test]

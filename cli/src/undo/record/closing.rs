@@ -1,5 +1,6 @@
 //! Closing entries: recording what became of each path, and dropping the copies that are not needed.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use super::entry::{Entry, State};
@@ -15,6 +16,9 @@ pub const EFFORT: u64 = 16 << 20;
 const EFFORT_PER_FILE: u64 = 128 << 10;
 /// Within one tick of the clock, a small file can change and keep its times.
 const LARGEST_ALWAYS_COMPARED: u64 = 1 << 20;
+
+/// Opens the file that a look was taken of.
+type Read<'a> = &'a dyn Fn() -> Option<File>;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Closing {
@@ -60,7 +64,9 @@ impl Recorder {
         }
         self.list_steps();
         self.steps.retain(|&id, step| {
-            !step.has_ended || self.entries.iter().any(|(_, entry)| entry.step == id)
+            !step.has_ended
+                || self.entries.iter().any(|(_, entry)| entry.step == id)
+                || self.followed.iter().any(|one| one.step() == id)
         });
         if self.entries.is_empty() {
             self.shared.clear();
@@ -70,7 +76,7 @@ impl Recorder {
 
     /// Whether [`Self::tidy`] may still find work.
     pub fn has_open_entries(&self) -> bool {
-        !self.entries.is_empty()
+        !self.entries.is_empty() || !self.followed.is_empty()
     }
 
     /// The session is over.
@@ -85,6 +91,7 @@ impl Recorder {
     pub(super) fn close_idle_entries(&mut self) {
         self.barriers += 1;
         self.close_where(Closing::IfIdle, |_| true);
+        self.shared.retain(|_, names| names.iter().any(|name| self.entries.get(name).is_some()));
         self.watch.remove_from(Path::new(""));
         for path in self.entries.paths_from(Path::new("")) {
             let is_watched = self.watch.add(&path);
@@ -114,17 +121,16 @@ impl Recorder {
     }
 
     fn close_where(&mut self, closing: Closing, is_meant: impl Fn(&Entry) -> bool) {
+        self.close_followed(closing == Closing::Provisional, &is_meant);
         let meant = self.entries.iter().filter(|(_, entry)| is_meant(entry));
         let mut cursor = Cursor::default();
         for path in meant.map(|(path, _)| path.to_owned()).collect::<Vec<PathBuf>>() {
             let Some(mut entry) = self.entries.remove(&path) else { continue };
             let Ok(spot) = cursor.find(&path) else { continue };
             let Ok(look) = spot.as_ref().map_or(Ok(None), Spot::look) else { continue };
+            let read = || spot.as_ref()?.read().ok();
             let is_written = || {
-                let file = spot
-                    .as_ref()
-                    .filter(|_| look.as_ref().is_some_and(Look::is_file))
-                    .and_then(|spot| spot.read().ok());
+                let file = look.as_ref().filter(|look| look.is_file()).and_then(|_| read());
                 // A writer may also have finished since the look was taken.
                 let has_moved_on =
                     || spot.as_ref().is_some_and(|spot| spot.look().is_ok_and(|now| now != look));
@@ -134,8 +140,7 @@ impl Recorder {
                 closing == Closing::Provisional || entry.state.writers > 0 && is_written();
             let ctime = Some(look.as_ref().map_or(0, |look| look.ctime));
             if !is_open || entry.recorded != ctime {
-                let after =
-                    self.outcome(&path, &entry, spot.as_ref(), look.clone(), Outcome::Changed);
+                let after = self.outcome(&path, &entry, &read, look.clone(), Outcome::Changed);
                 let is_pending =
                     after.outcome == Outcome::Same && self.may_be_under_way(&entry, None);
                 if !is_open && !is_pending {
@@ -157,7 +162,14 @@ impl Recorder {
         let Some(entry) = self.entries.remove(path) else { return };
         let Ok(spot) = Cursor::default().find(path) else { return };
         let Ok(look) = spot.as_ref().map_or(Ok(None), Spot::look) else { return };
-        let after = self.outcome(path, &entry, spot.as_ref(), look.clone(), changed);
+        let after =
+            self.outcome(path, &entry, &|| spot.as_ref()?.read().ok(), look.clone(), changed);
+        if let Some((spot, look)) = spot.as_ref().zip(look.as_ref().filter(|look| look.is_file()))
+            && (entry.op == Op::Write || after.outcome != Outcome::Same)
+            && let Some(file) = self.still_written(&entry, spot)
+        {
+            return self.follow(path, entry, file, look);
+        }
         // Left without an outcome, the change keeps its copy.
         let is_lost_by_closing = entry.is_stored()
             && (entry.state.is_gone || entry.op == Op::Remove)
@@ -172,6 +184,9 @@ impl Recorder {
 
     /// The call that opened the entry has failed.
     pub(super) fn cancel(&mut self, path: &Path) {
+        if self.entries.get(path).is_some_and(|entry| entry.state.has_older_writer) {
+            return;
+        }
         let Some(mut entry) = self.entries.remove(path) else { return };
         if let Some(replaced) = entry.replaced.take() {
             self.entries.insert(path, *replaced);
@@ -183,7 +198,7 @@ impl Recorder {
         self.close(path, entry, after, None);
     }
 
-    fn close(&mut self, path: &Path, entry: Entry, after: After, now: Option<&Look>) {
+    pub(super) fn close(&mut self, path: &Path, entry: Entry, after: After, now: Option<&Look>) {
         let is_same = after.outcome == Outcome::Same;
         self.made.settle(path, now, after.outcome == Outcome::Foreign);
         self.write_after(path, &entry, after);
@@ -215,7 +230,7 @@ impl Recorder {
         }
     }
 
-    fn write_after(&mut self, path: &Path, entry: &Entry, after: After) {
+    pub(super) fn write_after(&mut self, path: &Path, entry: &Entry, after: After) {
         let is_void = after.outcome == Outcome::Same && entry.replaced.is_some();
         let there = is_void.then(|| crate::undo::spot::look(path).ok()?).flatten();
         self.write_with_replaced(path, entry, after, there);
@@ -246,11 +261,11 @@ impl Recorder {
         self.journal.add(&Line::After(after));
     }
 
-    fn outcome(
+    pub(super) fn outcome(
         &mut self,
         path: &Path,
         entry: &Entry,
-        spot: Option<&Spot>,
+        read: Read<'_>,
         look: Option<Look>,
         changed: Outcome,
     ) -> After {
@@ -271,9 +286,7 @@ impl Recorder {
                     || entry.replaced.as_deref().is_some_and(is_unreplaced)
             }
             _ if entry.state.is_gone => entry.is_still_at(look.as_ref()),
-            (_, Some(before), Some(now)) => {
-                spot.is_some_and(|spot| self.is_unchanged(path, entry, before, now, spot))
-            }
+            (_, Some(before), Some(now)) => self.is_unchanged(path, entry, before, now, read),
             (_, Some(_), None) => false,
         };
         if is_same {
@@ -295,9 +308,8 @@ impl Recorder {
                 effort.checked_sub(size + EFFORT_PER_FILE).map(|left| *effort = left).is_some()
                     || git::is_index(path)
             };
-            after.digest = size
-                .filter(is_cheap)
-                .and_then(|size| bytes::digest(path, &spot?.read().ok()?, size).ok());
+            after.digest =
+                size.filter(is_cheap).and_then(|size| bytes::digest(path, &read()?, size).ok());
             after.look = look;
         }
         after
@@ -309,7 +321,7 @@ impl Recorder {
         entry: &Entry,
         before: &Look,
         now: &Look,
-        spot: &Spot,
+        read: Read<'_>,
     ) -> bool {
         if !before.has_form_of(now) || before.owner != now.owner {
             return false;
@@ -334,7 +346,7 @@ impl Recorder {
             _ => {
                 let old =
                     || bytes::digest(path, &self.blobs.read(entry.id).ok()?, before.size).ok();
-                let new = || bytes::digest(path, &spot.read().ok()?, now.size).ok();
+                let new = || bytes::digest(path, &read()?, now.size).ok();
                 (before.size == now.size || git::is_index(path))
                     && old().is_some_and(|old| new() == Some(old))
             }

@@ -32,6 +32,8 @@ pub struct State {
     pub is_own: bool,
     /// How many of the session's descriptors for writing are open, or about to be.
     pub writers: u16,
+    /// It has taken over a file that was open for writing, so it is needed even if its call fails.
+    pub has_older_writer: bool,
     /// How many of the session's renames onto it are still to be seen.
     pub arrivals: u16,
     /// Somebody else's change would be noticed.
@@ -102,7 +104,8 @@ impl Entry {
             };
         }
         let was_shared = self.before.as_ref().is_some_and(|before| before.has_other_names());
-        let is_shared = now.is_some_and(Look::has_other_names) && !state.is_own;
+        let is_shared =
+            now.is_some_and(Look::has_other_names) && !(state.is_own && next.op == Op::Remove);
         let is_same_file = self.before.as_deref().map(Look::identity) == now.map(Look::identity);
         match (next.op, &self.content) {
             (Op::Create, _) => self.is_whole() && !was_shared,

@@ -9,6 +9,7 @@ mod attempts;
 mod closing;
 mod coverage;
 mod entry;
+mod followed;
 mod made;
 mod operations;
 mod watch;
@@ -23,6 +24,7 @@ use attempts::Attempt;
 pub use attempts::Ending;
 pub use coverage::Coverage;
 use entry::Entry;
+use followed::Followed;
 use hermes_shim_rules::files::Habits;
 use made::Made;
 use watch::Watch;
@@ -117,8 +119,9 @@ pub struct Recorder {
     last_id: u32,
     steps: BTreeMap<StepId, Step>,
     entries: TreeMap<Entry>,
-    /// The entry of each file that has several names.
-    shared: HashMap<(u64, u64), PathBuf>,
+    followed: Vec<Followed>,
+    /// The entries of each file that has several names.
+    shared: HashMap<(u64, u64), Vec<PathBuf>>,
     /// The last call of each thread, which may be under way or may fail.
     attempts: HashMap<(ProcessId, i32), Attempt>,
     last_attempt: u32,
@@ -160,6 +163,7 @@ impl Recorder {
             opened: Instant::now(),
             steps: BTreeMap::new(),
             entries: TreeMap::default(),
+            followed: Vec::new(),
             shared: HashMap::new(),
             attempts: HashMap::new(),
             last_attempt: 0,
@@ -216,6 +220,10 @@ impl Recorder {
     /// Says that a step may have changed more than is recorded.
     pub fn gap(&mut self, step: StepId, command: &str, cause: &str) {
         self.begin_step(step, command);
+        self.note_gap(step, cause);
+    }
+
+    fn note_gap(&mut self, step: StepId, cause: &str) {
         let known = self.step(step);
         if known.gaps.len() < 8 && !known.gaps.iter().any(|gap| gap == cause) {
             known.gaps.push(cause.into());

@@ -83,13 +83,18 @@ impl Recorder {
             Operation::Link { from, to } => {
                 let look = spot::look(from).ok().flatten().filter(Look::is_file);
                 let is_own = look.as_ref().is_none_or(|look| self.is_own(doer, from, look));
-                if let Some(look) = look.filter(|_| !is_own) {
-                    self.close_early(from, doer);
-                    // Its record must follow those of the file's other names.
-                    self.close_early(to, doer);
-                    self.share(&Look { links: look.links + 1, ..look }, to, doer);
+                let writers = self.entries.get(from).map_or(0, |entry| entry.state.writers);
+                match look {
+                    Some(look) if is_own => self.note_names(&look, &[from, to]),
+                    Some(look) => {
+                        self.close_early(from, doer);
+                        // Its record must follow those of the file's other names.
+                        self.close_early(to, doer);
+                        self.share(&Look { links: look.links + 1, ..look }, to, doer);
+                    }
+                    None => {}
                 }
-                self.create(doer, to, false, is_own);
+                self.create(doer, to, false, is_own).writers = writers;
                 return Ok(None);
             }
             Operation::Rename { from, to, exchanges } => {
@@ -124,6 +129,11 @@ impl Recorder {
     fn remove(&mut self, doer: &Doer<'_>, path: &Path, look: &Look, spot: &Spot) {
         let state = self.touch(doer, path, Next::on(Op::Remove, look), Some((look, spot)));
         (state.is_gone, state.writers, state.is_suspect) = (true, 0, false);
+        // What is written from now on does not show under the removed name, so it is a new change.
+        if let Some(other) = self.followed_name(look, path) {
+            self.shared.remove(&look.identity());
+            self.touch(doer, &other, Next::on(Op::Write, look), Some((look, spot)));
+        }
     }
 
     fn rename(
@@ -210,6 +220,9 @@ impl Recorder {
         writers: u16,
         coverage: Option<&mut Coverage>,
     ) {
+        if look.has_other_names() {
+            self.note_names(look, &[to]);
+        }
         let state = self.create(doer, to, look.is_folder(), true);
         (state.writers, state.arrivals) = (writers, state.arrivals.saturating_add(1));
         let _ = coverage.filter(|_| look.is_folder()).map(|coverage| {
@@ -288,14 +301,23 @@ impl Recorder {
                     true => self.close_for_move(path, doer),
                     false => self.close_early(path, doer),
                 }
+                let mut writers = 0;
+                if let Some(look) = look {
+                    self.share(look, path, doer);
+                    // Under its other names, a removed file can still be written to.
+                    if next.op != Op::Remove || !look.has_other_names() {
+                        writers = self.stop_following(look);
+                    }
+                }
+                let has_older_writer = writers > 0;
+                let op = if next.op == Op::Mode && has_older_writer { Op::Write } else { next.op };
                 // Closing may have dropped a link of the store's.
                 let fresh =
                     existing.filter(|_| open.is_some()).and_then(|(_, spot)| spot.look().ok()?);
                 let mut change =
-                    Change::new(self.next_id(), doer.step, next.op, path, fresh.or(look.cloned()));
+                    Change::new(self.next_id(), doer.step, op, path, fresh.or(look.cloned()));
                 if let Some((look, spot)) = existing {
                     self.made.reopen(path, look);
-                    self.share(look, path, doer);
                     match next.is_late {
                         true => change.content = Content::Lost(WRITTEN_UNSEEN.into()),
                         false => self.save(doer, &mut change, spot, next.appends),
@@ -303,7 +325,8 @@ impl Recorder {
                 }
                 let state = State {
                     is_folder: next.is_folder,
-                    writers: old.writers,
+                    writers: old.writers.max(writers),
+                    has_older_writer: has_older_writer && op == Op::Write,
                     arrivals: old.arrivals,
                     ..State::default()
                 };
@@ -367,15 +390,21 @@ impl Recorder {
         self.entries.insert(&path, Entry { replaced, ..Entry::new(change, self.barriers, state) });
     }
 
-    /// A change through one name of a file changes what its other names show, so only one of them
-    /// has an open entry.
+    /// A change through one name of a file changes what its other names show, so their entries close.
     fn share(&mut self, look: &Look, path: &Path, doer: &Doer<'_>) {
-        if let Some(other) = self.shared.remove(&look.identity()).filter(|other| other != path) {
-            self.close_early(&other, doer);
+        for other in self.shared.remove(&look.identity()).into_iter().flatten() {
+            if other != path {
+                self.close_early(&other, doer);
+            }
         }
         if look.has_other_names() {
-            self.shared.insert(look.identity(), path.to_owned());
+            self.note_names(look, &[path]);
         }
+    }
+
+    fn note_names(&mut self, look: &Look, names: &[&Path]) {
+        let known = self.shared.entry(look.identity()).or_default();
+        known.extend(names.iter().map(|&name| name.to_owned()));
     }
 
     fn close_for_move(&mut self, top: &Path, doer: &Doer<'_>) {
