@@ -63,6 +63,8 @@ impl FileChange {
 struct Thing {
     /// Where it stood at first; `None` if the step made it.
     origin: Option<PathBuf>,
+    /// The first record that changed it in place while it had several names.
+    shared_change: Option<usize>,
     is_gone: bool,
     is_moved: bool,
     /// Somebody else has changed it, so it is theirs from then on.
@@ -125,6 +127,10 @@ impl Following {
             thing.content =
                 thing.content.or(matches!(change.op, Op::Write | Op::Remove).then_some(index));
             thing.last = index;
+            let is_shared = change.before.as_ref().is_some_and(Look::has_other_names);
+            if is_shared && matches!(change.op, Op::Write | Op::Mode) {
+                thing.shared_change.get_or_insert(index);
+            }
             thing.is_foreign =
                 record.after.as_ref().is_some_and(|after| after.outcome == Outcome::Foreign);
             if thing.is_gone {
@@ -160,6 +166,16 @@ pub(super) fn of(history: &History, records: &[usize]) -> Vec<FileChange> {
     files.extend(
         gone.into_iter().map(|(path, thing)| file(history, Kind::Deleted, path, Some(thing), None)),
     );
+    // A name that came and went has still changed the file's other names.
+    let passing = things.iter().filter(|thing| thing.is_gone && thing.origin.is_none());
+    for (index, is_undone) in
+        passing.filter_map(|thing| Some((thing.shared_change?, thing.is_undone)))
+    {
+        let change = &history.records[index].change;
+        let kind = if change.op == Op::Mode { Kind::Mode } else { Kind::Changed };
+        let thing = Thing { first: index, last: index, is_undone, ..Thing::default() };
+        files.push(file(history, kind, &change.path, Some(&thing), Some(&thing)));
+    }
     files.sort_by(|a, b| (a.kind, a.path.as_os_str()).cmp(&(b.kind, b.path.as_os_str())));
     files
 }

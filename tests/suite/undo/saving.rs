@@ -88,6 +88,8 @@ fn a_name_that_goes_to_another_file_comes_back_whatever_links_either_has() {
         "mv z b; echo new > draft; mv draft b",
         "rm a/x; chmod 700 z; ln a/z a/x",
         "echo new > a/x; rm a/x; ln a/y a/x; echo more >> a/x",
+        "cp -al a b; echo more >> b/x; rm -r b",
+        "mv a $TMPDIR; echo more >> z; rm z",
         "echo new > own; ln own a/own; mv a b; chmod 700 own",
     ]);
 }
@@ -100,7 +102,7 @@ fn a_file_that_is_open_for_writing_stays_saved_when_it_moves_or_gets_another_nam
         "exec 3<> a/x; ln a/x b; echo new >&3",
         "exec 3<> a/x; ln a/x b; rm b; echo new >&3",
         "exec 3<> z; chmod 700 a/z; echo new >&3",
-        "exec 3> a/new; mv a b; echo new >&3",
+        "exec 3> a/new; mv a b; mv b/new c; echo new >&3",
     ]);
 }
 

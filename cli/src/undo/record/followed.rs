@@ -59,6 +59,13 @@ impl Recorder {
         self.followed.push(Followed { path, entry, file, identity });
     }
 
+    /// How many of the session's descriptors may write to the file that is at the path.
+    pub(super) fn writers_of(&self, path: &Path, look: &Look) -> Option<u16> {
+        let followed = self.followed.iter().filter(|one| one.identity == look.identity());
+        let entries = followed.map(|one| &one.entry).chain(self.entries.get(path));
+        entries.map(|entry| entry.state.writers).max()
+    }
+
     /// Another name of a file that is followed.
     pub(super) fn followed_name(&self, look: &Look, except: &Path) -> Option<PathBuf> {
         let holds_it = |path: &Path| {

@@ -83,18 +83,18 @@ impl Recorder {
             Operation::Link { from, to } => {
                 let look = spot::look(from).ok().flatten().filter(Look::is_file);
                 let is_own = look.as_ref().is_none_or(|look| self.is_own(doer, from, look));
-                let writers = self.entries.get(from).map_or(0, |entry| entry.state.writers);
-                match look {
-                    Some(look) if is_own => self.note_names(&look, &[from, to]),
+                match &look {
+                    Some(look) if is_own => self.note_names(look, &[from, to]),
                     Some(look) => {
                         self.close_early(from, doer);
                         // Its record must follow those of the file's other names.
                         self.close_early(to, doer);
-                        self.share(&Look { links: look.links + 1, ..look }, to, doer);
+                        self.share(&Look { links: look.links + 1, ..look.clone() }, to, doer);
                     }
                     None => {}
                 }
-                self.create(doer, to, false, is_own).writers = writers;
+                let writers = look.and_then(|look| self.writers_of(from, &look));
+                self.create(doer, to, false, is_own).writers = writers.unwrap_or(0);
                 return Ok(None);
             }
             Operation::Rename { from, to, exchanges } => {
@@ -175,7 +175,7 @@ impl Recorder {
                 }
             };
         let is_made = self.made.is_intact(from, look);
-        let writers = self.entries.get(from).map_or(u16::from(is_new), |entry| entry.state.writers);
+        let writers = self.writers_of(from, look).unwrap_or(is_new.into());
         if let Some(victim) = victim.as_ref().filter(|_| is_covered && !exchanges) {
             self.remove(doer, to, victim, &target);
         }
@@ -200,6 +200,7 @@ impl Recorder {
             }
         }
         self.share(look, to, doer);
+        let writers = self.writers_of(from, look).unwrap_or(writers);
         self.made.carry(from, to, is_made && !exchanges, look.is_folder());
         let op = if exchanges { Op::Swap } else { Op::Move };
         let mut change = Change::new(self.next_id(), doer.step, op, to, Some(look.clone()));

@@ -34,10 +34,16 @@ impl<'h> Siblings<'h> {
                 ))
             })
         };
+        let is_moved_folder = |record: &&Record| {
+            record.change.is_move() && record.look_after().is_some_and(Look::is_folder)
+        };
         let header = &history.session.header;
         let mut folders: Vec<PathBuf> = shared()
             .map(|(folder, _)| folder)
             .chain([header.workspace.as_deref().unwrap_or(&header.cwd)])
+            .chain(
+                history.records.iter().filter(is_moved_folder).map(|record| &*record.change.path),
+            )
             .map(Path::to_owned)
             .collect();
         folders.sort();
