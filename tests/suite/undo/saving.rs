@@ -85,6 +85,7 @@ fn a_name_that_goes_to_another_file_comes_back_whatever_links_either_has() {
     expect_each_undone(&[
         "echo new > draft; mv draft z",
         "sed -i s/z/new/ z",
+        "echo new > draft; mv draft a/x; ln a/x draft",
         "mv z b; echo new > draft; mv draft b",
         "rm a/x; chmod 700 z; ln a/z a/x",
         "echo new > a/x; rm a/x; ln a/y a/x; echo more >> a/x",

@@ -18,9 +18,25 @@ pub struct Attempt {
     made: Instant,
     /// Each path with its entry, and the state of that if it was open already.
     touched: Vec<(PathBuf, ChangeId, Option<State>)>,
-    /// The call has not been made if this path still holds this file.
-    probe: Option<(PathBuf, Stamp)>,
+    probe: Option<Probe>,
     reports_failure: bool,
+}
+
+/// A file that a call takes from its path.
+struct Probe {
+    stamp: Stamp,
+    from: PathBuf,
+    to: Option<PathBuf>,
+}
+
+impl Probe {
+    /// Both places count, as a later call may have linked the file back.
+    fn is_unmoved(&self) -> bool {
+        let holds_it = |path: &Path| {
+            spot::look(path).is_ok_and(|look| look.is_some_and(|look| look.stamp() == self.stamp))
+        };
+        holds_it(&self.from) && !self.to.as_deref().is_some_and(holds_it)
+    }
 }
 
 /// How it is known that a thread's last call is over.
@@ -58,22 +74,25 @@ impl Recorder {
         }
     }
 
-    pub(super) fn probe(&mut self, doer: &Doer<'_>, path: &Path, look: &Look) {
+    pub(super) fn probe(&mut self, doer: &Doer<'_>, look: &Look, from: &Path, to: Option<&Path>) {
         if let Some(attempt) = self.attempts.get_mut(&(doer.process, doer.thread)) {
-            attempt.probe = Some((path.to_owned(), look.stamp()));
+            attempt.probe = Some(Probe {
+                stamp: look.stamp(),
+                from: from.to_owned(),
+                to: to.map(Path::to_owned),
+            });
         }
     }
 
     /// The thread's last call is over. Call this for every report.
     pub fn conclude(&mut self, process: ProcessId, thread: i32, ending: Ending) {
         let Some(attempt) = self.attempts.remove(&(process, thread)) else { return };
-        let is_still_there = |(path, stamp): &(PathBuf, Stamp)| {
-            spot::look(path).is_ok_and(|look| look.is_some_and(|look| look.stamp() == *stamp))
-        };
         let has_failed = match ending {
             Ending::Failure => true,
             Ending::NextCall if attempt.reports_failure => false,
-            Ending::NextCall | Ending::Exit => attempt.probe.as_ref().is_some_and(is_still_there),
+            Ending::NextCall | Ending::Exit => {
+                attempt.probe.as_ref().is_some_and(Probe::is_unmoved)
+            }
         };
         if !has_failed {
             return;

@@ -165,15 +165,17 @@ impl Recorder {
         let after =
             self.outcome(path, &entry, &|| spot.as_ref()?.read().ok(), look.clone(), changed);
         if let Some((spot, look)) = spot.as_ref().zip(look.as_ref().filter(|look| look.is_file()))
-            && (entry.op == Op::Write || after.outcome != Outcome::Same)
+            && (entry.from.is_none() || after.outcome != Outcome::Same)
             && let Some(file) = self.still_written(&entry, spot)
         {
             return self.follow(path, entry, file, look);
         }
         // Left without an outcome, the change keeps its copy.
-        let is_lost_by_closing = entry.is_stored()
-            && (entry.state.is_gone || entry.op == Op::Remove)
-            || entry.replaced.is_some();
+        let is_same_file =
+            entry.before.as_deref().map(Look::identity) == look.as_ref().map(Look::identity);
+        let is_lost_by_closing =
+            entry.is_stored() && is_same_file && (entry.state.is_gone || entry.op == Op::Remove)
+                || entry.replaced.is_some();
         if after.outcome != Outcome::Same
             || !is_lost_by_closing
             || !self.may_be_under_way(&entry, Some(doer))

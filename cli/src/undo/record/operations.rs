@@ -74,7 +74,7 @@ impl Recorder {
             }
             Operation::Remove(path) => {
                 let (look, spot) = existing(path)?;
-                self.probe(doer, path, &look);
+                self.probe(doer, &look, path, None);
                 if !self.is_unrecorded_draft(path, &spot) {
                     self.remove(doer, path, &look, &spot);
                 }
@@ -99,7 +99,7 @@ impl Recorder {
             }
             Operation::Rename { from, to, exchanges } => {
                 let (look, spot) = existing(from)?;
-                self.probe(doer, from, &look);
+                self.probe(doer, &look, from, Some(to));
                 return self.rename(doer, (from, &look, &spot), to, exchanges, coverage);
             }
         };
