@@ -240,6 +240,23 @@ fn a_program_that_is_killed_between_its_report_and_its_call_has_not_made_the_cal
 }
 
 #[test]
+fn a_copy_stays_when_another_step_comes_between_an_open_and_its_report() {
+    let bench = Bench::new();
+    let library = bench.compile("slow_open.c", &["-shared", "-fPIC"]);
+    bench.sh("mkfifo ../reported ../go");
+    let before = snapshot(&bench.project);
+    let slow = format!(
+        "LD_PRELOAD=\"$LD_PRELOAD {library}\" truncate -s 0 data/precious 8> ../reported 9<> ../go"
+    );
+    let other = "read line < ../reported; chmod 600 data/precious; echo > ../go";
+    let both = "sh -c \"$1\" & sh -c \"$2\"; wait";
+    bench.guarded(Way::Library, &["sh", "-c", both, "agent", &slow, other]).run().expect_status(0);
+    assert_eq!(bench.read("data/precious"), "");
+    bench.undo(&["--all"]).expect_status(0);
+    assert_eq!(snapshot(&bench.project), before);
+}
+
+#[test]
 fn paths_longer_than_the_kernel_takes_are_saved() {
     require!("python3", "find");
     let descend = "import os\nfor _ in range(20): os.makedirs('d' * 250, exist_ok=True); os.chdir('d' * 250)\n";

@@ -27,13 +27,14 @@ impl Followed {
     pub fn step(&self) -> StepId {
         self.entry.step
     }
-
-    fn is_written(&self) -> bool {
-        lease::has_writer(&self.file) == Some(true)
-    }
 }
 
 impl Recorder {
+    /// Whether the file is open for writing, or about to be.
+    fn is_written(&self, entry: &Entry, file: &File) -> bool {
+        lease::has_writer(file) == Some(true) || self.may_be_under_way(entry, None)
+    }
+
     /// The file at the spot, if the session has it open for writing.
     pub(super) fn still_written(&mut self, entry: &Entry, spot: &Spot) -> Option<File> {
         let state = entry.state;
@@ -43,7 +44,7 @@ impl Recorder {
         if self.followed.len() >= MOST_FOLLOWED {
             self.close_followed(false, |_| true);
         }
-        let file = spot.read().ok().filter(|file| lease::has_writer(file) == Some(true))?;
+        let file = spot.read().ok().filter(|file| self.is_written(entry, file))?;
         if self.followed.len() >= MOST_FOLLOWED {
             self.note_gap(
                 entry.step,
@@ -81,7 +82,11 @@ impl Recorder {
         let of_it = self.followed.extract_if(.., |one| one.identity == look.identity());
         let mut writers = 0;
         for one in of_it.collect::<Vec<_>>() {
-            writers = writers.max(if one.is_written() { one.entry.state.writers } else { 0 });
+            writers = writers.max(if self.is_written(&one.entry, &one.file) {
+                one.entry.state.writers
+            } else {
+                0
+            });
             self.settle_followed(one, false);
         }
         writers
@@ -90,7 +95,7 @@ impl Recorder {
     /// Closes those whose files are idle, unless `stay_open`, and records how the others stand.
     pub(super) fn close_followed(&mut self, stay_open: bool, is_meant: impl Fn(&Entry) -> bool) {
         for one in self.followed.extract_if(.., |one| is_meant(&one.entry)).collect::<Vec<_>>() {
-            let stays_open = stay_open || one.is_written();
+            let stays_open = stay_open || self.is_written(&one.entry, &one.file);
             self.settle_followed(one, stays_open);
         }
     }
