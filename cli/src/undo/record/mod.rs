@@ -11,6 +11,7 @@ mod coverage;
 mod entry;
 mod followed;
 mod made;
+mod opening;
 mod operations;
 mod watch;
 
