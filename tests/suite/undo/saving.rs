@@ -81,6 +81,20 @@ fn a_folder_that_has_moved_and_left_a_link_is_followed_by_a_process_that_knew_it
 }
 
 #[test]
+fn a_folder_that_is_removed_and_at_once_made_again_comes_back_with_its_empty_folders() {
+    require!("python3");
+    let bench = Bench::new();
+    bench.sh("mkdir -p out/a/b out/c");
+    let before = snapshot(&bench.project);
+    let code =
+        "import os, shutil; shutil.rmtree('out'); os.makedirs('out/a/b'); os.mkdir('out/new')";
+    bench.act(Way::Library, &[format!("python3 -Sc \"{code}\"")]);
+    assert_eq!(bench.changes(), [["deleted out/c", "created out/new"]]);
+    bench.undo(&[]).expect_status(0);
+    assert_eq!(snapshot(&bench.project), before);
+}
+
+#[test]
 fn a_name_that_goes_to_another_file_comes_back_whatever_links_either_has() {
     expect_each_undone(&[
         "echo new > draft; mv draft z",

@@ -51,9 +51,10 @@ impl Recorder {
                 // The disk does not show yet what this same call will remove.
                 let is_victim = old.is_gone && old.attempt == self.last_attempt;
                 let replaced = is_victim.then(|| self.entries.remove(path)).flatten();
-                match old.is_folder && old.is_gone {
-                    true => self.close_for_move(path, doer),
-                    false => self.close_early(path, doer),
+                match old.is_gone {
+                    true if !is_victim && next.op == Op::Create => self.close_removed(path),
+                    true if old.is_folder => self.close_for_move(path, doer),
+                    _ => self.close_early(path, doer),
                 }
                 let mut writers = 0;
                 if let Some(look) = look {
@@ -176,6 +177,17 @@ impl Recorder {
                 Outcome::Changed
             };
             self.close_now(&path, outcome, doer);
+        }
+        self.watch.remove_from(top);
+    }
+
+    /// A new thing is heard of late, and may by now look like what was removed, inode and all.
+    fn close_removed(&mut self, top: &Path) {
+        self.barriers += 1;
+        for path in self.entries.paths_from(top) {
+            let Some(entry) = self.entries.remove(&path) else { continue };
+            let after = self.outcome(&path, &entry, &|| None, None, Outcome::Changed);
+            self.close(&path, entry, after, None);
         }
         self.watch.remove_from(top);
     }
