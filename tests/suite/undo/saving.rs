@@ -95,6 +95,15 @@ fn a_folder_that_is_removed_and_at_once_made_again_comes_back_with_its_empty_fol
 }
 
 #[test]
+fn a_socket_that_came_and_went_is_not_brought_back_to_block_its_server() {
+    require!("python3");
+    let bench = Bench::new();
+    let bind = "python3 -Sc \"import socket; socket.socket(socket.AF_UNIX).bind('app.sock')\"";
+    bench.act(Way::Library, &[bind, "chmod 600 app.sock && rm app.sock && touch stopped"]);
+    assert_eq!(bench.changes(), [["created stopped"]]);
+}
+
+#[test]
 fn a_name_that_goes_to_another_file_comes_back_whatever_links_either_has() {
     expect_each_undone(&[
         "echo new > draft; mv draft z",

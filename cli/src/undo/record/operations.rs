@@ -60,7 +60,7 @@ impl Recorder {
             }
             Operation::Mode(path) => {
                 let (look, spot) = existing(path)?;
-                if !self.is_unrecorded_draft(path, &spot) {
+                if !self.is_unrecorded(path, &look, &spot) {
                     self.touch(doer, path, Next::on(Op::Mode, &look), Some((&look, &spot)));
                 }
                 return Ok(None);
@@ -68,7 +68,7 @@ impl Recorder {
             Operation::Remove(path) => {
                 let (look, spot) = existing(path)?;
                 self.probe(doer, &look, path, None);
-                if !self.is_unrecorded_draft(path, &spot) {
+                if !self.is_unrecorded(path, &look, &spot) {
                     self.remove(doer, path, &look, &spot);
                 }
                 path
@@ -161,7 +161,7 @@ impl Recorder {
             && match was_covered {
                 true => {
                     !look.is_folder() && self.is_own(doer, from, look)
-                        || self.is_unrecorded_draft(from, spot)
+                        || self.is_unrecorded(from, look, spot)
                 }
                 false => {
                     spot.born().is_some_and(|born| born + DRAFT_LIFE > began && born > self.began())
@@ -241,8 +241,11 @@ impl Recorder {
         })
     }
 
-    /// Some agents make their drafts with calls that the library cannot see.
-    fn is_unrecorded_draft(&self, path: &Path, spot: &Spot) -> bool {
+    /// Some agents make their drafts with calls that the library cannot see, and no sensor sees `bind`.
+    fn is_unrecorded(&self, path: &Path, look: &Look, spot: &Spot) -> bool {
+        if look.kind() == libc::S_IFSOCK {
+            return !self.made.has(path) && spot.born().is_some_and(|born| born > self.began());
+        }
         path.as_os_str().as_encoded_bytes().windows(4).any(|part| part == b".tmp")
             && is_draft(path)
             && self.is_made_unseen(path, spot)
