@@ -28,6 +28,8 @@ pub struct Caught {
     pub signal: Signal,
     /// As opposed to sent by a process: for SIGINT, SIGQUIT and SIGTSTP, a key was pressed.
     pub from_kernel: bool,
+    /// The process that sent it, or 0.
+    pub sender: i32,
 }
 
 /// Dropping it lets signals through again.
@@ -48,7 +50,8 @@ impl Signals {
         std::iter::from_fn(|| self.fd.read_signal().ok()?)
             .filter_map(|info| {
                 let signal = Signal::try_from(info.ssi_signo as i32).ok()?;
-                Some(Caught { signal, from_kernel: info.ssi_code == libc::SI_KERNEL })
+                let from_kernel = info.ssi_code == libc::SI_KERNEL;
+                Some(Caught { signal, from_kernel, sender: info.ssi_pid as i32 })
             })
             .collect()
     }

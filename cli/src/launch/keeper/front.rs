@@ -190,6 +190,10 @@ impl terminal::Agent for Link {
             ["SigCgt", "SigIgn", "SigBlk"].iter().any(|mask| status.has_bit(mask, signal - 1))
         })
     }
+
+    fn parent(&self) -> i32 {
+        self.keeper_pid
+    }
 }
 
 /// A pipe, a socket or a lock that the agent closes must be closed for the other side too. Only a

@@ -85,7 +85,7 @@ impl EventLoop {
         loop {
             let [signals, news, events, terminal, pty] = self.wait(agent)?;
             if !signals.is_empty() {
-                self.signals.take().into_iter().for_each(|caught| self.on_signal(caught, agent));
+                self.on_signals(agent);
             }
             self.follow_foreground();
             if terminal.intersects(PollFlags::POLLHUP | PollFlags::POLLERR) {

@@ -75,7 +75,17 @@ impl EventLoop {
             .map_or(Exit::Code(code), Exit::Signal)
     }
 
-    pub(super) fn on_signal(&mut self, caught: Caught, agent: &mut dyn Agent) {
+    pub(super) fn on_signals(&mut self, agent: &mut dyn Agent) {
+        for caught in self.signals.take() {
+            // We are awake, so this only echoes a SIGCONT of ours. Passed on, it could undo the next stop.
+            let is_echo = caught.signal == Signal::SIGCONT && caught.sender == agent.parent();
+            if !is_echo {
+                self.on_signal(caught, agent);
+            }
+        }
+    }
+
+    fn on_signal(&mut self, caught: Caught, agent: &mut dyn Agent) {
         use Signal::{SIGCONT, SIGINT, SIGQUIT, SIGTSTP, SIGTTIN, SIGTTOU, SIGWINCH};
         if is_fatal_key(&caught) {
             self.job.fatal_key = Some(caught.signal).filter(|key| !agent.heeds(*key as i32));
@@ -89,6 +99,7 @@ impl EventLoop {
                 self.line.is_attached = false;
                 self.follow_foreground();
                 (self.job.stop_was_forwarded, self.job.is_being_stopped) = (false, false);
+                self.job.reads_since = None;
                 agent.signal_group(SIGCONT as i32);
             }
             (SIGINT | SIGQUIT | SIGTSTP, Some(pty)) if caught.from_kernel => {
@@ -100,28 +111,29 @@ impl EventLoop {
 
     /// Stops as the agent has, and continues it when the shell continues us.
     pub(super) fn stop_with(&mut self, signal: i32, agent: &mut dyn Agent) {
-        let was_for_terminal = matches!(signal, libc::SIGTTIN | libc::SIGTTOU);
-        if was_for_terminal && self.job.is_being_stopped && self.line.terminal.is_foreground() {
-            // `fg` came in between.
-            self.job.is_being_stopped = false;
-            return agent.signal_group(libc::SIGCONT);
-        }
         self.drain();
         self.flush();
         self.line.follow_modes();
         self.line.detach();
+        let bell = self.start_bell();
+        let was_for_terminal = matches!(signal, libc::SIGTTIN | libc::SIGTTOU);
+        if was_for_terminal && self.job.is_being_stopped && self.line.terminal.is_foreground() {
+            // `fg` came in between, and sent no signal. So look as late as can be.
+            self.job.is_being_stopped = false;
+            self.follow_foreground();
+            return agent.signal_group(libc::SIGCONT);
+        }
         let signal = Signal::try_from(signal).unwrap_or(Signal::SIGSTOP);
         // A stop from the keyboard would have reached the whole job, such as a script that runs us.
         let from_outside = signal == Signal::SIGSTOP && !self.line.typed_lately();
         let own_signal = if signal == Signal::SIGSTOP { Signal::SIGTSTP } else { signal };
-        let bell = self.start_bell();
         self.signals.stop(own_signal, !from_outside && !self.job.stop_was_forwarded);
         drop(bell);
         let mut caught = self.signals.take();
         if !from_outside && !caught.iter().any(|caught| caught.signal == Signal::SIGCONT) {
             // We were not stopped, as no shell could continue us. Nor would the agent have been.
             self.job.is_orphaned = true;
-            caught.push(Caught { signal: Signal::SIGCONT, from_kernel: false });
+            caught.push(Caught { signal: Signal::SIGCONT, from_kernel: false, sender: 0 });
         }
         caught.into_iter().for_each(|caught| self.on_signal(caught, agent));
     }

@@ -38,6 +38,8 @@ pub trait Agent {
     fn signal_group(&mut self, signal: i32);
     /// Whether it catches, ignores or blocks the signal, or ignored it when it ended.
     fn heeds(&self, signal: i32) -> bool;
+    /// The process that waits for it, and sends us SIGCONT when it has continued.
+    fn parent(&self) -> i32;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
