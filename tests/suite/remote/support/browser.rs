@@ -12,8 +12,13 @@ pub struct Browser {
 
 impl Browser {
     pub fn start(bench: &Bench) -> Self {
-        let driver = bench.command("chromedriver").arg("--port=0").start();
+        let start_driver = || bench.command("chromedriver").arg("--port=0").start();
+        let mut driver = start_driver();
         let port: u16 = wait_for("chromedriver to listen", || {
+            // It takes a free IPv6 port, and gives up if that number is in use on IPv4.
+            if driver.stdout().contains("port not available") {
+                driver = start_driver();
+            }
             driver.stdout().split_once("successfully on port ")?.1.split_once('.')?.0.parse().ok()
         });
         let mut args = vec![
