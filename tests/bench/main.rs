@@ -12,6 +12,10 @@ use std::process::Command;
 
 use harness::{BINARY, Bench, Run, Way};
 
+/// Many short rounds, as a shared host's speed drifts within a long one by more than is measured.
+const EXECS: u32 = 50;
+const EXEC_ROUNDS: usize = 301;
+
 struct Rig {
     bench: Bench,
     timer: String,
@@ -96,14 +100,14 @@ fn execs(rig: &Rig) {
     let empty = rig.bench.compile("empty.c", &["-shared", "-fPIC"]);
     let floor = ["env".into(), format!("LD_PRELOAD={empty}")];
     let sides = &mut [
-        ("unguarded", rig.under(Way::Unguarded, 400, &["/bin/true"])),
-        ("empty preload", rig.timed(&floor, 400, "/dev/null", &["/bin/true"])),
-        ("library", rig.under(Way::Library, 400, &["/bin/true"])),
-        ("library and backstop", rig.under(Way::Backstop, 400, &["/bin/true"])),
+        ("unguarded", rig.under(Way::Unguarded, EXECS, &["/bin/true"])),
+        ("empty preload", rig.timed(&floor, EXECS, "/dev/null", &["/bin/true"])),
+        ("library", rig.under(Way::Library, EXECS, &["/bin/true"])),
+        ("library and backstop", rig.under(Way::Backstop, EXECS, &["/bin/true"])),
     ];
     compare(
         "fork and exec of /bin/true",
-        41,
+        EXEC_ROUNDS,
         sides,
         &[(1, 0, None), (2, 1, Some(1.05)), (3, 0, Some(1.15))],
     );
@@ -113,11 +117,11 @@ fn execs(rig: &Rig) {
     ] {
         let shell = ["/bin/sh", "-c", text];
         let sides = &mut [
-            ("unguarded", rig.under(Way::Unguarded, 100, &shell)),
-            ("library", rig.under(Way::Library, 100, &shell)),
-            ("library and backstop", rig.under(Way::Backstop, 100, &shell)),
+            ("unguarded", rig.under(Way::Unguarded, EXECS, &shell)),
+            ("library", rig.under(Way::Library, EXECS, &shell)),
+            ("library and backstop", rig.under(Way::Backstop, EXECS, &shell)),
         ];
-        compare(title, 21, sides, &[(1, 0, target), (2, 0, target)]);
+        compare(title, EXEC_ROUNDS, sides, &[(1, 0, target), (2, 0, target)]);
     }
 }
 
@@ -148,14 +152,14 @@ fn start(rig: &Rig) {
     let call = r#"{"hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": {"command": "ls -la | wc -l"}}"#;
     rig.bench.write("call.json", call);
     let sides = &mut [
-        ("/bin/true", rig.plain(50, "/dev/null", &["/bin/true"])),
-        ("check", rig.plain(50, "/dev/null", &[BINARY, "check", "--", "ls -la | wc -l"])),
-        ("hook claude", rig.plain(50, "call.json", &[BINARY, "hook", "claude"])),
+        ("/bin/true", rig.plain(EXECS, "/dev/null", &["/bin/true"])),
+        ("check", rig.plain(EXECS, "/dev/null", &[BINARY, "check", "--", "ls -la | wc -l"])),
+        ("hook claude", rig.plain(EXECS, "call.json", &[BINARY, "hook", "claude"])),
         ("exec -- true", rig.plain(20, "/dev/null", &[BINARY, "exec", "--", "true"])),
     ];
     compare(
         "a whole process",
-        41,
+        EXEC_ROUNDS,
         sides,
         &[(1, 0, Some(2.0)), (2, 0, Some(2.0)), (3, 0, Some(8.0))],
     );
