@@ -46,7 +46,9 @@ class Scenarios:
             model.shutdown()
         steps = json.loads(self.shim("changes", "--json"))["steps"]
         listed = [change["path"] for step in steps for change in step["changes"]]
-        self.assertEqual(listed, [*(str(self.home / name) for name in self.settings_changed), str(notes)])
+        # An agent may save its settings several times, in one step or in more.
+        self.assertEqual(set(listed[:-1]), {str(self.home / name) for name in self.settings_changed})
+        self.assertEqual(listed[-1], str(notes))
         self.shim("undo")
         self.assertEqual((notes.read_text(), self.decisions()), ("an hour of notes\n", []))
 
