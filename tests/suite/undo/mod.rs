@@ -5,6 +5,7 @@ mod commands;
 mod conflicts;
 mod guarding;
 mod property;
+mod races;
 mod sandboxes;
 mod saving;
 mod steps;

@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::MetadataExt;
 
-use crate::harness::{Bench, GUARDED, Run, Way, skip, snapshot, until};
+use crate::harness::{Bench, GUARDED, Run, Way, skip, snapshot};
 
 #[test]
 fn temp_folders_caches_and_output_are_not_saved_but_what_is_precious_there_is() {
@@ -218,65 +218,6 @@ fn a_deleted_file_does_not_stay_live_through_a_descriptor_a_mapping_or_another_n
         ["open", "mapped", "linked", "other"].map(|name| bench.read(name)),
         ["old", "old", "old", "new"]
     );
-}
-
-#[test]
-fn a_file_that_another_program_makes_meanwhile_is_not_taken_for_the_steps_own() {
-    let bench = Bench::new();
-    let agent = bench
-        .agent(Way::Library, &[format!("touch started; {}; rm theirs", until("theirs"))])
-        .start();
-    bench.await_file("started");
-    bench.write("draft", "theirs");
-    std::fs::rename(bench.path("draft"), bench.path("theirs")).unwrap();
-    agent.finish().expect_status(0);
-    bench.undo(&["--all"]).expect_status(0);
-    assert_eq!(bench.read("theirs"), "theirs");
-}
-
-#[test]
-fn a_delete_is_not_taken_for_failed_when_a_new_file_gets_its_name_and_inode() {
-    require!("busybox");
-    for way in [Way::Library, Way::Backstop] {
-        let (bench, elsewhere) = (Bench::new(), tempfile::tempdir_in("/dev/shm").unwrap());
-        bench.keep_store_in(elsewhere.path());
-        bench.sh("touch -d @1000 data/precious");
-        let remove = if way == Way::Backstop { "busybox rm" } else { "rm" };
-        let text = format!(
-            "cd data; {remove} precious; echo \"a day's play\" > precious; touch -d @1000 precious"
-        );
-        bench.act(way, &[text]);
-        bench.undo(&[]).expect_status(0);
-        assert_eq!(bench.read("data/precious"), "a day's work\n", "{way:?}");
-    }
-}
-
-#[test]
-fn a_program_that_is_killed_between_its_report_and_its_call_has_not_made_the_call() {
-    let bench = Bench::new();
-    let library = bench.compile("dies_in_rename.c", &["-shared", "-fPIC"]);
-    let text =
-        format!("echo new > draft; LD_PRELOAD=\"$LD_PRELOAD {library}\" mv draft data/precious");
-    bench.act(Way::Library, &[text]);
-    assert_eq!(bench.changes(), [["created draft"]]);
-    assert_eq!(bench.copies(), 0);
-}
-
-#[test]
-fn a_copy_stays_when_another_step_comes_between_an_open_and_its_report() {
-    let bench = Bench::new();
-    let library = bench.compile("slow_open.c", &["-shared", "-fPIC"]);
-    bench.sh("mkfifo ../reported ../go");
-    let before = snapshot(&bench.project);
-    let slow = format!(
-        "LD_PRELOAD=\"$LD_PRELOAD {library}\" truncate -s 0 data/precious 8> ../reported 9<> ../go"
-    );
-    let other = "read line < ../reported; chmod 600 data/precious; echo > ../go";
-    let both = "sh -c \"$1\" & sh -c \"$2\"; wait";
-    bench.guarded(Way::Library, &["sh", "-c", both, "agent", &slow, other]).run().expect_status(0);
-    assert_eq!(bench.read("data/precious"), "");
-    bench.undo(&["--all"]).expect_status(0);
-    assert_eq!(snapshot(&bench.project), before);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::entry::{Entry, State};
 use super::{Doer, Recorder};
 use crate::base::procfs::ProcessId;
-use crate::undo::format::{ChangeId, Look, Stamp};
+use crate::undo::format::{ChangeId, Content, Look};
 use crate::undo::spot;
 
 /// A call that was reported longer ago than this has been made, unless its process is stopped.
@@ -24,7 +24,7 @@ pub struct Attempt {
 
 /// A file that a call takes from its path.
 struct Probe {
-    stamp: Stamp,
+    look: Look,
     from: PathBuf,
     to: Option<PathBuf>,
 }
@@ -33,7 +33,8 @@ impl Probe {
     /// Both places count, as a later call may have linked the file back.
     fn is_unmoved(&self) -> bool {
         let holds_it = |path: &Path| {
-            spot::look(path).is_ok_and(|look| look.is_some_and(|look| look.stamp() == self.stamp))
+            spot::look(path)
+                .is_ok_and(|look| look.is_some_and(|look| look.stamp() == self.look.stamp()))
         };
         holds_it(&self.from) && !self.to.as_deref().is_some_and(holds_it)
     }
@@ -77,11 +78,31 @@ impl Recorder {
     pub(super) fn probe(&mut self, doer: &Doer<'_>, look: &Look, from: &Path, to: Option<&Path>) {
         if let Some(attempt) = self.attempts.get_mut(&(doer.process, doer.thread)) {
             attempt.probe = Some(Probe {
-                stamp: look.stamp(),
+                look: look.clone(),
                 from: from.to_owned(),
                 to: to.map(Path::to_owned),
             });
         }
+    }
+
+    /// Lets a removal fall under the entry of one that is reported and not yet made, if there is
+    /// such a one. Only one of the two calls will find the file.
+    pub(super) fn joins_removal(&mut self, doer: &Doer<'_>, path: &Path, now: &Look) -> bool {
+        let Some(entry) = self.entries.get_mut(path).filter(|entry| entry.state.is_gone) else {
+            return false;
+        };
+        let (id, state) = (entry.id, entry.state);
+        // The store's own link has changed the file's `ctime`.
+        let is_linked = entry.content == Content::Link && entry.is_still_at(Some(now));
+        let earlier = self.attempts.values().find(|attempt| attempt.number == state.attempt);
+        let is_same_file = earlier
+            .and_then(|attempt| attempt.probe.as_ref())
+            .is_some_and(|probe| probe.from == path && (is_linked || probe.look.is_untouched(now)));
+        if is_same_file {
+            entry.state.attempt = self.last_attempt;
+            self.note_attempt(doer, path, id, Some(state));
+        }
+        is_same_file
     }
 
     /// The thread's last call is over. Call this for every report.
@@ -104,7 +125,17 @@ impl Recorder {
             match (self.entries.get_mut(&path).filter(is_last), state) {
                 (Some(entry), Some(state)) => entry.state = state,
                 (Some(_), None) => self.cancel(&path),
-                (None, _) => {}
+                (None, _) => self.hand_on(attempt.number, id, state),
+            }
+        }
+    }
+
+    /// If the call that followed a failed one under its entry fails too, it takes back both.
+    fn hand_on(&mut self, failed: u32, id: ChangeId, state_before: Option<State>) {
+        let touched = self.attempts.values_mut().flat_map(|attempt| &mut attempt.touched);
+        for (_, entry, state) in touched {
+            if *entry == id && state.is_some_and(|state| state.attempt == failed) {
+                *state = state_before;
             }
         }
     }

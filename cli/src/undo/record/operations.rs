@@ -68,7 +68,8 @@ impl Recorder {
             Operation::Remove(path) => {
                 let (look, spot) = existing(path)?;
                 self.probe(doer, &look, path, None);
-                if !self.is_unrecorded(path, &look, &spot) {
+                if !self.joins_removal(doer, path, &look) && !self.is_unrecorded(path, &look, &spot)
+                {
                     self.remove(doer, path, &look, &spot);
                 }
                 path

@@ -1,0 +1,104 @@
+//! What comes between a change's report and its call, or between two calls on one path.
+
+use crate::harness::{Bench, Run, Way, snapshot, until};
+
+#[test]
+fn a_file_that_another_program_makes_meanwhile_is_not_taken_for_the_steps_own() {
+    let bench = Bench::new();
+    let agent = bench
+        .agent(Way::Library, &[format!("touch started; {}; rm theirs", until("theirs"))])
+        .start();
+    bench.await_file("started");
+    bench.write("draft", "theirs");
+    std::fs::rename(bench.path("draft"), bench.path("theirs")).unwrap();
+    agent.finish().expect_status(0);
+    bench.undo(&["--all"]).expect_status(0);
+    assert_eq!(bench.read("theirs"), "theirs");
+}
+
+#[test]
+fn a_delete_is_not_taken_for_failed_when_a_new_file_gets_its_name_and_inode() {
+    require!("busybox");
+    for way in [Way::Library, Way::Backstop] {
+        let (bench, elsewhere) = (Bench::new(), tempfile::tempdir_in("/dev/shm").unwrap());
+        bench.keep_store_in(elsewhere.path());
+        bench.sh("touch -d @1000 data/precious");
+        let remove = if way == Way::Backstop { "busybox rm" } else { "rm" };
+        let text = format!(
+            "cd data; {remove} precious; echo \"a day's play\" > precious; touch -d @1000 precious"
+        );
+        bench.act(way, &[text]);
+        bench.undo(&[]).expect_status(0);
+        assert_eq!(bench.read("data/precious"), "a day's work\n", "{way:?}");
+    }
+}
+
+#[test]
+fn a_program_that_is_killed_between_its_report_and_its_call_has_not_made_the_call() {
+    let bench = Bench::new();
+    let library = bench.compile("dies_in_rename.c", &["-shared", "-fPIC"]);
+    let text =
+        format!("echo new > draft; LD_PRELOAD=\"$LD_PRELOAD {library}\" mv draft data/precious");
+    bench.act(Way::Library, &[text]);
+    assert_eq!(bench.changes(), [["created draft"]]);
+    assert_eq!(bench.copies(), 0);
+}
+
+#[test]
+fn a_copy_stays_when_another_step_comes_between_an_open_and_its_report() {
+    let bench = Bench::new();
+    let library = bench.compile("slow_calls.c", &["-shared", "-fPIC"]);
+    bench.sh("mkfifo ../reported ../go");
+    let before = snapshot(&bench.project);
+    let slow = format!(
+        "LD_PRELOAD=\"$LD_PRELOAD {library}\" truncate -s 0 data/precious 8> ../reported 9<> ../go"
+    );
+    let other = "read line < ../reported; chmod 600 data/precious; echo > ../go";
+    let both = "sh -c \"$1\" & sh -c \"$2\"; wait";
+    bench.guarded(Way::Library, &["sh", "-c", both, "agent", &slow, other]).run().expect_status(0);
+    assert_eq!(bench.read("data/precious"), "");
+    bench.undo(&["--all"]).expect_status(0);
+    assert_eq!(snapshot(&bench.project), before);
+}
+
+/// One step runs `first`, and then two `rm` of the path. Both are reported before either gets `word`.
+fn remove_twice(first: &str, path: &str, word: &str, listed: &[&str], copies: usize) {
+    for order in ["1 2", "2 1"] {
+        let bench = Bench::new();
+        let library = bench.compile("slow_calls.c", &["-shared", "-fPIC"]);
+        bench.sh("cd ..; mkfifo reported1 reported2 go1 go2");
+        let before = snapshot(&bench.project);
+        let text = format!(
+            "touch made; {first}
+            for n in 1 2; do
+                LD_PRELOAD=\"$LD_PRELOAD {library}\" rm -df {path} 8> ../reported$n 9<> ../go$n &
+                read line < ../reported$n; eval pid$n=$!
+            done
+            for n in {order}; do echo {word} > ../go$n; eval wait \\$pid$n; done"
+        );
+        bench.act(Way::Library, &[text]);
+        assert_eq!(bench.changes(), [listed], "{first}, {order}");
+        assert_eq!(bench.copies(), copies, "{first}, {order}");
+        bench.undo(&[]).expect_status(0);
+        assert_eq!(snapshot(&bench.project), before, "{first}, {order}");
+    }
+}
+
+/// Git does this to a lock after every commit, when its maintenance goes into the background.
+#[test]
+fn a_file_that_two_processes_remove_at_once_is_removed_once() {
+    for first in ["touch lock", "mkdir lock"] {
+        remove_twice(first, "lock", "", &["created made"], 0);
+    }
+    for first in [":", "echo new > data/precious"] {
+        remove_twice(first, "data/precious", "", &["deleted data/precious", "created made"], 1);
+    }
+}
+
+#[test]
+fn a_file_that_two_processes_fail_to_remove_at_once_has_not_been_removed() {
+    remove_twice("touch lock", "lock", "fail", &["created lock", "created made"], 0);
+    remove_twice(":", "data/precious", "fail", &["created made"], 0);
+    let listed = ["changed data/precious", "created made"];
+    remove_twice("echo new > data/precious", "data/precious", "fail", &listed, 1);
+}
