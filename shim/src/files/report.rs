@@ -14,6 +14,8 @@ use crate::wire::{FIRST_BYTE_MS, Header, Kind, flag, reply};
 
 /// A supervisor that has let a report time out is not waited for again for this long.
 const REST_SECONDS: i64 = 10;
+/// A supervisor that dies is replaced at once. After this many, the report itself may be the cause.
+const MOST_DEATHS: u8 = 4;
 
 static RESTS_UNTIL: AtomicI64 = AtomicI64::new(0);
 static GAP_ANNOUNCED: AtomicBool = AtomicBool::new(false);
@@ -64,11 +66,13 @@ pub fn send(session: &Session, report: Report<'_>) -> Verdict {
     }
     let question =
         Question { header: report.header(actor, flag::WAIT), paths: &report.paths, lists: &[] };
-    let asked = match ask(session, question, actor.is_none()) {
-        Err(Errno(libc::EMFILE)) => ask_from_copy(session, question),
-        // A supervisor that died is replaced at once.
-        Err(Errno(libc::ECONNRESET | libc::EPIPE)) => ask(session, question, actor.is_none()),
-        asked => asked,
+    let mut deaths = 0;
+    let asked = loop {
+        match ask(session, question, actor.is_none()) {
+            Err(Errno(libc::EMFILE)) => break ask_from_copy(session, question),
+            Err(Errno(libc::ECONNRESET | libc::EPIPE)) if deaths < MOST_DEATHS => deaths += 1,
+            asked => break asked,
+        }
     };
     let cause = match asked {
         Ok(reply::REFUSE) => return Verdict::Refused,
