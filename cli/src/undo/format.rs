@@ -132,6 +132,15 @@ pub struct After {
     pub look: Option<Look>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub digest: Option<u64>,
+    /// The path may change again under this record, so another such line is to follow.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub provisional: bool,
+}
+
+impl After {
+    pub fn new(id: ChangeId, outcome: Outcome) -> Self {
+        Self { id, outcome, look: None, digest: None, provisional: false }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

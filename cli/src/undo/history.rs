@@ -246,13 +246,15 @@ impl History {
 
     /// Finds out what became of the changes that a killed process never closed.
     fn complete_from_disk(&mut self) {
-        if self.records.iter().all(|record| record.after.is_some()) {
+        let is_abandoned = !self.session.is_being_written();
+        let is_final = |after: &After| !(after.provisional && is_abandoned);
+        if self.records.iter().all(|record| record.after.as_ref().is_some_and(is_final)) {
             return;
         }
         let mut later = std::collections::HashSet::new();
         for record in self.records.iter_mut().rev() {
             let (change, is_last) = (&record.change, later.insert(record.change.path.0.clone()));
-            if record.after.is_some() {
+            if record.after.as_ref().is_some_and(is_final) {
                 continue;
             }
             let written =
@@ -282,8 +284,16 @@ impl History {
                 (_, Some(now)) if now.ctime > limit && !now.is_folder() => Outcome::Foreign,
                 _ => Outcome::Changed,
             };
-            record.after = Some(After { id: change.id, outcome, look, digest: None });
-            record.is_guessed = true;
+            // What was noted stands, unless the session seems to have gone on after it.
+            let is_news = record.after.as_ref().is_none_or(|noted| match noted.outcome {
+                Outcome::Same => outcome != Outcome::Same,
+                _ if record.is_undone || !is_last => false,
+                _ => outcome == Outcome::Changed && noted.look != look,
+            });
+            if is_news {
+                record.after = Some(After { look, ..After::new(change.id, outcome) });
+                record.is_guessed = true;
+            }
         }
     }
 

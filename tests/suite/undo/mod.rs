@@ -4,6 +4,7 @@ mod accidents;
 mod commands;
 mod conflicts;
 mod guarding;
+mod kills;
 mod property;
 mod races;
 mod sandboxes;

@@ -149,7 +149,8 @@ impl Recorder {
                 }
                 // Nothing is said of a call that may yet be made.
                 if !is_pending {
-                    self.write_after(&path, &entry, after);
+                    let provisional = after.outcome != Outcome::Foreign;
+                    self.write_after(&path, &entry, After { provisional, ..after });
                     entry.recorded = ctime;
                 }
             }
@@ -168,6 +169,7 @@ impl Recorder {
             && (entry.from.is_none() || after.outcome != Outcome::Same)
             && let Some(file) = self.still_written(&entry, spot)
         {
+            self.write_followed(path, &entry, after);
             return self.follow(path, entry, file, look);
         }
         // Left without an outcome, the change keeps its copy.
@@ -196,7 +198,7 @@ impl Recorder {
         if entry.op == Op::Create {
             self.made.set(path, false);
         }
-        let after = After { id: entry.id, outcome: Outcome::Same, look: None, digest: None };
+        let after = After::new(entry.id, Outcome::Same);
         self.close(path, entry, after, None);
     }
 
@@ -257,7 +259,11 @@ impl Recorder {
             let is_same = replaced.is_still_at(there.as_ref())
                 || replaced.before.is_none() && there.is_none();
             let outcome = if is_same { Outcome::Same } else { Outcome::Changed };
-            let after = After { id: replaced.id, outcome, look: there.clone(), digest: None };
+            let after = After {
+                look: there.clone(),
+                provisional: after.provisional,
+                ..After::new(replaced.id, outcome)
+            };
             self.write_with_replaced(path, replaced, after, there.filter(|_| is_same));
         }
         self.journal.add(&Line::After(after));
@@ -271,7 +277,7 @@ impl Recorder {
         look: Option<Look>,
         changed: Outcome,
     ) -> After {
-        let mut after = After { id: entry.id, outcome: changed, look: None, digest: None };
+        let mut after = After::new(entry.id, changed);
         let is_same = match (&entry.from, &entry.before, &look) {
             (Some(from), Some(moved), _) => {
                 let holds_it = |look: &Option<Look>| {
@@ -371,7 +377,11 @@ impl Recorder {
                 .and_then(|look| bytes::digest(path, &spot.read().ok()?, look.size).ok());
             let id = self.next_id();
             self.journal.add(&Line::Change(Change::new(id, step, Op::Witness, path, None)));
-            self.journal.add(&Line::After(After { id, outcome: Outcome::Changed, look, digest }));
+            self.journal.add(&Line::After(After {
+                look,
+                digest,
+                ..After::new(id, Outcome::Changed)
+            }));
         }
     }
 

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use super::Recorder;
 use super::entry::Entry;
 use crate::base::sys::lease;
-use crate::undo::format::{Look, Outcome, StepId};
+use crate::undo::format::{After, Look, Outcome, StepId};
 use crate::undo::spot::{self, Spot, look_of};
 
 /// Each takes one of the supervisor's descriptors.
@@ -58,6 +58,13 @@ impl Recorder {
     pub(super) fn follow(&mut self, path: &Path, entry: Entry, file: File, look: &Look) {
         let (path, identity) = (path.to_owned(), look.identity());
         self.followed.push(Followed { path, entry, file, identity });
+    }
+
+    /// A later supervisor could not find the file again, so a change counts as it stands. One that
+    /// has made no difference yet is left open, or a later write would go unlisted.
+    pub(super) fn write_followed(&mut self, path: &Path, entry: &Entry, after: After) {
+        let provisional = after.outcome == Outcome::Same;
+        self.write_after(path, entry, After { provisional, ..after });
     }
 
     /// How many of the session's descriptors may write to the file that is at the path.
@@ -110,7 +117,7 @@ impl Recorder {
             if !stays_open {
                 return self.close(&one.path, one.entry, after, Some(&look));
             }
-            self.write_after(&one.path, &one.entry, after);
+            self.write_followed(&one.path, &one.entry, after);
             one.entry.recorded = Some(look.ctime);
         }
         self.followed.push(one);

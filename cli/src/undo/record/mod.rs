@@ -152,7 +152,7 @@ impl Recorder {
                 last_id = change.id.1;
                 left_open.insert(change.id, change);
             }
-            Line::After(after) => drop(left_open.remove(&after.id)),
+            Line::After(after) if !after.provisional => drop(left_open.remove(&after.id)),
             Line::Covered(path) => coverage.cover(&path),
             _ => {}
         })?;

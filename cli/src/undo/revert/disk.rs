@@ -96,12 +96,7 @@ impl<'h> Disk<'h> {
             // Half written, it keeps its copy, and counts as cut off.
             Err(error) if !is_atomic => return Err(error),
             Err(error) => {
-                self.journal.add(&Line::After(After {
-                    id,
-                    outcome: Outcome::Same,
-                    look: None,
-                    digest: None,
-                }));
+                self.journal.add(&Line::After(After::new(id, Outcome::Same)));
                 let _ = self.blobs.remove(id);
                 return Err(error);
             }
@@ -114,10 +109,9 @@ impl<'h> Disk<'h> {
         let digest =
             small.and_then(|look| bytes::digest(&path, &spot.read().ok()?, look.size).ok());
         self.journal.add(&Line::After(After {
-            id,
-            outcome: Outcome::Changed,
             look: look.clone(),
             digest,
+            ..After::new(id, Outcome::Changed)
         }));
         Ok(look)
     }
@@ -195,7 +189,7 @@ impl<'h> Tree<'h> for Disk<'h> {
 
     fn mark(&mut self, path: &Path, reverts: &[ChangeId]) {
         let change = self.change(Op::Witness, path, None, reverts);
-        let after = After { id: change.id, outcome: Outcome::Changed, look: None, digest: None };
+        let after = After::new(change.id, Outcome::Changed);
         self.journal.add(&Line::Change(change));
         self.journal.add(&Line::After(after));
     }
