@@ -207,3 +207,14 @@ fn on_a_terminal_exec_ends_with_one_line_on_what_was_lost() {
     terminal.enter("hermes-shim exec -- rm data/precious");
     terminal.wait_for("1 file deleted or overwritten");
 }
+
+#[test]
+fn a_dry_run_follows_a_file_whose_names_went_one_by_one() {
+    let bench = Bench::new();
+    bench.sh("echo one > a; ln a b; ln a c");
+    let before = snapshot(&bench.project);
+    bench.act(Way::Library, &["echo two > a", "rm b", "echo three > c", "rm a c"]);
+    bench.undo(&["--all", "--dry-run"]).expect_status(0);
+    bench.undo(&["--all"]).expect_status(0);
+    assert_eq!(snapshot(&bench.project), before);
+}

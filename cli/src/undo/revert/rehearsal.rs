@@ -12,6 +12,16 @@ use crate::undo::history::History;
 use crate::undo::spot::{self, Spot};
 use crate::undo::tree_map::{TreeMap, rebase};
 
+/// What two names of one file have in common: its device and first inode, its size and its mode.
+type Likeness = (u64, u64, u64, u32);
+
+/// An inode's number cannot tell files apart, as a deleted file's is used again.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum FileId {
+    OnDisk(Likeness),
+    Restored(usize),
+}
+
 #[derive(Clone, Default)]
 struct Pretence {
     /// The real path that has its content or its entries.
@@ -19,18 +29,23 @@ struct Pretence {
     blob: Option<ChangeId>,
     /// With none, it looks as `real` does.
     look: Option<Look>,
+    file: Option<FileId>,
 }
 
 pub struct Rehearsal<'h> {
     history: &'h History,
     paths: TreeMap<Pretence>,
     /// What has been changed in place, which shows under all its names.
-    shared: HashMap<(u64, u64), Pretence>,
+    shared: HashMap<FileId, Pretence>,
+    /// The file that was last given each likeness.
+    alike: HashMap<Likeness, FileId>,
+    restored: usize,
 }
 
 impl<'h> Rehearsal<'h> {
     pub fn new(history: &'h History) -> Self {
-        Self { history, paths: TreeMap::default(), shared: HashMap::new() }
+        let (paths, shared, alike, restored) = Default::default();
+        Self { history, paths, shared, alike, restored }
     }
 
     fn find(&self, path: &Path) -> io::Result<Pretence> {
@@ -44,13 +59,23 @@ impl<'h> Rehearsal<'h> {
         };
         if let (None, Some(real)) = (&found.look, &found.real) {
             found.look = spot::look(real)?;
+            let file = found.look.as_ref().filter(|look| look.is_file());
+            found.file = file.map(|look| FileId::OnDisk(self.likeness(look)));
         }
-        Ok(found
-            .look
-            .as_ref()
-            .and_then(|look| self.shared.get(&look.identity()))
-            .cloned()
-            .unwrap_or(found))
+        Ok(found.file.and_then(|file| self.shared.get(&file)).cloned().unwrap_or(found))
+    }
+
+    fn likeness(&self, look: &Look) -> Likeness {
+        (look.device, self.history.aliases.first(look.stamp()).0, look.size, look.mode)
+    }
+
+    /// As on the disk, a name comes back as a link if its file is still there as it was.
+    fn file_to_restore(&mut self, look: &Look) -> FileId {
+        let likeness = self.likeness(look);
+        let on_disk = Some(FileId::OnDisk(likeness)).filter(|file| !self.shared.contains_key(file));
+        let sibling = self.alike.get(&likeness).copied().or(on_disk);
+        self.restored += 1;
+        sibling.filter(|_| look.has_other_names()).unwrap_or(FileId::Restored(self.restored))
     }
 }
 
@@ -104,13 +129,20 @@ impl<'h> Tree<'h> for Rehearsal<'h> {
                 Pretence { blob: goal.source.and_then(|source| source.blob), ..Pretence::default() }
             }
         };
-        let pretence = Pretence { look: goal.look.clone(), ..content };
+        let mut pretence = Pretence { look: goal.look.clone(), ..content };
         // What has been put back only pretends to have its number of names.
         let is_in_place = keeps_content || goal.is_in_place(goal.look.as_ref());
-        match (now.filter(|now| now.is_file() && is_in_place), &goal.look) {
-            (Some(now), _) => drop(self.shared.insert(now.identity(), pretence.clone())),
-            (None, Some(restored)) => drop(self.shared.remove(&restored.identity())),
-            (None, None) => {}
+        if let Some(wanted) = goal.look.as_ref().filter(|look| look.is_file()) {
+            let kept = if is_in_place { self.find(path)?.file } else { None };
+            let file = kept.unwrap_or_else(|| self.file_to_restore(wanted));
+            pretence.file = Some(file);
+            if let Some(now) = now.filter(|_| kept.is_some()) {
+                self.alike.remove(&self.likeness(now));
+            }
+            if kept.is_some() || self.shared.contains_key(&file) {
+                self.shared.insert(file, pretence.clone());
+            }
+            self.alike.insert(self.likeness(wanted), file);
         }
         if goal.look.is_none() {
             self.paths.take_moved(path, path);
