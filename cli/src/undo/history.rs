@@ -74,6 +74,10 @@ impl Aliases {
     pub fn first(&self, stamp: Stamp) -> Stamp {
         self.0.get(&stamp).copied().unwrap_or(stamp)
     }
+
+    pub fn first_inode(&self, look: &Look) -> u64 {
+        self.first(look.stamp()).0
+    }
 }
 
 impl Step {

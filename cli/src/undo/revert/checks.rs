@@ -215,7 +215,7 @@ impl<'a, 'h> Checks<'a, 'h> {
             .flat_map(|record| record.change.before.iter().chain(record.look_after()));
         let known = self.known.get_or_insert_with(|| looks.map(|look| look.inode).collect());
         let is_known = |look: &Look| {
-            known.contains(&look.inode) || known.contains(&self.aliases.first(look.stamp()).0)
+            known.contains(&look.inode) || known.contains(&self.aliases.first_inode(look))
         };
         let is_foreign = |(path, look): &&(PathBuf, Look)| {
             look.is_file()

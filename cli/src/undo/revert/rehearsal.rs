@@ -66,7 +66,7 @@ impl<'h> Rehearsal<'h> {
     }
 
     fn likeness(&self, look: &Look) -> Likeness {
-        (look.device, self.history.aliases.first(look.stamp()).0, look.size, look.mode)
+        (look.device, self.history.aliases.first_inode(look), look.size, look.mode)
     }
 
     /// As on the disk, a name comes back as a link if its file is still there as it was.
@@ -123,17 +123,18 @@ impl<'h> Tree<'h> for Rehearsal<'h> {
         }
         let keeps_content = goal.look.is_some() && goal.source.is_none()
             || goal.look.iter().chain(now).filter(|look| look.is_folder()).count() == 2;
+        // What has been put back only pretends to have its number of names.
+        let is_in_place = keeps_content || goal.is_in_place(goal.look.as_ref());
+        let there = if is_in_place { self.find(path)? } else { Pretence::default() };
+        let kept = there.file;
         let content = match keeps_content {
-            true => self.find(path)?,
+            true => there,
             false => {
                 Pretence { blob: goal.source.and_then(|source| source.blob), ..Pretence::default() }
             }
         };
         let mut pretence = Pretence { look: goal.look.clone(), ..content };
-        // What has been put back only pretends to have its number of names.
-        let is_in_place = keeps_content || goal.is_in_place(goal.look.as_ref());
         if let Some(wanted) = goal.look.as_ref().filter(|look| look.is_file()) {
-            let kept = if is_in_place { self.find(path)?.file } else { None };
             let file = kept.unwrap_or_else(|| self.file_to_restore(wanted));
             pretence.file = Some(file);
             if let Some(now) = now.filter(|_| kept.is_some()) {

@@ -48,7 +48,7 @@ impl<'h> Siblings<'h> {
             .collect();
         folders.sort();
         folders.dedup_by(|inner, outer| inner.starts_with(outer));
-        let wanted = shared().map(|(_, look)| history.aliases.first(look.stamp()).0).collect();
+        let wanted = shared().map(|(_, look)| history.aliases.first_inode(look)).collect();
         Self {
             history,
             aliases: history.aliases.clone(),
@@ -71,14 +71,14 @@ impl<'h> Siblings<'h> {
                 .ok()?
                 .filter(|look| look.has_form_of(wanted) && look.size == wanted.size)?;
             let is_related = look.identity() == wanted.identity() && look.mtime == wanted.mtime
-                || self.first(&look) == self.first(wanted);
+                || self.aliases.first_inode(&look) == self.aliases.first_inode(wanted);
             (is_related
                 && digest(spot.read().ok()?)? == digest(self.history.blobs.read(blob).ok()?)?)
             .then(|| path.to_owned())
         };
         self.found
             .iter()
-            .filter(|(_, inode)| **inode == self.first(wanted))
+            .filter(|(_, inode)| **inode == self.aliases.first_inode(wanted))
             .find_map(|(path, _)| is_it(path))
     }
 
@@ -87,7 +87,7 @@ impl<'h> Siblings<'h> {
         match goal
             .look
             .as_ref()
-            .map(|look| self.first(look))
+            .map(|look| self.aliases.first_inode(look))
             .filter(|inode| self.wanted.contains(inode))
         {
             Some(inode) => self.found.insert(path, inode),
@@ -103,16 +103,12 @@ impl<'h> Siblings<'h> {
             .for_each(|(path, inode)| self.found.insert(&path, inode));
     }
 
-    fn first(&self, look: &Look) -> u64 {
-        self.aliases.first(look.stamp()).0
-    }
-
     fn search(&mut self) {
         let mut searched = 0;
         for folder in std::mem::take(&mut self.folders) {
             let _ = spot::walk(&folder, |path, look| {
-                if look.is_file() && self.wanted.contains(&self.first(look)) {
-                    self.found.insert(path, self.first(look));
+                if look.is_file() && self.wanted.contains(&self.aliases.first_inode(look)) {
+                    self.found.insert(path, self.aliases.first_inode(look));
                 }
                 searched += 1;
                 searched < MOST_SEARCHED
