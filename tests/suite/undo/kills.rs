@@ -2,7 +2,7 @@
 
 use nix::sys::signal::Signal;
 
-use crate::harness::{Bench, Run, Way, send_signal, snapshot, wait_for};
+use crate::harness::{Bench, Run, Way, send_signal, snapshot, until, wait_for};
 
 /// Each changes a file again under the record of its first change. Making another file shows that
 /// the call before it is over.
@@ -16,16 +16,15 @@ const TWO_CHANGES: [[&str; 2]; 4] = [
 /// One shell runs the parts, with a look at `changes` between them. Then `victims` are killed.
 fn expect_undone_after_kill(parts: &[&str], victims: &[&str], flags: &[&str]) {
     let bench = Bench::new();
-    bench.sh("mkfifo ../go");
     let before = snapshot(&bench.project);
-    let text: String = parts.iter().map(|part| format!("{part}; echo; read line <&9; ")).collect();
-    let text = format!("exec 9<> ../go; {text}");
+    let paused = |(part, done)| format!("{part}; echo; {}; ", until(&format!("../go{done}")));
+    let text: String = parts.iter().zip(1..).map(paused).collect();
     let running = bench.guarded(Way::Library, &["sh", "-c", &text]).start();
     for done in 1..=parts.len() {
         wait_for("a part to end", || (running.stdout().len() == done).then_some(()));
         if done < parts.len() {
             bench.shim(&["changes"]).run().expect_status(0);
-            bench.sh("echo 1<> ../go");
+            bench.write(&format!("../go{done}"), "");
         }
     }
     // Stopped first, so that neither can clear up after the other.
@@ -33,7 +32,7 @@ fn expect_undone_after_kill(parts: &[&str], victims: &[&str], flags: &[&str]) {
     pids.iter().for_each(|&pid| send_signal(pid, Signal::SIGSTOP));
     pids.iter().rev().for_each(|&pid| send_signal(pid, Signal::SIGKILL));
     bench.shim(&["changes"]).run().expect_status(0);
-    bench.sh("echo 1<> ../go");
+    bench.write(&format!("../go{}", parts.len()), "");
     running.finish();
     let done = bench.shim(&[&["undo", "--all"], flags].concat()).run();
     assert_eq!(snapshot(&bench.project), before, "{parts:?} {done:#?}");
