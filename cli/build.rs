@@ -15,9 +15,6 @@ fn shorten_start() {
     if env::var("CARGO_CFG_TARGET_ENV").as_deref() != Ok("gnu") {
         return;
     }
-    // Relocating every table at start would cost as much as `/bin/true`. libc, the heap and the
-    // stack still get random addresses.
-    println!("cargo::rustc-link-arg-bins=-no-pie");
     // With its own copy of the unwinder, the binary need not load libgcc_s.
     println!("cargo::rustc-link-lib=static:-bundle,+whole-archive=gcc_eh");
 }

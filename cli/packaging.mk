@@ -6,7 +6,7 @@ MAINTAINER ?= hermes-shim <hermes-shim@example.invalid>
 
 TARGET_DIR = $(or $(CARGO_TARGET_DIR),target)
 BUILT = $(TARGET_DIR)/release/hermes-shim
-RELEASE = 85fc86b
+RELEASE = ffdf0da
 RELEASED = $(TARGET_DIR)/released/$(RELEASE)
 ROOT = $(DESTDIR)$(PREFIX)
 BASH_COMPLETION = share/bash-completion/completions/hermes-shim

@@ -1,15 +1,14 @@
 //! Starting a session under a bare `LD_PRELOAD`, where the first process is the agent.
 
-use core::ffi::{CStr, c_void};
-use core::mem::MaybeUninit;
+use core::ffi::CStr;
 
 use crate::buffer::{Text, permanent_array, with_array, with_joined, with_text};
 use crate::session::Session;
-use crate::strings::{Strings, c_str, is_absolute, split_path};
+use crate::strings::{Strings, is_absolute, split_path};
 use crate::sys::{self, Errno, Fd};
 use crate::ticket::{self, Ticket};
 use crate::wire::{ADOPT_COMMAND, reply};
-use crate::{environment, program};
+use crate::{environment, program, symbols};
 
 const PATH_MAX: usize = libc::PATH_MAX as usize;
 
@@ -41,13 +40,7 @@ pub fn start_session(keep: fn(&[u8]) -> Option<&'static Session>) {
 }
 
 fn own_path(into: &mut Text<'_>) -> sys::Result<()> {
-    let mut info = MaybeUninit::<libc::Dl_info>::zeroed();
-    // SAFETY: all zeros are a valid `Dl_info`, and the loader keeps the name for good.
-    let path = unsafe {
-        libc::dladdr(own_path as *const c_void, info.as_mut_ptr());
-        c_str(info.assume_init().dli_fname)
-    };
-    let path = path.ok_or(Errno(libc::ENOENT))?.to_bytes();
+    let path = symbols::own_path().ok_or(Errno(libc::ENOENT))?.to_bytes();
     if !is_absolute(path) {
         into.append(sys::working_dir)?;
         into.push(b"/")?;

@@ -52,6 +52,4 @@ fn panic(_: &core::panic::PanicInfo) -> ! {
 
 #[cfg(preloaded)]
 #[link(name = "c")]
-// Before glibc 2.34, `dlsym` is there. Later it is empty, and the linker drops it.
-#[link(name = "dl")]
 unsafe extern "C" {}

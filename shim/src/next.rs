@@ -125,14 +125,15 @@ pub static CHROOT: Next<OnPath> = Next::named(c"chroot");
 pub static SYSCALL: AtomicPtr<c_void> = AtomicPtr::new(bare_syscall as Syscall as *mut c_void);
 
 /// Assembly needs `syscall` at hand, and each forked child would fault the tables in anew for
-/// `execve`. Where only `dlsym` can find functions, those for signal handlers are found now too.
+/// `execve`. Where a search takes a lock, those for signal handlers are found now too.
 pub fn find_first() {
     EXECVE.get();
     if let Some(found) = symbols::find_next(c"syscall") {
         SYSCALL.store(found.address, Relaxed);
-        if !found.is_libcs {
-            let _ = (KILL.get(), SIGQUEUE.get());
-        }
+    }
+    if !symbols::is_lock_free() {
+        KILL.get();
+        SIGQUEUE.get();
     }
 }
 

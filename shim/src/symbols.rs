@@ -2,11 +2,15 @@
 //!
 //! So a hook can look its function up when it is first called, and a process pays nothing at its
 //! start for the dozens that it never calls. The search ends at libc, so it meets only objects that
-//! were loaded with the program, and those are never unloaded.
+//! were loaded with the program, and those are never unloaded. Nor does the library need libdl,
+//! which a build for an old glibc would load into every process.
 
-use core::ffi::{CStr, c_char, c_void};
+use core::ffi::{CStr, c_char, c_int, c_void};
+use core::ops::ControlFlow::{self, Break, Continue};
 
 use libc::{Elf64_Phdr, Elf64_Sym};
+
+use crate::strings::c_str;
 
 const DT_HASH: usize = 4;
 const DT_STRTAB: usize = 5;
@@ -38,22 +42,77 @@ pub struct Found {
 }
 
 pub fn find_next(name: &CStr) -> Option<Found> {
-    // SAFETY: the loader keeps its list, and the objects that it describes, mapped.
-    unsafe {
-        let Some(first) = first_object() else {
-            let address = libc::dlsym(libc::RTLD_NEXT, name.as_ptr());
-            return (!address.is_null()).then_some(Found { address, is_libcs: false });
-        };
-        let objects = core::iter::successors(Some(first), |object| object.next.as_ref());
-        for object in objects.skip_while(|object| object.dynamic != &raw const _DYNAMIC).skip(1) {
-            let is_libcs = object.lookup(c"__libc_start_main").is_some();
-            match object.lookup(name) {
-                Some(address) => return Some(Found { address, is_libcs }),
-                None if is_libcs => break,
-                None => {}
-            }
+    let mut is_past_us = false;
+    let mut found = None;
+    each_object(&mut |object| {
+        if !is_past_us {
+            is_past_us = object.is_ours();
+            return Continue(());
         }
-        None
+        // SAFETY: the loader keeps the objects that it lists mapped.
+        let is_libcs = unsafe { object.lookup(c"__libc_start_main") }.is_some();
+        // SAFETY: the same.
+        found = unsafe { object.lookup(name) }.map(|address| Found { address, is_libcs });
+        if found.is_some() || is_libcs { Break(()) } else { Continue(()) }
+    });
+    found
+}
+
+/// Whether [`find_next`] takes no lock, and so may be called in a signal handler.
+pub fn is_lock_free() -> bool {
+    // SAFETY: it reads only what the loader keeps mapped.
+    unsafe { first_object() }.is_some()
+}
+
+/// This library's path, as the loader was given it.
+pub fn own_path() -> Option<&'static CStr> {
+    let mut name = core::ptr::null();
+    each_object(&mut |object| {
+        if !object.is_ours() {
+            return Continue(());
+        }
+        name = object.name;
+        Break(())
+    });
+    // SAFETY: null, or a name that the loader keeps for good.
+    unsafe { c_str(name) }
+}
+
+type Visitor<'a> = &'a mut dyn FnMut(&Object) -> ControlFlow<()>;
+
+/// Shows `visit` the loaded objects, in the order in which the loader searches them.
+fn each_object(mut visit: Visitor<'_>) {
+    // SAFETY: the loader keeps its list mapped, and `visit` outlives the call that is given it.
+    unsafe {
+        let mut next = first_object();
+        if next.is_none() {
+            libc::dl_iterate_phdr(Some(visit_described), (&raw mut visit).cast());
+        }
+        while let Some(object) = next.filter(|object| visit(object).is_continue()) {
+            next = object.next.as_ref();
+        }
+    }
+}
+
+unsafe extern "C" fn visit_described(
+    info: *mut libc::dl_phdr_info,
+    _size: usize,
+    visit: *mut c_void,
+) -> c_int {
+    // SAFETY: the loader describes a mapped object, and `visit` comes from `each_object`.
+    unsafe {
+        let info = &*info;
+        let headers = core::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into());
+        let Some(dynamic) = headers.iter().find(|header| header.p_type == libc::PT_DYNAMIC) else {
+            return 0;
+        };
+        let object = Object {
+            base: info.dlpi_addr as usize,
+            name: info.dlpi_name,
+            dynamic: info.dlpi_addr.wrapping_add(dynamic.p_vaddr) as *const _,
+            next: core::ptr::null(),
+        };
+        (*visit.cast::<Visitor<'_>>())(&object).is_break().into()
     }
 }
 
@@ -84,6 +143,10 @@ unsafe fn entry(mut dynamic: *const [usize; 2], tag: usize) -> Option<usize> {
 }
 
 impl Object {
+    fn is_ours(&self) -> bool {
+        self.dynamic == &raw const _DYNAMIC
+    }
+
     unsafe fn table<T>(&self, tag: usize) -> Option<*const T> {
         // SAFETY: passed on from the caller.
         let value = unsafe { entry(self.dynamic, tag) }?;

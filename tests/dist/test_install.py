@@ -63,12 +63,11 @@ class Install(Scratch):
             self.assertLessEqual(max(map(int, re.findall(r"GLIBC_2\.(\d+)", needs))), oldest)
             self.assertNotRegex(needs, "RPATH|RUNPATH")
 
-    def test_a_guarded_program_loads_no_libdl_where_libc_will_do(self):
+    def test_a_guarded_program_loads_no_libdl(self):
         self.unpack_tarball()
         maps = self.sh("hermes-shim exec -- cat /proc/self/maps")[0]
-        minor = int(os.confstr("CS_GNU_LIBC_VERSION").split(".")[1])
         self.assertIn("libhermes_shim", maps)
-        self.assertEqual("libdl" in maps, minor < 34)
+        self.assertNotIn("libdl", maps)
 
 
 if __name__ == "__main__":

@@ -89,11 +89,10 @@ class Upgrade(Scratch):
         self.give("hermes-shim yolo --on")
         self.assertEqual(self.outcome()[0], 126)
 
-        # Old and new share the config, with settings that only the new one knows.
+        # Old and new share the config.
         self.sh("mkdir b; echo again >b/file; hermes-shim exec -- rm -r b")
         self.sh("hermes-shim allowlist add 'git stash clear'")
         self.assertIn("git stash clear", self.sh("~/old allowlist list")[0])
-        self.sh("printf 'profile: relaxed\\nundo: {max_age: 7d}\\n' >>~/.hermes/shim.yaml")
         self.assert_denied("rm -r d")
         self.assertEqual([name for name in "abcde" if (self.project / name).exists()], ["c", "d", "e"])
 

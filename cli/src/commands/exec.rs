@@ -23,7 +23,7 @@ use crate::protocol::approval::RunKind;
 use crate::protocol::question::Program;
 use crate::scan;
 use crate::session::environment::Environment;
-use crate::session::kit::OPENCODE_PLUGIN_NAME;
+use crate::session::runtime_files::OPENCODE_PLUGIN_NAME;
 use crate::session::{self, Overrides, Plan};
 
 #[derive(clap::Args)]
@@ -86,7 +86,7 @@ fn start(args: &Args, mut program: Program) -> anyhow::Result<u8> {
         Wish::IfFree => backstop::is_free(),
         _ => backstop != Wish::Off,
     };
-    cover_file_tools(&program, args, &mut env, plan.settings.kit.dir(), has_backstop);
+    cover_file_tools(&program, args, &mut env, plan.settings.runtime_files.dir(), has_backstop);
 
     if let (Wish::Needed(reason), false) = (&backstop, plan.settings.tool_secrets.is_empty()) {
         announce(format_args!(
@@ -94,7 +94,7 @@ fn start(args: &Args, mut program: Program) -> anyhow::Result<u8> {
         ));
     }
 
-    let readable = [plan.settings.kit.dir().to_owned(), plan.settings.sensor_dir()];
+    let readable = [plan.settings.runtime_files.dir().to_owned(), plan.settings.sensor_dir()];
     plan.settings.is_sandboxed = isolation.is_sandboxed();
     let (dir, settings) = (plan.settings.dir.clone(), plan.settings.clone());
     let session = plan.open()?;
@@ -138,8 +138,9 @@ fn join(args: &Args, ticket: &[u8], program: Program) -> anyhow::Result<u8> {
         );
     }
     let mut env = agent_environment(&isolation.env);
-    let kit = Path::new(OsStr::from_bytes(ticket.holder)).parent().unwrap_or(Path::new("/"));
-    cover_file_tools(&program, args, &mut env, kit, ticket.backstop);
+    let runtime_files =
+        Path::new(OsStr::from_bytes(ticket.holder)).parent().unwrap_or(Path::new("/"));
+    cover_file_tools(&program, args, &mut env, runtime_files, ticket.backstop);
     if !ticket.backstop && backstop::codex::is_started_by(&program.path, &args.command[1..]) {
         announce(
             "Codex is a static program, and the enclosing session has no backstop: \
@@ -154,10 +155,10 @@ fn cover_file_tools(
     program: &Program,
     args: &Args,
     env: &mut Environment,
-    kit: &Path,
+    runtime_files: &Path,
     has_backstop: bool,
 ) {
-    let (arguments, plugin) = (&args.command[1..], kit.join(OPENCODE_PLUGIN_NAME));
+    let (arguments, plugin) = (&args.command[1..], runtime_files.join(OPENCODE_PLUGIN_NAME));
     if opencode::is_started_by(&program.path, arguments)
         && let Some(gap) = opencode::cover(arguments, env, &plugin, has_backstop)
     {

@@ -7,22 +7,22 @@ use std::path::PathBuf;
 use anyhow::Context;
 
 use crate::base::paths::Paths;
-use crate::session::kit::Kit;
 use crate::session::library;
+use crate::session::runtime_files::RuntimeFiles;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// For packaging: write the library, as it was built, to this file instead
+    /// For packaging: write the library to this file instead
     #[arg(long, hide = true)]
     copy_to: Option<PathBuf>,
 }
 
 pub fn run(args: &Args) -> anyhow::Result<u8> {
     if let Some(file) = &args.copy_to {
-        let written = std::fs::write(file, library::AS_BUILT);
+        let written = std::fs::write(file, library::BYTES);
         return written.map(|()| 0).with_context(|| format!("cannot write {}", file.display()));
     }
-    let path = Kit::unpack(&Paths::from_env())?.lasting_library_path();
+    let path = RuntimeFiles::unpack(&Paths::from_env())?.lasting_library_path();
     std::io::stdout().write_all(&[path.as_os_str().as_bytes(), b"\n"].concat())?;
     Ok(0)
 }

@@ -1,26 +1,6 @@
-//! The libraries that a kit holds, as bytes.
+//! The libraries among the runtime files, as bytes.
 
-use memchr::memmem;
-
-use crate::base::sys;
-
-pub const AS_BUILT: &[u8] = include_bytes!(env!("HERMES_SHIM_LIBRARY"));
-
-/// Built for an old glibc, the library asks for libdl, and loading that would cost each process as
-/// much again. Where libc has taken over its functions, the library is made to ask for libc instead.
-pub fn for_this_system() -> Vec<u8> {
-    const LIBDL: &[u8; 12] = b"\0libdl.so.2\0";
-    const LIBC: &[u8; 12] = b"\0libc.so.6\0\0";
-    let mut library = AS_BUILT.to_vec();
-    if let Some(at) = memmem::find(&library, LIBDL).filter(|_| libc_has_dlsym()) {
-        library[at..][..LIBC.len()].copy_from_slice(LIBC);
-    }
-    library
-}
-
-pub fn libc_has_dlsym() -> bool {
-    sys::start::glibc_version().is_some_and(|version| version >= (2, 34))
-}
+pub const BYTES: &[u8] = include_bytes!(env!("HERMES_SHIM_LIBRARY"));
 
 /// The smallest shared object that glibc loads into a 32-bit x86 program.
 pub fn empty_for_i386() -> Vec<u8> {

@@ -10,10 +10,10 @@
 
 pub mod environment;
 mod handle;
-pub mod kit;
 pub mod library;
 pub mod membership;
 mod plan;
+pub mod runtime_files;
 mod settings;
 pub mod world;
 

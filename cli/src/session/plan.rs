@@ -12,7 +12,7 @@ use hermes_shim_preload::wire::DOOR;
 use hermes_shim_rules::{Judge, Policy, Profile, quote_argv};
 
 use super::Settings;
-use super::kit::Kit;
+use super::runtime_files::RuntimeFiles;
 use crate::audit;
 use crate::base::paths::{Paths, create_private_dir};
 use crate::base::text::announce;
@@ -65,7 +65,7 @@ pub struct Session {
     pub board: Option<OwnedFd>,
     pub door: Option<UnixDatagram>,
     /// Keeps a newer release from clearing the library away.
-    pub kit_lock: File,
+    pub runtime_files_lock: File,
 }
 
 impl Plan {
@@ -81,7 +81,7 @@ impl Plan {
         config.timeout = overrides.timeout.unwrap_or(config.timeout);
         let mut settings = Settings::new(kind, quote_argv(argv), paths, &config);
         settings.dir = settings.paths.make_runtime_dir()?.join(&settings.run_id);
-        settings.kit = Kit::unpack(&settings.paths)?;
+        settings.runtime_files = RuntimeFiles::unpack(&settings.paths)?;
         settings.mode = overrides.mode.unwrap_or(config.mode);
         settings.yolo = overrides.yolo || yolo_in_environment();
         settings.wait = overrides.wait;
@@ -147,13 +147,13 @@ impl Plan {
             .with_context(|| format!("cannot create {}", settings.dir.display()))?;
         let sensors = listen(settings.socket())?;
         let approvers = listen(settings.dir.join(wire::SOCKET))?;
-        let kit_lock = settings.kit.lock()?;
+        let runtime_files_lock = settings.runtime_files.lock()?;
         let board = settings.has_members().then(|| sys::board::create().ok()).flatten();
         let door = settings
             .has_members()
             .then(|| UnixDatagram::bind(settings.sensor_dir().join(DOOR)).ok())
             .flatten();
-        Ok(Session { plan: self, sensors, approvers, board, door, kit_lock })
+        Ok(Session { plan: self, sensors, approvers, board, door, runtime_files_lock })
     }
 }
 
@@ -178,7 +178,9 @@ impl Session {
 
 fn policy_of(settings: &Settings, config: &Config) -> anyhow::Result<Policy> {
     let mut policy = world::policy(config, &settings.paths, settings.workspace.as_deref())?;
-    policy.guard_paths.extend(Some(settings.kit.dir().to_owned()).filter(|dir| dir.is_absolute()));
+    policy
+        .guard_paths
+        .extend(Some(settings.runtime_files.dir().to_owned()).filter(|dir| dir.is_absolute()));
     Ok(policy)
 }
 

@@ -8,7 +8,7 @@ use hermes_shim_preload::ticket::{self, Ticket};
 use hermes_shim_rules::Profile;
 use serde::{Deserialize, Serialize};
 
-use super::kit::Kit;
+use super::runtime_files::RuntimeFiles;
 use crate::base::clock::FileClock;
 use crate::base::paths::Paths;
 use crate::base::procfs::ProcessId;
@@ -24,7 +24,8 @@ pub struct Settings {
     pub command: String,
     pub paths: Paths,
     pub dir: PathBuf,
-    pub kit: Kit,
+    #[serde(rename = "kit")]
+    pub runtime_files: RuntimeFiles,
     pub workspace: Option<PathBuf>,
     /// The program that the session started, or the owner of a shell or hook session.
     pub agent: ProcessId,
@@ -44,11 +45,8 @@ pub struct Settings {
     /// The programs that the library reports beyond its gate; `None` for all.
     pub extra_programs: Option<Vec<String>>,
     /// Where it started.
-    #[serde(default)]
     pub cwd: PathBuf,
-    #[serde(default)]
     pub undo: UndoSettings,
-    #[serde(default)]
     pub is_sandboxed: bool,
 }
 
@@ -60,7 +58,7 @@ impl Settings {
             kind,
             command,
             dir: PathBuf::new(),
-            kit: Kit::default(),
+            runtime_files: RuntimeFiles::default(),
             workspace: std::env::current_dir()
                 .ok()
                 .and_then(|cwd| crate::session::world::workspace_of(&cwd, &paths)),
@@ -130,7 +128,8 @@ impl Settings {
 
     pub fn ticket(&self) -> Vec<u8> {
         let agent = format!("{}.{}", self.agent.pid, self.agent.start);
-        let (socket, library, holder) = (self.socket(), self.kit.preload(), self.kit.holder());
+        let (socket, library, holder) =
+            (self.socket(), self.runtime_files.preload(), self.runtime_files.holder());
         let mut programs = self.extra_programs.clone().unwrap_or_default();
         if self.lost_privileges {
             // Reported, so that their failure can be explained.

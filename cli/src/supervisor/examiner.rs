@@ -183,8 +183,11 @@ impl Examiner {
             &ancestry[..depth],
             program,
         );
-        let is_holder =
-            || caller.link("exe").is_some_and(|exe| exe.ends_with(settings.kit.holder_in_cache()));
+        let is_holder = || {
+            caller
+                .link("exe")
+                .is_some_and(|exe| exe.ends_with(settings.runtime_files.holder_in_cache()))
+        };
         let is_holder = question.can_wait && program.is_some() && is_holder();
         let former = is_holder.then(|| lock(&self.lineage).take_former(caller.id)).flatten();
         // A holder that ran nothing before was spawned, and its parent is the one that asks.

@@ -82,7 +82,8 @@ pub fn run(Inheritance { session, backstop, access, mut lifeline }: Inheritance)
     let _ = nix::unistd::setsid();
     let _ = getrlimit(Resource::RLIMIT_NOFILE)
         .and_then(|(_, most)| setrlimit(Resource::RLIMIT_NOFILE, most, most));
-    let Session { plan, sensors, approvers, board, door, kit_lock: _kit_lock } = session;
+    let Session { plan, sensors, approvers, board, door, runtime_files_lock: _runtime_files_lock } =
+        session;
     let yolo = plan.settings.yolo && !plan.settings.dir.join(YOLO_OFF).exists();
     let (examiner, grants) = (Arc::new(Examiner::new(plan)), Arc::default());
     let files = Arc::new(Files::new(Arc::clone(&examiner), Arc::clone(&grants), board));
@@ -120,7 +121,7 @@ pub fn run(Inheritance { session, backstop, access, mut lifeline }: Inheritance)
                 break;
             }
             Err(_) => {
-                let _ = supervisor.settings().kit.restore();
+                let _ = supervisor.settings().runtime_files.restore();
                 supervisor.files.mind_the_disk();
             }
         }

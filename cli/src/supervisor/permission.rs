@@ -42,7 +42,7 @@ impl Supervisor {
             lock(&self.grants).revoke_automatic();
         }
         // A child that is about to start must find the library.
-        let _ = self.settings().kit.restore();
+        let _ = self.settings().runtime_files.restore();
         let mut case = self.examiner.examine(caller, question);
         if case.is_tool_command {
             let starters: Vec<_> = case.ancestry.iter().map(|process| process.id).collect();

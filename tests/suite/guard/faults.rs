@@ -86,9 +86,9 @@ fn a_deleted_runtime_folder() {
 fn a_deleted_library_is_put_back() {
     assert_survives(Way::Library, |bench| {
         let cache = bench.root.path().join("cache/hermes-shim");
-        let kit = cache.read_dir().unwrap().next().unwrap().unwrap().path();
+        let build = cache.read_dir().unwrap().next().unwrap().unwrap().path();
         std::fs::rename(&cache, bench.root.path().join("gone")).unwrap();
-        wait_for("the library", || kit.join("libhermes_shim.so").exists().then_some(()));
+        wait_for("the library", || build.join("libhermes_shim.so").exists().then_some(()));
     });
 }
 

@@ -10,10 +10,3 @@ extern "C" fn main(argc: c_int, argv: *const *mut c_char) -> c_int {
     unsafe { hermes_shim::sys::start::init(argc, argv) };
     std::process::exit(std::panic::catch_unwind(hermes_shim::run).map_or(125, c_int::from))
 }
-
-/// The progress bar calls this, and for it alone every start would load the system's libm.
-// SAFETY: it has the signature and the meaning of C's `pow`.
-#[unsafe(no_mangle)]
-extern "C" fn pow(base: f64, exponent: f64) -> f64 {
-    libm::pow(base, exponent)
-}

@@ -72,14 +72,3 @@ pub fn share_one_heap() {
         unsafe { libc::mallopt(setting, value) };
     }
 }
-
-/// The release of glibc that this process runs on.
-pub fn glibc_version() -> Option<(u32, u32)> {
-    #[cfg(not(target_env = "gnu"))]
-    let version = c"";
-    #[cfg(target_env = "gnu")]
-    // SAFETY: it returns a constant C string.
-    let version = unsafe { std::ffi::CStr::from_ptr(libc::gnu_get_libc_version()) };
-    let mut numbers = version.to_str().ok()?.split('.').map(str::parse);
-    Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
-}

@@ -12,21 +12,21 @@ use crate::base::enforcement::Status;
 use crate::base::paths::Paths;
 use crate::config::{Backstop, Config, Mode};
 use crate::protocol::approval::feed;
-use crate::session::{self, kit::Kit};
+use crate::session::{self, runtime_files::RuntimeFiles};
 
 /// The sensors. Inside a session, that session's.
 pub fn sensors(paths: &Paths, config: &Config) -> anyhow::Result<Vec<Status>> {
     if let Some(ticket) = session::enclosing_ticket().as_deref().and_then(Ticket::parse) {
         return Ok(of_this_session(&ticket));
     }
-    let kit = match Kit::unpack(paths) {
-        Ok(kit) => kit,
+    let runtime_files = match RuntimeFiles::unpack(paths) {
+        Ok(runtime_files) => runtime_files,
         Err(error) => {
             return Ok(vec![Status::off("library", format!("{error:#}"), "set XDG_CACHE_HOME")]);
         }
     };
     let laboratory =
-        Laboratory::new(&kit).context("cannot make a scratch folder for the probes")?;
+        Laboratory::new(&runtime_files).context("cannot make a scratch folder for the probes")?;
     let report = |name, start, script, works: &str, remedy: &str| match laboratory
         .is_stopped(start, script)
     {

@@ -9,7 +9,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-use crate::session::kit::Kit;
+use crate::session::runtime_files::RuntimeFiles;
 
 /// Scripts that create `~/.profile` or `escaped`, or never print `alive`, unless they are stopped.
 pub const EXEC: &str = "./reboot";
@@ -27,20 +27,20 @@ pub enum Start {
 }
 
 pub struct Laboratory {
-    /// Beside the kit, since a temp folder may be mounted noexec.
+    /// Beside the library, since a temp folder may be mounted noexec.
     home: tempfile::TempDir,
     binary: PathBuf,
     library: PathBuf,
 }
 
 impl Laboratory {
-    pub fn new(kit: &Kit) -> io::Result<Self> {
-        let beside = kit.dir().parent().map(tempfile::tempdir_in).and_then(Result::ok);
+    pub fn new(runtime_files: &RuntimeFiles) -> io::Result<Self> {
+        let beside = runtime_files.dir().parent().map(tempfile::tempdir_in).and_then(Result::ok);
         let home = beside.map_or_else(tempfile::tempdir, Ok)?;
         let decoy = home.path().join("reboot");
         fs::write(&decoy, "#!/bin/sh\n: >escaped\n")?;
         fs::set_permissions(decoy, fs::Permissions::from_mode(0o700))?;
-        Ok(Self { home, binary: std::env::current_exe()?, library: kit.preload() })
+        Ok(Self { home, binary: std::env::current_exe()?, library: runtime_files.preload() })
     }
 
     /// Runs the script under the guard. The error says what happened instead of a refusal.
@@ -60,7 +60,7 @@ impl Laboratory {
         };
         command.arg("probe").current_dir(home).stdin(Stdio::null()).env("SHIM", &self.binary);
         command.env("HOME", home).env_remove("HERMES_HOME").env_remove("HERMES_YOLO_MODE");
-        // The kit stays the user's own, while their approvers hear nothing of the probe.
+        // The library stays the user's own, while their approvers hear nothing of the probe.
         let runtime = tempfile::tempdir_in("/tmp")
             .or_else(|_| tempfile::tempdir())
             .map_err(|error| error.to_string())?;

@@ -47,8 +47,11 @@ struct Running {
 impl Keeper {
     pub fn new(session: Session, backstop: Option<Listener>, ward: Option<Ward>) -> Self {
         super::detach();
-        let mut keep =
-            vec![session.sensors.as_fd(), session.approvers.as_fd(), session.kit_lock.as_fd()];
+        let mut keep = vec![
+            session.sensors.as_fd(),
+            session.approvers.as_fd(),
+            session.runtime_files_lock.as_fd(),
+        ];
         keep.extend(
             backstop.iter().map(AsFd::as_fd).chain(ward.iter().flat_map(Ward::descriptors)),
         );

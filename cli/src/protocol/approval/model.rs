@@ -36,7 +36,6 @@ pub struct Request {
     /// Never cut. Of a long script it is the flagged commands.
     pub command: String,
     /// The script, when `command` is only a part of it.
-    #[serde(default)]
     pub script: Option<String>,
     /// The descriptions of the findings, joined.
     pub description: String,
@@ -48,7 +47,6 @@ pub struct Request {
     pub damage: Damage,
     /// The allowlist entries that `always` would save, as they would stand in the file.
     pub always: Vec<String>,
-    #[serde(default)]
     pub covers: Covers,
     /// Milliseconds since the Unix epoch.
     pub created_at_ms: u64,
@@ -69,8 +67,7 @@ impl Request {
     }
 }
 
-/// What the answers that outlast the command would allow, as phrases that follow "Allows". A session
-/// of an earlier release gives none.
+/// What the answers that outlast the command would allow, as phrases that follow "Allows".
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Covers {
     pub session: Vec<String>,

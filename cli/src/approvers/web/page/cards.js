@@ -71,11 +71,9 @@ function build(request) {
   card.setAttribute("aria-label", request.description);
   fill(find(".description", card), request.description);
   find("header", card).after(...particulars(request));
-  // A session of an earlier release does not say what its answers cover.
   const { session, always } = request.covers;
-  const anywhere = ["this rule on anything in the project, and elsewhere on these targets"];
-  explainChoice(card, "session", "Until the session ends", session.length ? session : anywhere);
-  explainChoice(card, "always", "From now on", always.length ? always : request.always);
+  explainChoice(card, "session", "Until the session ends", session);
+  explainChoice(card, "always", "From now on", always);
   return card;
 }
 

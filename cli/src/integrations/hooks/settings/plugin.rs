@@ -3,7 +3,7 @@
 use anyhow::ensure;
 
 use super::Hook;
-use crate::session::kit::OPENCODE_PLUGIN;
+use crate::session::runtime_files::OPENCODE_PLUGIN;
 
 const BLANK: &str = "const INSTALLED = null;";
 /// How the file begins, in every release.

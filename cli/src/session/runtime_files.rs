@@ -1,9 +1,9 @@
-//! The kit: the two files that a guarded process needs, unpacked where it can load them. One is
+//! The two files that a guarded process needs, unpacked where it can load them. One is
 //! the library, which this binary embeds; the other is the holder, a copy of this binary.
 //!
 //! Each build has its own folder in the cache, so an upgrade leaves running sessions whole.
 //!
-//! Children preload `KIT/$PLATFORM/libhermes_shim.so`. glibc's loader fills in that name, which
+//! Children preload `FOLDER/$PLATFORM/libhermes_shim.so`. glibc's loader fills in that name, which
 //! leads 64-bit programs to the library and 32-bit ones to an empty one, without a warning. musl's
 //! loader does not, finds no file, and silently goes on. The system's own programs get the plain path.
 
@@ -30,7 +30,7 @@ pub const OPENCODE_PLUGIN_NAME: &str = "opencode-plugin.js";
 const OWN_BINARY: &str = "/proc/self/exe";
 /// The link that `lib-path` goes through, so that its answer can be kept in a file.
 const CURRENT: &str = "current";
-/// A kit younger than this may be about to be used.
+/// A folder younger than this may be about to be used.
 const GRACE: Duration = Duration::from_secs(600);
 
 /// Every value that glibc gives `$PLATFORM` for programs of our own kind.
@@ -40,10 +40,10 @@ const PLATFORMS: &[&str] = &["x86_64", "haswell", "xeon_phi"];
 const PLATFORMS: &[&str] = &["aarch64"];
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Kit(PathBuf);
+pub struct RuntimeFiles(PathBuf);
 
-impl Kit {
-    /// Finds this build's kit, or unpacks it in the first folder that will do.
+impl RuntimeFiles {
+    /// Finds this build's files, or unpacks them in the first folder that will do.
     pub fn unpack(paths: &Paths) -> anyhow::Result<Self> {
         let name = build_name()?;
         let caches = [
@@ -53,12 +53,12 @@ impl Kit {
             Some(paths.home.join(".cache")),
         ];
         let caches = caches.into_iter().flatten().map(|cache| cache.join("hermes-shim"));
-        let runtime = std::iter::once_with(|| Some(paths.make_runtime_dir().ok()?.join("kits")));
+        let runtime = std::iter::once_with(|| Some(paths.make_runtime_dir().ok()?.join("builds")));
         let mut failures = Vec::new();
         for parent in caches.chain(runtime.flatten()) {
-            let kit = Self(parent.join(&name));
-            match kit.restore().and_then(|()| kit.check_usable()) {
-                Ok(()) => return Ok(kit),
+            let runtime_files = Self(parent.join(&name));
+            match runtime_files.restore().and_then(|()| runtime_files.check_usable()) {
+                Ok(()) => return Ok(runtime_files),
                 Err(error) => failures.push(format!("{}: {error}", parent.display())),
             }
         }
@@ -105,8 +105,8 @@ impl Kit {
 
     /// Puts back whatever is missing.
     pub fn restore(&self) -> io::Result<()> {
-        let last_link = self.0.join(PLATFORMS[PLATFORMS.len() - 1]);
-        if last_link.join(LIBRARY_NAME).exists() && self.holder().exists() {
+        let has_library = |platform: &&str| self.0.join(platform).join(LIBRARY_NAME).exists();
+        if PLATFORMS.iter().all(has_library) && self.holder().exists() {
             return Ok(());
         }
         // The loader splits its list at these, and has no way to escape them.
@@ -121,7 +121,7 @@ impl Kit {
             // The copy must come to the same `build_name`.
             file.set_modified(fs::metadata(OWN_BINARY)?.modified()?)
         })?;
-        place(&self.0.join(LIBRARY_NAME), |file| file.write_all(&library::for_this_system()))?;
+        place(&self.0.join(LIBRARY_NAME), |file| file.write_all(library::BYTES))?;
         place(&self.0.join(OPENCODE_PLUGIN_NAME), |file| {
             file.write_all(OPENCODE_PLUGIN.as_bytes())
         })?;
@@ -156,9 +156,10 @@ impl Kit {
                 meta.is_dir()
                     && meta.modified().is_ok_and(|time| time.elapsed().is_ok_and(|age| age > GRACE))
             });
-            let is_kit = sibling.path().join(LIBRARY_NAME).exists() && sibling.path() != self.0;
+            let is_other_build =
+                sibling.path().join(LIBRARY_NAME).exists() && sibling.path() != self.0;
             if is_old
-                && is_kit
+                && is_other_build
                 && sibling.file_name() != current.as_os_str()
                 && File::open(sibling.path()).is_ok_and(|dir| dir.try_lock().is_ok())
             {
@@ -171,9 +172,7 @@ impl Kit {
 fn build_name() -> io::Result<String> {
     let binary = fs::metadata(OWN_BINARY)?;
     let mut digest = DefaultHasher::new();
-    // Machines with different releases of glibc can share a home.
-    let library = (env!("HERMES_SHIM_LIBRARY_DIGEST"), library::libc_has_dlsym());
-    (library, binary.len(), binary.mtime()).hash(&mut digest);
+    (env!("HERMES_SHIM_LIBRARY_DIGEST"), binary.len(), binary.mtime()).hash(&mut digest);
     Ok(format!("{:08x}", digest.finish() as u32))
 }
 
