@@ -1,4 +1,5 @@
-SCRIPTS = .ci/run cli/packaging/dist cli/packaging/old-cc tests/demo tests/agents/run tests/fuzz/run
+SCRIPTS = .ci/run cli/packaging/dist cli/packaging/old-cc tests/demo tests/agents/run tests/fuzz/run \
+	tests/fixtures/as_user.sh tests/vm/system
 AGENTS ?= $(TARGET_DIR)/agents
 
 .PHONY: build demo test lint audit bench stress test-agents

@@ -19,6 +19,7 @@ mod judge;
 pub mod net;
 mod pack;
 mod paths;
+pub mod privileged;
 mod programs;
 mod secrets;
 pub mod shell;

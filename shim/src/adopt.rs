@@ -8,7 +8,7 @@ use crate::strings::{Strings, is_absolute, split_path};
 use crate::sys::{self, Errno, Fd};
 use crate::ticket::{self, Ticket};
 use crate::wire::{ADOPT_COMMAND, reply};
-use crate::{environment, program, symbols};
+use crate::{backstop, channel, environment, program, symbols};
 
 const PATH_MAX: usize = libc::PATH_MAX as usize;
 
@@ -58,11 +58,41 @@ fn ask_binary(library: &[u8], answer: &mut Text<'_>) -> sys::Result<()> {
             .map_or(127, |()| 0)
     })?;
     drop(theirs);
+    let mut first = [0];
+    if let Err(error) = ours.read_exact(&mut first) {
+        child.wait();
+        return Err(error);
+    }
+    if first == [reply::INSTALL] {
+        // Under a filter that nobody serves, the program could neither write nor start another.
+        if install_backstop(&ours).and_then(|()| ours.read_exact(&mut first)).is_err() {
+            sys::say(&[b"hermes-shim: the session did not start.\n"]);
+            first = [reply::FAILED];
+        }
+    }
+    answer.push(&first)?;
     let mut more = true;
     while more && answer.append(|room| ours.read(room).inspect(|&count| more = count > 0)).is_ok() {
     }
     child.wait();
     Ok(())
+}
+
+/// A process can only put a filter on itself, so the binary sends it here.
+fn install_backstop(binary: &Fd) -> sys::Result<()> {
+    let mut head = [0; 3];
+    binary.read_exact(&mut head)?;
+    let [sets_no_new_privs, size @ ..] = head;
+    let size = usize::from(u16::from_le_bytes(size));
+    with_text(size, |filter| {
+        filter.append(|room| {
+            binary.read_exact(room.get_mut(..size).ok_or(Errno(libc::ERANGE))?).map(|()| size)
+        })?;
+        match backstop::install_filter(filter.as_bytes(), sets_no_new_privs == 1) {
+            Ok(listener) => channel::send_descriptor(binary, 0, Some(&Fd(listener))),
+            Err(Errno(number)) => channel::send_descriptor(binary, number as u8, None),
+        }
+    })
 }
 
 /// Without `LD_PRELOAD`, or the binary would try to start a session for itself.

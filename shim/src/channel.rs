@@ -68,6 +68,20 @@ fn knock(path: &[u8]) -> sys::Result<Fd> {
         .map(|_| ours)
 }
 
+/// Sends one byte, and a descriptor with it.
+pub fn send_descriptor(socket: &Fd, byte: u8, fd: Option<&Fd>) -> sys::Result<()> {
+    let mut bytes = [byte];
+    let mut vector = vector_over(&mut bytes);
+    let mut rights = Rights::new(fd.map_or(-1, |fd| fd.0));
+    let mut message = message_with(&mut vector, &mut rights);
+    if fd.is_none() {
+        message.msg_controllen = 0;
+    }
+    let args = [socket.0 as usize, &raw const message as usize, libc::MSG_NOSIGNAL as usize];
+    // SAFETY: the kernel only reads the message, whose parts outlive the call.
+    sys::retry(|| unsafe { sys::call(libc::SYS_sendmsg, args) }).map(drop)
+}
+
 /// The number and the board that a joining process gets ahead of its verdict.
 pub fn receive_welcome(socket: &Fd) -> sys::Result<(u32, Option<Fd>)> {
     socket.wait(libc::POLLIN, wire::FIRST_BYTE_MS)?;

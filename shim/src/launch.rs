@@ -14,8 +14,8 @@ use crate::program::{self, PATH_ROOM, Screening};
 use crate::session::{self, Session};
 use crate::strings::{Strings, base_name, is_absolute};
 use crate::sys::{self, Errno};
-use crate::wire::{Header, Kind, flag, reply};
-use crate::{environment, files, helper, plain_shell, ticket};
+use crate::wire::{FIRST_BYTE_MS, Header, Kind, flag, reply};
+use crate::{backstop, environment, files, helper, plain_shell, ticket};
 
 /// How long the caller may stand still for the supervisor's answer.
 const MOMENT_MS: i32 = 200;
@@ -57,6 +57,9 @@ pub fn guard(session: &Session, launch: Launch<'_>, start: Starter<'_>) -> sys::
     let Launch { path, envp, .. } = launch;
     if session::root_changed() && !holder_exists(session) {
         return leave_sight(session, envp, start);
+    }
+    if !launch.spawns {
+        backstop::admit_tracer(&session.ticket);
     }
     let mut run =
         |what, child| environment::with_guard(session, envp, child, &mut |envp| start(what, envp));
@@ -101,14 +104,22 @@ fn clear(session: &Session, launch: Launch<'_>) -> sys::Result<Option<Child<'sta
     let room = PATH_ROOM.max(folder[0].len() + 1 + path.count_bytes());
     with_text(room, |real| {
         real.extend(&[folder[0], folder[1], path.to_bytes()])?;
-        let allowed = match program::screen(&session.ticket, real, argv) {
-            Screening::Missing | Screening::Cleared => true,
-            Screening::Flagged => {
-                plain_shell::is_cleared(&session.ticket, real.as_bytes(), argv)
-                    || ask(session, launch, real) == Ok(reply::ALLOW)
-            }
+        let screening = program::screen(&session.ticket, real, argv);
+        // The supervisor puts it back before it answers.
+        let has_lost_library =
+            !matches!(screening, Screening::Missing) && session.has_lost_library();
+        let patience = if has_lost_library { FIRST_BYTE_MS } else { MOMENT_MS };
+        let needs_privileges =
+            || session.ticket.lost_privileges && backstop::privilege_of(real.as_c_str()).is_some();
+        let is_cleared = match screening {
+            Screening::Missing => true,
+            Screening::Cleared => !needs_privileges(),
+            Screening::Flagged => plain_shell::is_cleared(&session.ticket, real.as_bytes(), argv),
             Screening::Unknown => false,
         };
+        let must_ask = has_lost_library || !is_cleared && !matches!(screening, Screening::Unknown);
+        let answer = must_ask.then(|| ask(session, launch, real, patience));
+        let allowed = is_cleared || answer == Some(Ok(reply::ALLOW));
         if !allowed {
             // The holder could report this only as an exit status, and a PATH search would stop.
             with_joined(&[folder[0], folder[1], path.to_bytes()], sys::check_executable)??;
@@ -121,7 +132,12 @@ fn clear(session: &Session, launch: Launch<'_>) -> sys::Result<Option<Child<'sta
     })
 }
 
-fn ask(session: &Session, launch: Launch<'_>, real: &Text<'_>) -> sys::Result<u8> {
+fn ask(
+    session: &Session,
+    launch: Launch<'_>,
+    real: &Text<'_>,
+    patience_ms: i32,
+) -> sys::Result<u8> {
     let socket = channel::connect(session.ticket.socket)?;
     with_text(PATH_ROOM, |cwd| {
         match launch.dir {
@@ -142,6 +158,6 @@ fn ask(session: &Session, launch: Launch<'_>, real: &Text<'_>) -> sys::Result<u8
             paths: &[cwd.as_c_str(), launch.path, real.as_c_str()],
             lists: &[launch.argv, launch.envp],
         };
-        channel::ask(&socket, question, MOMENT_MS)
+        channel::ask(&socket, question, patience_ms)
     })
 }

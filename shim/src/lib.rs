@@ -11,6 +11,7 @@
 #![cfg_attr(not(preloaded), allow(dead_code))]
 #![cfg_attr(not(test), deny(clippy::indexing_slicing, clippy::unwrap_used, clippy::panic))]
 
+pub mod backstop;
 pub mod board;
 pub mod change;
 pub mod ticket;

@@ -7,7 +7,7 @@ use core::sync::atomic::{AtomicBool, AtomicU8};
 
 use crate::strings::{Strings, c_str, value_of};
 use crate::ticket::{self, Ticket};
-use crate::{adopt, next, plain_shell, sys};
+use crate::{adopt, backstop, next, plain_shell, sys};
 
 pub struct Session {
     pub ticket: Ticket<'static>,
@@ -38,7 +38,11 @@ static ROOT_CHANGED: AtomicBool = AtomicBool::new(false);
 static ON_LOAD: extern "C" fn(c_int, Strings<'_>) = {
     // Only glibc passes the arguments.
     extern "C" fn on_load(_: c_int, argv: Strings<'_>) {
-        get();
+        let Some(session) = get() else { return };
+        backstop::admit_tracer(&session.ticket);
+        if session.ticket.lost_privileges && next::is_glibc() {
+            backstop::hand_over_if_setuid(session, argv);
+        }
         if plain_shell::is_known_name(sys::program_name()) && next::is_glibc() {
             plain_shell::mark_self(argv);
         }
@@ -106,6 +110,13 @@ impl Session {
 
     pub fn with_holder(&self, work: &mut dyn FnMut(&CStr) -> sys::Result<()>) -> sys::Result<()> {
         crate::buffer::with_joined(&[self.ticket.holder], work)?
+    }
+
+    /// Whether somebody has deleted the library, so that the next program would start without it.
+    pub fn has_lost_library(&self) -> bool {
+        let look = |path: &CStr| sys::status(libc::AT_FDCWD, path.as_ptr() as usize, 0).map(drop);
+        crate::buffer::with_joined(&self.ticket.preload(true), look).flatten()
+            == Err(sys::Errno(libc::ENOENT))
     }
 
     /// Whether a call that we do not mark will be judged all the same.

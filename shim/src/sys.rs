@@ -72,6 +72,16 @@ impl Fd {
         retry(|| unsafe { call(libc::SYS_read, args) })
     }
 
+    pub fn read_exact(&self, mut into: &mut [u8]) -> Result<()> {
+        while !into.is_empty() {
+            match self.read(into)? {
+                0 => return Err(Errno(libc::ECONNRESET)),
+                count => into = into.get_mut(count..).unwrap_or_default(),
+            }
+        }
+        Ok(())
+    }
+
     /// Waits until the descriptor is ready for `events`.
     pub fn wait(&self, events: i16, milliseconds: i32) -> Result<()> {
         let mut poll = libc::pollfd { fd: self.0, events, revents: 0 };
@@ -176,6 +186,11 @@ pub fn program_name() -> &'static [u8] {
 pub fn user() -> u32 {
     // SAFETY: takes no pointer.
     unsafe { call(libc::SYS_geteuid, []) }.unwrap_or(0) as u32
+}
+
+pub fn group() -> u32 {
+    // SAFETY: takes no pointer.
+    unsafe { call(libc::SYS_getegid, []) }.unwrap_or(0) as u32
 }
 
 fn monotonic_time() -> libc::timespec {

@@ -25,7 +25,10 @@ pub struct Ticket<'a> {
     pub everything: bool,
     /// The session has a seccomp filter, which skips the calls that carry [`crate::wire::CLEARED`].
     pub backstop: bool,
-    /// Identifies the agent's process, for a judge that cannot reach the supervisor.
+    /// The backstop has set `no_new_privs`, so a program that needs privileges goes to the holder.
+    pub lost_privileges: bool,
+    /// `PID.START` of the agent's process, for a judge that cannot reach the supervisor. Then
+    /// perhaps `.PID` of the [tracer](Self::tracer).
     pub agent: &'a [u8],
     pub socket: &'a [u8],
     /// Our entry in `LD_PRELOAD`.
@@ -49,6 +52,7 @@ impl<'a> Ticket<'a> {
             strict: has(b"s"),
             everything: has(b"e"),
             backstop: has(b"b"),
+            lost_privileges: has(b"p"),
             agent: field()?,
             socket: field()?,
             library: field()?,
@@ -58,15 +62,33 @@ impl<'a> Ticket<'a> {
     }
 
     /// The ticket's text, in pieces to be joined. No field but the last may hold a colon.
-    pub fn pieces(&self) -> [&'a [u8]; 14] {
+    pub fn pieces(&self) -> [&'a [u8]; 15] {
         let flag = |set: bool, letter: &'static [u8]| if set { letter } else { &[] };
-        let (strict, everything) = (flag(self.strict, b"s"), flag(self.everything, b"e"));
-        let (backstop, colon): (_, &[u8]) = (flag(self.backstop, b"b"), b":");
-        let Self { agent, socket, library, holder, programs, .. } = *self;
         [
-            b"1:", strict, everything, backstop, colon, agent, colon, socket, colon, library,
-            colon, holder, colon, programs,
+            b"1:",
+            flag(self.strict, b"s"),
+            flag(self.everything, b"e"),
+            flag(self.backstop, b"b"),
+            flag(self.lost_privileges, b"p"),
+            b":",
+            self.agent,
+            b":",
+            self.socket,
+            b":",
+            self.library,
+            b":",
+            self.holder,
+            b":",
+            self.programs,
         ]
+    }
+
+    /// The process that each member must allow to read its memory, as Yama would not.
+    pub fn tracer(&self) -> Option<usize> {
+        let digits = self.agent.split(|&byte| byte == b'.').nth(2)?;
+        digits.iter().try_fold(0_usize, |number, &digit| {
+            number.checked_mul(10)?.checked_add(char::from(digit).to_digit(10)? as usize)
+        })
     }
 
     /// Our entry in `LD_PRELOAD`, in two pieces. Filling in [`PLATFORM`] makes each exec 3% slower, so
@@ -110,7 +132,8 @@ mod tests {
         let ticket = Ticket {
             strict: true,
             backstop: true,
-            agent: b"7.12",
+            lost_privileges: true,
+            agent: b"7.12.34",
             socket: b"/run/s",
             library: b"/l\xff",
             holder: b"/h",
@@ -118,6 +141,7 @@ mod tests {
             ..Ticket::default()
         };
         assert_eq!(Ticket::parse(&ticket.pieces().concat()), Some(ticket));
+        assert_eq!(ticket.tracer(), Some(34));
     }
 
     #[test]

@@ -1,10 +1,17 @@
 //! The calls that the backstop watches, and the BPF program that picks them out.
+//!
+//! To watch another call, add it to [`Watched`] and [`CALLS`]. It is then reported unless the library
+//! has marked it; [`conditions`] can let more of it pass.
 
 use hermes_shim_preload::change::{self, CHANGING_FLAGS, COLUMNS, Call, NO_CALL};
 use hermes_shim_preload::wire::{CLEARED, HARMLESS_SIGNALS, PROBE, PROBE_ERRNO};
 use libc::{
-    BPF_ABS, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_JSET, BPF_K, BPF_LD, BPF_RET, BPF_W, sock_filter,
+    BPF_ABS, BPF_JA, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_JSET, BPF_K, BPF_LD, BPF_RET, BPF_W,
+    sock_filter,
 };
+
+/// An option of `prctl` that the kernel does not have: it asks to start a program outside the filter.
+pub const START_OUTSIDE: u32 = 0x6873_6f75;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Watched {
@@ -17,46 +24,42 @@ pub enum Watched {
     SignalThread,
     SignalPidfd,
     File(Call),
+    /// Only with [`START_OUTSIDE`], or an option by which a process confines itself.
+    Prctl,
+    Seccomp,
+    LandlockRestrict,
 }
+
+/// Each call's numbers on x86-64, i386, AArch64 and Arm. Those for files are in [`change::CALLS`].
+const CALLS: &[(Watched, [u16; 4])] = &[
+    (Watched::Execve, [59, 11, 221, 11]),
+    (Watched::Execveat, [322, 358, 281, 387]),
+    (Watched::Kill, [62, 37, 129, 37]),
+    (Watched::SignalTask, [200, 238, 130, 238]),
+    (Watched::SignalTask, [129, 178, 138, 178]),
+    (Watched::SignalThread, [234, 270, 131, 268]),
+    (Watched::SignalThread, [297, 335, 240, 363]),
+    (Watched::SignalPidfd, [424; 4]),
+    (Watched::Prctl, [157, 172, 167, 172]),
+    (Watched::Seccomp, [317, 354, 277, 383]),
+    (Watched::LandlockRestrict, [446; 4]),
+];
 
 /// One way of making system calls.
 pub struct Abi {
     pub audit_arch: u32,
     pub pointer_size: usize,
-    /// The numbers of the calls in [`CALLS`].
-    numbers: [u32; 8],
 }
-
-const CALLS: [Watched; 8] = {
-    use Watched::*;
-    [Execve, Execveat, Kill, SignalTask, SignalTask, SignalThread, SignalThread, SignalPidfd]
-};
 
 #[cfg(target_arch = "x86_64")]
 const ABIS: [Abi; 2] = [
-    Abi {
-        audit_arch: 0xc000_003e,
-        pointer_size: 8,
-        numbers: [59, 322, 62, 200, 129, 234, 297, 424],
-    },
-    Abi {
-        audit_arch: 0x4000_0003,
-        pointer_size: 4,
-        numbers: [11, 358, 37, 238, 178, 270, 335, 424],
-    },
+    Abi { audit_arch: 0xc000_003e, pointer_size: 8 },
+    Abi { audit_arch: 0x4000_0003, pointer_size: 4 },
 ];
 #[cfg(target_arch = "aarch64")]
 const ABIS: [Abi; 2] = [
-    Abi {
-        audit_arch: 0xc000_00b7,
-        pointer_size: 8,
-        numbers: [221, 281, 129, 130, 138, 131, 240, 424],
-    },
-    Abi {
-        audit_arch: 0x4000_0028,
-        pointer_size: 4,
-        numbers: [11, 387, 37, 238, 178, 268, 363, 424],
-    },
+    Abi { audit_arch: 0xc000_00b7, pointer_size: 8 },
+    Abi { audit_arch: 0x4000_0028, pointer_size: 4 },
 ];
 
 /// x32 programs make x86-64 calls with this bit set.
@@ -69,14 +72,22 @@ const fn argument(index: usize) -> u32 {
     16 + 8 * index as u32
 }
 
+const ALLOW: sock_filter = finish(libc::SECCOMP_RET_ALLOW);
+const REPORT: sock_filter = finish(libc::SECCOMP_RET_USER_NOTIF);
+
 impl Watched {
     /// Which argument is the signal.
     pub fn signal_argument(self) -> Option<usize> {
         match self {
-            Self::Execve | Self::Execveat | Self::File(_) => None,
             Self::SignalThread => Some(2),
             Self::Kill | Self::SignalTask | Self::SignalPidfd => Some(1),
+            _ => None,
         }
+    }
+
+    /// Whether it is watched only to know who may have a program started outside the filter.
+    pub fn is_about_confinement(self) -> bool {
+        matches!(self, Self::Prctl | Self::Seccomp | Self::LandlockRestrict)
     }
 }
 
@@ -87,10 +98,11 @@ impl Abi {
 
     fn calls(&self) -> impl Iterator<Item = (u32, Watched)> {
         let column = COLUMNS[usize::from(self.pointer_size == 4)];
-        let files = change::CALLS.iter().filter(move |(_, numbers)| numbers[column] != NO_CALL);
+        let files = change::CALLS.iter().map(|&(call, numbers)| (Watched::File(call), numbers));
         files
-            .map(move |(call, numbers)| (numbers[column].into(), Watched::File(*call)))
-            .chain(self.numbers.into_iter().zip(CALLS))
+            .chain(CALLS.iter().copied())
+            .filter(move |(_, numbers)| numbers[column] != NO_CALL)
+            .map(move |(call, numbers)| (numbers[column].into(), call))
     }
 }
 
@@ -100,54 +112,79 @@ pub fn identify(arch: u32, number: u32) -> Option<(&'static Abi, Watched)> {
 }
 
 /// Other calls are allowed by their number alone, which lets the kernel skip the filter for them.
-pub fn program() -> Vec<sock_filter> {
-    let for_abi = |abi: &Abi| {
-        let refuse = finish(libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32);
-        let mut code = vec![load(NUMBER), jump(BPF_JGE, X32, 1), refuse];
-        // The kernel's time to install a filter goes by its length, so most calls share one ending.
-        let is_plain = |call: Watched| {
-            call.signal_argument().is_none()
-                && !matches!(call, Watched::File(call) if call.flags_argument().is_some())
-        };
-        let (plain, others): (Vec<_>, Vec<_>) = abi.calls().partition(|&(_, call)| is_plain(call));
-        for (number, call) in others {
-            code.extend(when_equal(number, for_call(call)));
-        }
-        for (index, &(number, _)) in plain.iter().enumerate() {
-            code.push(sock_filter { jt: (plain.len() - index) as u8, ..jump(BPF_JEQ, number, 0) });
-        }
-        code.push(finish(libc::SECCOMP_RET_ALLOW));
-        code.extend(for_call(Watched::Execve));
-        when_equal(abi.audit_arch, code)
-    };
-    let by_abi = ABIS.iter().flat_map(for_abi);
-    [load(ARCH)].into_iter().chain(by_abi).chain([finish(libc::SECCOMP_RET_ALLOW)]).collect()
+pub fn program(watches_confinement: bool) -> Vec<u8> {
+    let mut code = vec![load(ARCH)];
+    for abi in &ABIS {
+        let block = for_abi(abi, watches_confinement);
+        // A conditional jump reaches only 255 instructions.
+        code.push(jump_if(BPF_JEQ, abi.audit_arch, 1));
+        code.push(instruction(BPF_JMP | BPF_JA, block.len() as u32));
+        code.extend(block);
+    }
+    code.push(ALLOW);
+    encode(&code)
 }
 
-fn for_call(call: Watched) -> Vec<sock_filter> {
-    let allow = finish(libc::SECCOMP_RET_ALLOW);
-    let mut code = Vec::new();
-    if let Watched::File(call) = call
-        && let Some(index) = call.flags_argument()
-    {
-        code.extend([
-            load(argument(index)),
-            sock_filter { jt: 1, ..jump(BPF_JSET, CHANGING_FLAGS as u32, 0) },
-            allow,
-        ]);
+pub fn allow_all() -> Vec<u8> {
+    encode(&[ALLOW])
+}
+
+fn for_abi(abi: &Abi, watches_confinement: bool) -> Vec<sock_filter> {
+    let refuse = finish(libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32);
+    let mut code = vec![load(NUMBER), jump_unless(BPF_JGE, X32, 1), refuse];
+    // The kernel's time to install a filter goes by its length, so most calls share one ending.
+    let mut plain = Vec::new();
+    for (number, call) in abi.calls() {
+        if call.is_about_confinement() && !watches_confinement {
+            continue;
+        }
+        let mut block = conditions(call);
+        if block.is_empty() {
+            plain.push(number);
+            continue;
+        }
+        if !call.is_about_confinement() {
+            block.extend(report_unless_cleared());
+        }
+        code.extend(when_equal(number, block));
     }
-    code.extend(when_marked(CLEARED, allow));
-    if call == Watched::Kill {
-        code.extend(when_marked(PROBE, finish(libc::SECCOMP_RET_ERRNO | PROBE_ERRNO as u32)));
+    code.extend(when_any(&plain, report_unless_cleared()));
+    code.push(ALLOW);
+    code
+}
+
+/// What settles a call before the library's mark is looked at. No mark hides a call that confines.
+fn conditions(call: Watched) -> Vec<sock_filter> {
+    let mut code = Vec::new();
+    match call {
+        Watched::File(call) => {
+            if let Some(index) = call.flags_argument() {
+                let changes = jump_if(BPF_JSET, CHANGING_FLAGS as u32, 1);
+                code.extend([load(argument(index)), changes, ALLOW]);
+            }
+        }
+        Watched::Kill => {
+            code.extend(when_marked(PROBE, finish(libc::SECCOMP_RET_ERRNO | PROBE_ERRNO as u32)));
+        }
+        Watched::Prctl => {
+            let options =
+                [libc::PR_SET_NO_NEW_PRIVS as u32, libc::PR_SET_SECCOMP as u32, START_OUTSIDE];
+            code.push(load(argument(0)));
+            code.extend(when_any(&options, vec![REPORT]));
+            code.push(ALLOW);
+        }
+        Watched::Seccomp | Watched::LandlockRestrict => code.push(REPORT),
+        _ => {}
     }
     if let Some(index) = call.signal_argument() {
         code.push(load(argument(index)));
-        code.extend(
-            HARMLESS_SIGNALS.iter().flat_map(|&signal| when_equal(signal as u32, vec![allow])),
-        );
+        code.extend(when_any(&HARMLESS_SIGNALS.map(|signal| signal as u32), vec![ALLOW]));
     }
-    code.push(finish(libc::SECCOMP_RET_USER_NOTIF));
     code
+}
+
+fn report_unless_cleared() -> Vec<sock_filter> {
+    [when_marked(CLEARED, ALLOW), vec![REPORT]].concat()
 }
 
 fn when_marked(mark: u64, result: sock_filter) -> Vec<sock_filter> {
@@ -156,22 +193,53 @@ fn when_marked(mark: u64, result: sock_filter) -> Vec<sock_filter> {
     [vec![load(argument(5))], when_equal(mark as u32, upper_half)].concat()
 }
 
-/// Runs `code` if the loaded word is `value`, and skips it otherwise.
 fn when_equal(value: u32, code: Vec<sock_filter>) -> Vec<sock_filter> {
-    let length = u8::try_from(code.len()).expect("the filter's blocks are short");
-    [vec![jump(BPF_JEQ, value, length)], code].concat()
+    when_any(&[value], code)
+}
+
+/// Runs `code` if the loaded word is one of `values`, and skips it otherwise.
+fn when_any(values: &[u32], code: Vec<sock_filter>) -> Vec<sock_filter> {
+    let Some((&last, others)) = values.split_last() else { return Vec::new() };
+    let mut tests = Vec::new();
+    for (index, &value) in others.iter().enumerate() {
+        tests.push(jump_if(BPF_JEQ, value, others.len() - index));
+    }
+    tests.push(jump_unless(BPF_JEQ, last, code.len()));
+    [tests, code].concat()
+}
+
+fn jump_if(test: u32, value: u32, skipped: usize) -> sock_filter {
+    sock_filter { jt: distance(skipped), ..instruction(BPF_JMP | test | BPF_K, value) }
+}
+
+fn jump_unless(test: u32, value: u32, skipped: usize) -> sock_filter {
+    sock_filter { jf: distance(skipped), ..instruction(BPF_JMP | test | BPF_K, value) }
+}
+
+fn distance(skipped: usize) -> u8 {
+    u8::try_from(skipped).expect("the filter's blocks are short")
 }
 
 fn load(offset: u32) -> sock_filter {
-    sock_filter { code: (BPF_LD | BPF_W | BPF_ABS) as u16, jt: 0, jf: 0, k: offset }
+    instruction(BPF_LD | BPF_W | BPF_ABS, offset)
 }
 
-fn jump(test: u32, value: u32, skip_if_false: u8) -> sock_filter {
-    sock_filter { code: (BPF_JMP | test | BPF_K) as u16, jt: 0, jf: skip_if_false, k: value }
+const fn finish(action: u32) -> sock_filter {
+    instruction(BPF_RET | BPF_K, action)
 }
 
-fn finish(action: u32) -> sock_filter {
-    sock_filter { code: (BPF_RET | BPF_K) as u16, jt: 0, jf: 0, k: action }
+const fn instruction(code: u32, value: u32) -> sock_filter {
+    sock_filter { code: code as u16, jt: 0, jf: 0, k: value }
+}
+
+fn encode(code: &[sock_filter]) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(size_of_val(code));
+    for instruction in code {
+        bytes.extend(instruction.code.to_ne_bytes());
+        bytes.extend([instruction.jt, instruction.jf]);
+        bytes.extend(instruction.k.to_ne_bytes());
+    }
+    bytes
 }
 
 #[cfg(test)]
@@ -180,16 +248,21 @@ mod tests {
 
     #[test]
     fn the_native_numbers_are_libcs() {
-        let expected = [
-            libc::SYS_execve,
-            libc::SYS_execveat,
-            libc::SYS_kill,
-            libc::SYS_tkill,
-            libc::SYS_rt_sigqueueinfo,
-            libc::SYS_tgkill,
-            libc::SYS_rt_tgsigqueueinfo,
-            libc::SYS_pidfd_send_signal,
-        ];
-        assert_eq!(ABIS[0].numbers.map(i64::from), expected);
+        for (number, call) in [
+            (libc::SYS_execve, Watched::Execve),
+            (libc::SYS_execveat, Watched::Execveat),
+            (libc::SYS_kill, Watched::Kill),
+            (libc::SYS_tkill, Watched::SignalTask),
+            (libc::SYS_rt_sigqueueinfo, Watched::SignalTask),
+            (libc::SYS_tgkill, Watched::SignalThread),
+            (libc::SYS_rt_tgsigqueueinfo, Watched::SignalThread),
+            (libc::SYS_pidfd_send_signal, Watched::SignalPidfd),
+            (libc::SYS_prctl, Watched::Prctl),
+            (libc::SYS_seccomp, Watched::Seccomp),
+            (libc::SYS_landlock_restrict_self, Watched::LandlockRestrict),
+        ] {
+            let found = identify(ABIS[0].audit_arch, number as u32).map(|(_, call)| call);
+            assert_eq!(found, Some(call));
+        }
     }
 }

@@ -23,6 +23,13 @@ pub fn reason(path: &Path, args: &[OsString]) -> Option<String> {
     look(path, args, 0)
 }
 
+/// Whether the loader will not put the library into this ELF file, or it cannot be read.
+pub fn is_closed(path: &Path) -> bool {
+    let mut head = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(HEAD).read_to_end(&mut head));
+    read.is_err() || closed_kind(&head).is_some()
+}
+
 fn look(path: &Path, args: &[OsString], depth: usize) -> Option<String> {
     if super::codex::is_started_by(path, args) {
         return Some("Codex is a static program".into());
@@ -41,7 +48,7 @@ fn look(path: &Path, args: &[OsString], depth: usize) -> Option<String> {
         return look(&interpreter, &words.map(OsStr::to_owned).collect::<Vec<_>>(), depth + 1);
     }
     let is_setuid = file.metadata().is_ok_and(|meta| meta.mode() & libc::S_ISUID != 0);
-    // The backstop would keep a setuid program from working at all.
+    // A setuid program runs outside the backstop.
     if let Some(kind) = closed_kind(&head).filter(|_| !is_setuid) {
         return Some(format!("{name} is {kind}"));
     }

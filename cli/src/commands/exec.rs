@@ -8,6 +8,7 @@ use anyhow::bail;
 use hermes_shim_preload::ticket::Ticket;
 use hermes_shim_rules::Profile;
 
+use crate::backstop::privileged::Need;
 use crate::backstop::{self, Wish};
 use crate::base::exit::OWN_FAILURE;
 use crate::base::paths::{Paths, find_program};
@@ -30,7 +31,7 @@ use crate::session::{self, Overrides, Plan};
 pub struct Args {
     #[command(flatten)]
     overrides: Overrides,
-    /// Also watch through the kernel, for programs that the library cannot enter
+    /// Watch through the kernel too, which sees what the library cannot. It is on by default
     #[arg(long, value_name = "WHEN")]
     backstop: Option<Backstop>,
     #[command(flatten)]
@@ -80,12 +81,13 @@ fn start(args: &Args, mut program: Program) -> anyhow::Result<u8> {
         plan.settings.extra_programs = None;
     }
     let need = || backstop::need::reason(&program.path, &args.command[1..]);
-    let backstop = Wish::new(args.backstop.unwrap_or(plan.config.backstop), need);
+    let mut backstop = Wish::new(args.backstop.unwrap_or(plan.config.backstop), need);
+    if isolation.is_sandboxed() && !backstop::is_free() && is_bubblewrap_setuid() {
+        backstop.give_up("a setuid bubblewrap cannot work under the backstop")?;
+        backstop = Wish::Off;
+    }
 
-    let has_backstop = match backstop {
-        Wish::IfFree => backstop::is_free(),
-        _ => backstop != Wish::Off,
-    };
+    let has_backstop = backstop != Wish::Off;
     cover_file_tools(&program, args, &mut env, plan.settings.runtime_files.dir(), has_backstop);
 
     if let (Wish::Needed(reason), false) = (&backstop, plan.settings.tool_secrets.is_empty()) {
@@ -110,6 +112,10 @@ fn start(args: &Args, mut program: Program) -> anyhow::Result<u8> {
     drop(wrapped);
     super::undo::sum_up(&settings);
     Ok(front::imitate(exit))
+}
+
+fn is_bubblewrap_setuid() -> bool {
+    find_program("bwrap".as_ref()).is_ok_and(|path| Need::of(&path, &[]).is_some())
 }
 
 /// Inside a session the command stays in it, so it can be made stricter and never looser.

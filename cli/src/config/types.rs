@@ -35,7 +35,7 @@ impl Mode {
 pub enum Backstop {
     /// Rely on the preloaded library alone
     Off,
-    /// Use it when it breaks nothing, or the agent needs it
+    /// Use it, or say what stays unseen if the kernel refuses
     Auto,
     /// Use it, or fail
     On,

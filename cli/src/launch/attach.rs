@@ -31,6 +31,6 @@ pub fn attach(kind: RunKind, owner_pid: i32) -> anyhow::Result<Handle> {
     plan.settings.agent = owner.id;
     plan.announce();
     let dir = plan.settings.dir.clone();
-    keeper::start_beside_agent(plan.open()?)?;
+    keeper::start_beside_agent(plan.open()?, None)?;
     Ok(Handle::new(dir))
 }

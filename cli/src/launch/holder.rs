@@ -1,5 +1,6 @@
 //! The holder stands in for a flagged program until there is a verdict, and then becomes that
 //! program or exits with 126. When the supervisor is out of reach, it runs the judge itself.
+//! For a program that needs privileges, it goes on standing in while that runs [outside].
 
 use std::ffi::{CString, OsString};
 use std::fs::File;
@@ -8,14 +9,17 @@ use std::os::fd::AsFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
+use hermes_shim_preload::backstop::{Privilege, privilege_of};
 use hermes_shim_preload::ticket::Ticket;
 
+use super::outside;
 use crate::base::exit::{NOT_FOUND, OWN_FAILURE, REFUSED};
 use crate::base::procfs::Process;
 use crate::base::sys;
 use crate::base::text::announce;
 use crate::protocol::question::{self, Message, Program, Question, Ruling, Subject};
 use crate::session::environment::{Environment, own_ticket};
+use crate::session::runtime_files::RuntimeFiles;
 use crate::supervisor::{judge_alone, judge_report_alone};
 
 /// The holder's `main`. Its arguments are those of the program at `path`.
@@ -46,7 +50,12 @@ pub fn run_guarded(ticket: &Ticket<'_>, program: &Program, mut env: Environment)
             if !ticket.backstop && is_unseen(&program.real_path) {
                 let _ = question::announce_unseen(ticket.socket, &program.real_path);
             }
-            report(&program.path, &exec(program, &env, true))
+            // The cache may have been cleared during the wait. If this fails, the loader says so.
+            let _ = RuntimeFiles::of_ticket(ticket).map(|files| files.restore());
+            if ticket.lost_privileges {
+                outside::stand_in_if_needed(program, &env);
+            }
+            report(&program.path, &exec(ticket, program, &env, true))
         }
         Err(status) => status,
     }
@@ -83,7 +92,7 @@ fn obtain_leave(ticket: &Ticket<'_>, program: &Program, env: &mut Environment) -
         Err(cause) => {
             if ticket.backstop && sys::process::is_under_backstop() {
                 // The kernel asks for us, and the refusal is written to our stderr.
-                let error = exec(program, env, false);
+                let error = exec(ticket, program, env, false);
                 match error.raw_os_error() {
                     Some(libc::EPERM) => return Err(REFUSED),
                     Some(libc::ENOSYS) => {}
@@ -108,9 +117,14 @@ fn obtain_leave(ticket: &Ticket<'_>, program: &Program, env: &mut Environment) -
 
 /// Returns only if it fails. A file that the kernel does not recognise goes to the shell, as it
 /// would have if the caller had seen the error.
-fn exec(program: &Program, env: &Environment, judged: bool) -> io::Error {
+fn exec(ticket: &Ticket<'_>, program: &Program, env: &Environment, judged: bool) -> io::Error {
     let c_string = |bytes: &[u8]| CString::new(bytes).unwrap_or_default();
     let path = c_string(program.path.as_os_str().as_bytes());
+    let mut env = env.clone();
+    if ticket.lost_privileges && privilege_of(&path) == Some(Privilege::Identity) {
+        // Or the library would hand it back to us.
+        env.guard(&Ticket { lost_privileges: false, ..*ticket });
+    }
     let mut argv: Vec<CString> = program.argv.iter().map(|word| c_string(word)).collect();
     let error = sys::process::exec(&path, &argv, &env.0, judged);
     if error.raw_os_error() != Some(libc::ENOEXEC) {

@@ -4,5 +4,7 @@ pub mod adopt;
 mod attach;
 pub mod holder;
 pub mod keeper;
+mod outside;
+mod witness;
 
 pub use attach::attach;

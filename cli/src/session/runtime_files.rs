@@ -7,6 +7,7 @@
 //! leads 64-bit programs to the library and 32-bit ones to an empty one, without a warning. musl's
 //! loader does not, finds no file, and silently goes on. The system's own programs get the plain path.
 
+use std::ffi::OsStr;
 use std::fs::{self, File, Permissions};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
@@ -16,7 +17,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::bail;
-use hermes_shim_preload::ticket::{HOLDER_NAME, LIBRARY_NAME, PLATFORM};
+use hermes_shim_preload::ticket::{HOLDER_NAME, LIBRARY_NAME, PLATFORM, Ticket};
 use nix::sys::statvfs::{FsFlags, statvfs};
 use nix::unistd::geteuid;
 use serde::{Deserialize, Serialize};
@@ -67,6 +68,12 @@ impl RuntimeFiles {
              which programs may run",
             failures.join("; ")
         )
+    }
+
+    /// The session's files, if they are this build's.
+    pub fn of_ticket(ticket: &Ticket<'_>) -> Option<Self> {
+        let dir = Path::new(OsStr::from_bytes(ticket.holder)).parent()?;
+        dir.ends_with(build_name().ok()?).then(|| Self(dir.to_owned()))
     }
 
     pub fn dir(&self) -> &Path {

@@ -40,8 +40,10 @@ pub struct Settings {
     /// The variables that the agent has and its tool commands do not get.
     pub tool_secrets: Vec<String>,
     pub backstop: bool,
-    /// The backstop had to set `no_new_privs`, so setuid programs do not work.
+    /// The backstop had to set `no_new_privs`, so setuid programs must start outside it.
     pub lost_privileges: bool,
+    /// The keeper's pid, where it is no ancestor and Yama would keep it from reading the members.
+    pub tracer: Option<i32>,
     /// The programs that the library reports beyond its gate; `None` for all.
     pub extra_programs: Option<Vec<String>>,
     /// Where it started.
@@ -73,6 +75,7 @@ impl Settings {
             tool_secrets: Vec::new(),
             backstop: false,
             lost_privileges: false,
+            tracer: None,
             extra_programs: Some(Vec::new()),
             cwd: std::env::current_dir().unwrap_or_default(),
             undo: config.undo.clone(),
@@ -88,8 +91,9 @@ impl Settings {
         settings.run_id =
             settings.dir.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let agent = std::str::from_utf8(ticket.agent).ok().and_then(|text| {
-            let (pid, start) = text.split_once('.')?;
-            Some(ProcessId { pid: pid.parse().ok()?, start: start.parse().ok()? })
+            let mut numbers = text.split('.');
+            let pid = numbers.next()?.parse().ok()?;
+            Some(ProcessId { pid, start: numbers.next()?.parse().ok()? })
         });
         settings.agent = agent.unwrap_or_default();
         settings
@@ -106,6 +110,11 @@ impl Settings {
     /// Whether sensors watch this session's processes, as opposed to hooks that only show text.
     pub fn has_members(&self) -> bool {
         matches!(self.kind, RunKind::Exec | RunKind::Preload)
+    }
+
+    /// Whether only our own `no_new_privs` keeps setuid programs from working. A sandbox sets it anyway.
+    pub fn withholds_privileges(&self) -> bool {
+        self.lost_privileges && !self.is_sandboxed
     }
 
     pub fn saves_files(&self) -> bool {
@@ -127,19 +136,20 @@ impl Settings {
     }
 
     pub fn ticket(&self) -> Vec<u8> {
-        let agent = format!("{}.{}", self.agent.pid, self.agent.start);
+        let tracer = self.tracer.map(|pid| format!(".{pid}")).unwrap_or_default();
+        let agent = format!("{}.{}{tracer}", self.agent.pid, self.agent.start);
         let (socket, library, holder) =
             (self.socket(), self.runtime_files.preload(), self.runtime_files.holder());
         let mut programs = self.extra_programs.clone().unwrap_or_default();
-        if self.lost_privileges {
-            // Reported, so that their failure can be explained.
-            programs.extend(["sudo", "su", "doas", "pkexec"].map(String::from));
+        if self.withholds_privileges() {
+            programs.extend(hermes_shim_rules::privileged::names().map(String::from));
         }
         let programs = programs.join("/");
         let ticket = Ticket {
             strict: self.profile == Profile::Strict,
             everything: self.extra_programs.is_none(),
             backstop: self.backstop,
+            lost_privileges: self.withholds_privileges(),
             agent: agent.as_bytes(),
             socket: socket.as_os_str().as_bytes(),
             library: library.as_os_str().as_bytes(),

@@ -4,7 +4,7 @@
 //! [`Case`], and decides nothing: grants, YOLO and people are the business of `permission`. So a
 //! holder that has lost its supervisor can use one too.
 
-use std::os::unix::fs::MetadataExt;
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use hermes_shim_preload::ticket::Ticket;
@@ -18,6 +18,7 @@ use super::refusal::Reach;
 use super::rules::Rules;
 use super::{quota, signals};
 use crate::audit;
+use crate::backstop::privileged::Need;
 use crate::base::procfs::{Process, ProcessId};
 use crate::base::sync::lock;
 use crate::config::allowlist::Entry;
@@ -36,6 +37,7 @@ pub struct Examiner {
     lineage: Arc<Mutex<Lineage>>,
     containers: Arc<world::Containers>,
     journal: OnceLock<Journal>,
+    stand_ins: Mutex<HashMap<ProcessId, ProcessId>>,
 }
 
 /// Says whether the session made a path.
@@ -53,6 +55,8 @@ pub struct Case {
     pub ends_session: bool,
     /// The program is to run without the agent's secrets.
     pub loses_secrets: bool,
+    /// The program needs privileges, and the asker is not yet the holder that can get it those.
+    pub needs_stand_in: bool,
     pub notice: String,
     pub reach: Reach,
     /// The agent gives the text to a shell, as a new tool command.
@@ -71,6 +75,7 @@ impl Examiner {
             rules: Mutex::new(Arc::new(Rules::new(plan.config, plan.policy))),
             lineage: Arc::new(Mutex::new(Lineage::new(plan.settings.began))),
             journal: OnceLock::new(),
+            stand_ins: Mutex::default(),
             settings: plan.settings,
         }
     }
@@ -169,6 +174,13 @@ impl Examiner {
         lock(&self.lineage).note_held(caller);
     }
 
+    /// What `parent` starts outside the backstop counts as the stand-in's child.
+    pub fn note_outside(&self, parent: ProcessId, stand_in: ProcessId) {
+        let mut stand_ins = lock(&self.stand_ins);
+        stand_ins.retain(|parent, _| parent.find().is_some());
+        stand_ins.insert(parent, stand_in);
+    }
+
     pub fn examine(&self, caller: &Process, question: &Question) -> Case {
         let _place = quota::WORKING.take();
         let settings = &self.settings;
@@ -242,7 +254,10 @@ impl Examiner {
             workspace: scene.workspace,
             ends_session: program.is_some() && caller.id == settings.agent,
             loses_secrets,
-            notice: program.and_then(|program| self.setuid_notice(program)).unwrap_or_default(),
+            needs_stand_in: !question.can_wait
+                && settings.withholds_privileges()
+                && program.is_some_and(|it| Need::of(&it.real_path, &it.argv).is_some()),
+            notice: String::new(),
         }
     }
 
@@ -250,6 +265,11 @@ impl Examiner {
     fn ancestry(&self, caller: &Process) -> Vec<Process> {
         let mut line = Vec::new();
         for process in caller.ancestry() {
+            let stand_in = lock(&self.stand_ins).get(&process.id).copied();
+            if let Some(stand_in) = stand_in.and_then(ProcessId::find) {
+                line.extend(self.ancestry(&stand_in));
+                break;
+            }
             let is_host = self.first_hosts.contains(&process.id);
             if !is_host || process.id == self.settings.agent {
                 line.push(process);
@@ -328,24 +348,13 @@ impl Examiner {
             None => world,
         }
     }
-
-    fn setuid_notice(&self, program: &Program) -> Option<String> {
-        let changes_user = |file: std::fs::Metadata| {
-            file.mode() & libc::S_ISUID != 0 && file.uid() != nix::unistd::geteuid().as_raw()
-        };
-        (self.settings.lost_privileges && program.real_path.metadata().is_ok_and(changes_user))
-            .then(|| {
-                "hermes-shim: setuid programs such as sudo cannot work under the kernel backstop. \
-             Starting the session with `--backstop off` brings them back.\n"
-                    .into()
-            })
-    }
 }
 
 impl Case {
     /// The ruling for a command that may run.
     pub fn clearance(&self, settings: &Settings) -> Ruling {
         match self.loses_secrets {
+            _ if self.needs_stand_in => Ruling::Hold,
             true => Ruling::AllowWithout(settings.tool_secrets.clone()),
             false => Ruling::Allow { notice: self.notice.clone() },
         }

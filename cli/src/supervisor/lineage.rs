@@ -165,5 +165,6 @@ impl Lineage {
 /// A shell whose text the gate clears starts unasked, and takes one off a limit that Linux ignores.
 fn has_marked_itself(process: &Process) -> bool {
     let limits = soft_lock_limit(process.id.pid).ok().zip(soft_lock_limit(process.parent).ok());
-    limits.is_some_and(|(own, parents)| own.wrapping_add(1) == parents)
+    // The upper half changes when a process confines itself.
+    limits.is_some_and(|(own, parents)| (own as u32).wrapping_add(1) == parents as u32)
 }

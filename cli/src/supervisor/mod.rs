@@ -16,6 +16,7 @@ mod hosts;
 mod kin;
 mod lineage;
 mod notified;
+mod outside;
 mod permission;
 pub mod pool;
 mod quota;

@@ -8,6 +8,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use hermes_shim_preload::backstop::Privilege;
 use hermes_shim_preload::change;
 use hermes_shim_preload::ticket::{self, Ticket};
 use hermes_shim_preload::wire::target;
@@ -15,14 +16,15 @@ use nix::poll::{PollFd, PollFlags, poll};
 
 use super::Supervisor;
 use super::pool::{self, MOST_THREADS};
-use crate::backstop::Access;
 use crate::backstop::caller::Caller;
-use crate::backstop::codex;
 use crate::backstop::filter::{self, Abi, Watched};
+use crate::backstop::privileged::{self, Need};
+use crate::backstop::{Access, codex, confinement, need};
 use crate::base::procfs::{self, Process, ProcessId, split_entry};
 use crate::base::sync::lock;
 use crate::base::sys::process;
 use crate::base::sys::seccomp::{Call, Listener};
+use crate::base::text::escape;
 use crate::protocol::question::{Program, Question, Ruling, Subject};
 
 const PIDFD_SIGNAL_PROCESS_GROUP: u64 = 4;
@@ -58,26 +60,50 @@ pub fn serve(supervisor: Arc<Supervisor>, listener: Listener, access: Access) {
     pool::start(
         leftovers,
         move |slot| receiver.listener.receive(slot),
-        move |call| {
-            // A call that got no answer would hang for good.
-            if let Some((abi, Watched::File(change))) = filter::identify(call.arch, call.number) {
-                let allowed =
-                    catch_unwind(AssertUnwindSafe(|| backstop.allows_change(&call, abi, change)));
-                // After EPERM, some agents try again in a way that they think will work.
-                return backstop.listener.answer(&call, allowed.unwrap_or(true), libc::EACCES);
-            }
-            let allowed =
-                catch_unwind(AssertUnwindSafe(|| backstop.allows(&call))).unwrap_or(false);
-            backstop.listener.answer(&call, allowed, libc::EPERM);
-        },
+        move |call| backstop.answer(&call),
     );
 }
 
 impl Backstop {
+    /// Answers even after a panic, as the call would else hang for good.
+    fn answer(&self, call: &Call) {
+        match filter::identify(call.arch, call.number) {
+            Some((abi, Watched::File(change))) => {
+                let allowed =
+                    catch_unwind(AssertUnwindSafe(|| self.allows_change(call, abi, change)));
+                // After EPERM, some agents try again in a way that they think will work.
+                self.listener.answer(call, allowed.unwrap_or(true), libc::EACCES);
+            }
+            Some((abi, watched)) if watched.is_about_confinement() => {
+                let answered = catch_unwind(AssertUnwindSafe(|| {
+                    let args = abi.arguments(call);
+                    self.supervisor.answer_about_confinement(
+                        &self.listener,
+                        &self.access,
+                        call,
+                        watched,
+                        args,
+                    );
+                }));
+                if answered.is_err() {
+                    self.listener.answer(call, false, libc::EPERM);
+                }
+            }
+            _ => {
+                let allowed = catch_unwind(AssertUnwindSafe(|| self.allows(call)));
+                self.listener.answer(call, allowed.unwrap_or(false), libc::EPERM);
+            }
+        }
+    }
+
     fn allows_change(&self, call: &Call, abi: &Abi, change: change::Call) -> bool {
         let report = Caller::new(call.thread, abi.pointer_size, &self.access)
             .report(change, abi.arguments(call));
-        let report = report.inspect_err(|error| self.note_unreadable(call, error)).ok().flatten();
+        if let Err(error) = &report {
+            self.note_unreadable(call, error);
+            self.mark_unreadable(call, error);
+        }
+        let report = report.ok().flatten();
         let Some((report, actor)) = report
             .and_then(|report| Some((report, self.supervisor.files.actor_of_thread(call.thread)?)))
         else {
@@ -152,7 +178,7 @@ impl Backstop {
             } else {
                 (args[0] as i32, &args[1..])
             };
-            return self.exec_question(&mut caller, dir, args);
+            return self.exec_question(call, &mut caller, dir, args);
         };
         let (id, number) = (args[0] as i32, args[signal_argument] as i32);
         let target = match watched {
@@ -176,6 +202,7 @@ impl Backstop {
     /// `args` are the path, the arguments and the environment.
     fn exec_question(
         &self,
+        call: &Call,
         caller: &mut Caller<'_>,
         dir: i32,
         args: &[u64],
@@ -192,6 +219,9 @@ impl Backstop {
         };
         let ticket =
             Ticket::parse(&self.ticket).unwrap_or(Ticket { everything: true, ..Ticket::default() });
+        if ticket.lost_privileges {
+            self.explain_lost_privileges(call, &program, || caller.strings(args[2]));
+        }
         if !program.is_flagged(&ticket) {
             return Ok(None);
         }
@@ -212,6 +242,47 @@ impl Backstop {
             strict,
             can_wait: true,
         }))
+    }
+
+    /// A raw exec cannot be turned to the holder. Only the library can still hand a setuid program over.
+    fn explain_lost_privileges(
+        &self,
+        call: &Call,
+        program: &Program,
+        environment: impl FnOnce() -> io::Result<Vec<Vec<u8>>>,
+    ) {
+        let path = &program.real_path;
+        let is_preload = |entry: &Vec<u8>| {
+            entry.starts_with(b"LD_PRELOAD=")
+                && memchr::memmem::find(entry, ticket::LIBRARY_NAME.as_bytes()).is_some()
+        };
+        let goes_without = match Need::of(path, &program.argv) {
+            None => false,
+            Some(Need::Listed) => privileged::is_roots_alone(path),
+            Some(Need::Own(Privilege::Capabilities)) => true,
+            Some(Need::Own(Privilege::Identity)) => {
+                need::is_closed(path) || !environment().is_ok_and(|env| env.iter().any(is_preload))
+            }
+        };
+        // A confined caller could not give it privileges anyway.
+        if goes_without
+            && confinement::check(call.thread, &self.supervisor.settings().run_id).is_ok()
+            && let Some(caller) = Process::of_thread(call.thread)
+        {
+            let cause =
+                format!("{} starts it where the library cannot step in", escape(&caller.name));
+            self.tell(call, &caller, &privileged::explain(&program.path, &cause));
+        }
+    }
+
+    /// A change that we may not read goes on unsaved.
+    fn mark_unreadable(&self, call: &Call, error: &io::Error) {
+        if error.kind() == io::ErrorKind::PermissionDenied
+            && let Some(actor) = self.supervisor.files.actor_of_thread(call.thread)
+        {
+            let cause = format!("the backstop may not read the calls of {}", actor.process.name);
+            self.supervisor.files.mark_incomplete(&actor, &cause);
+        }
     }
 
     fn was_just_refused(&self, caller: ProcessId, argv: &[Vec<u8>]) -> bool {

@@ -44,6 +44,8 @@ pub enum Reach {
     InnerText,
     /// One command, redirection or signal of a line or a script that is under way.
     Step,
+    /// One change of a file, by a program that runs.
+    FileChange,
 }
 
 impl Reach {
@@ -53,6 +55,7 @@ impl Reach {
             Subject::Text { .. } => Self::Line,
             Subject::Exec(_) if is_first => Self::Line,
             Subject::Exec(program) if program.shell_text().is_some() => Self::InnerText,
+            Subject::File { .. } | Subject::MassDelete { .. } => Self::FileChange,
             _ => Self::Step,
         }
     }
@@ -67,6 +70,10 @@ impl Reach {
             Self::Step => {
                 "Only this part did not run. What came before it in the line or script \
                  has run, and what follows may still run."
+            }
+            Self::FileChange => {
+                "The program itself ran, and only this change was stopped. What it did \
+                 before stays done, and it may go on."
             }
         }
     }

@@ -126,8 +126,17 @@ fn announce_gap(report: Report<'_>, cause: Errno) {
     let can_lose =
         matches!(report.action, Action::Open | Action::Remove | Action::Rename | Action::Truncate);
     let matters = can_lose && report.details & detail::NEW == 0 && cause != Errno(libc::EACCES);
-    if matters && !GAP_ANNOUNCED.swap(true, Relaxed) {
+    if matters && !loses_only_an_empty_file(report) && !GAP_ANNOUNCED.swap(true, Relaxed) {
         sys::say(&[b"hermes-shim: the supervisor is out of reach, so what this program changes \
                      is not saved and cannot be undone.\n"]);
     }
+}
+
+/// Bubblewrap removes such files of its own while it builds a root in which there is no socket yet.
+fn loses_only_an_empty_file(report: Report<'_>) -> bool {
+    let [path, ..] = report.paths;
+    let is_empty =
+        |file: libc::stat| file.st_mode & libc::S_IFMT == libc::S_IFREG && file.st_size == 0;
+    report.action != Action::Rename
+        && sys::status(libc::AT_FDCWD, path.as_ptr() as usize, 0).is_ok_and(is_empty)
 }

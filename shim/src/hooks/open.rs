@@ -7,10 +7,10 @@ use libc::FILE;
 use super::files::{Arguments, conclude, make_call, pad, six};
 use super::redirection;
 use crate::change::{CHANGING_FLAGS, CREAT_FLAGS, Call, Change, detail};
-use crate::files;
 use crate::next::{Function, Lazy, name};
 use crate::strings::c_str;
 use crate::sys::{self, Errno, Fd};
+use crate::{files, session};
 
 const CWD: usize = libc::AT_FDCWD as usize;
 
@@ -34,6 +34,7 @@ hooks! {
     openat | openat64: (dir, path, flags, mode) -> c_int => on_open([dir, path, flags, mode, 0]);
     __open_2 | __open64_2: (path, flags) -> c_int => on_open([CWD, path, flags, 0, 0]);
     __openat_2 | __openat64_2: (dir, path, flags) -> c_int => on_open([dir, path, flags, 0, 0]);
+    openat2: (dir, path, how, size) -> c_int => on_openat2();
     creat | creat64: (path, mode) -> c_int => on_open([CWD, path, CREAT_FLAGS as usize, mode, 0]);
     fopen | fopen64: (path, mode) -> *mut FILE => on_stream(false);
     freopen | freopen64: (path, mode, stream) -> *mut FILE => on_stream(true);
@@ -78,6 +79,26 @@ unsafe fn open_to_change(
         change.details |= detail::JUDGED;
     }
     files::guard(change, can_mark, perform)
+}
+
+/// glibc has this function since 2.43. Before that, only a program that looks for it can call ours.
+unsafe fn on_openat2(next: Option<Function>, given: Arguments) -> c_int {
+    // SAFETY: passed on from the caller.
+    let mut perform = |marked: bool| unsafe {
+        match next.filter(|_| !marked) {
+            Some(next) => next.call(given),
+            None => make_call(libc::SYS_openat2, given, marked),
+        }
+    };
+    let mut described = given;
+    // SAFETY: `struct open_how` begins with the flags.
+    described[2] = unsafe { (given[2] as *const usize).as_ref() }.map_or(0, |flags| *flags);
+    let can_mark = next.is_none_or(|next| next.is_libcs);
+    conclude(match Call::OpenAt2.change(six(described)) {
+        Some(change) => files::guard(change, can_mark, &mut perform),
+        // The filter cannot read the flags, so it would report a mere read too.
+        None => perform(can_mark && session::loaded().is_some_and(|it| it.ticket.backstop)),
+    })
 }
 
 unsafe fn on_stream(next: Option<Function>, given: Arguments, reopens: bool) -> *mut FILE {

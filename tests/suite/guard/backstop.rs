@@ -4,7 +4,7 @@ use nix::sys::signal::Signal;
 
 use crate::harness::{BINARY, Bench, Run, Way, send_signal, skip, which};
 
-const STATIC: [&str; 3] = ["-static", "-nostdlib", "-fno-stack-protector"];
+pub const STATIC: [&str; 3] = ["-static", "-nostdlib", "-fno-stack-protector"];
 
 fn assert_raw_exec_is_refused(bench: &Bench, raw: &str) {
     let delete = [raw, "exec", "/bin/rm", "-r", "data"];
@@ -157,24 +157,6 @@ fn an_unreadable_caller_goes_on_and_is_logged() {
         .run()
         .expect_stdout("fine");
     assert!(bench.read("~/.hermes/shim/audit.jsonl").contains("cannot read the memory"));
-}
-
-#[test]
-fn a_setuid_program_is_told_which_flag_brings_it_back() {
-    require!("setpriv");
-    let bench = Bench::new();
-    // Only root can make a setuid program of another user's.
-    let is_root = nix::unistd::geteuid().is_root();
-    bench.sh(if is_root {
-        "cp /bin/true su; chown 65534 su; chmod u+s su"
-    } else {
-        "ln -s /bin/su su"
-    });
-    bench.write("job", "./su --version");
-    unprivileged(&bench)
-        .args(["exec", "--backstop", "on", "--", "sh", "job"])
-        .run()
-        .expect_stderr("--backstop off");
 }
 
 #[test]

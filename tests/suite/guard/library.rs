@@ -143,7 +143,7 @@ fn the_library_needs_only_libc_and_cannot_panic() {
 }
 
 #[test]
-fn a_cleared_exec_costs_one_system_call() {
+fn a_cleared_exec_costs_two_system_calls() {
     require!("strace");
     let bench = Bench::new();
     let count = |way| {
@@ -158,9 +158,12 @@ fn a_cleared_exec_costs_one_system_call() {
     };
     let links = usize::from(std::path::Path::new("/bin/true").is_symlink());
     let unguarded = count(Way::Unguarded);
-    assert_eq!(count(Way::Backstop), unguarded + 1 + links);
+    // One follows the program's links, and one looks for the library. Two more look for privileges.
+    let is_free =
+        nix::unistd::geteuid().is_root() || nix::sys::prctl::get_no_new_privs() == Ok(true);
+    assert_eq!(count(Way::Backstop), unguarded + 2 + links + if is_free { 0 } else { 2 });
     // Without the backstop, the program's head is read too, to tell whether its changes will be seen.
-    assert_eq!(count(Way::Library), unguarded + 1 + links + 4);
+    assert_eq!(count(Way::Library), unguarded + 2 + links + 4);
 }
 
 #[test]

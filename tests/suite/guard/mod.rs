@@ -2,6 +2,8 @@
 
 mod approvals;
 mod backstop;
+mod by_default;
+mod confinement;
 mod doctor;
 mod faults;
 mod hosts;
@@ -9,6 +11,8 @@ mod library;
 mod modes;
 mod neighbours;
 mod pidfd_spawn;
+mod privileged;
+mod privileged_terminal;
 mod programs;
 mod redirections;
 mod refusals;

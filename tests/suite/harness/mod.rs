@@ -5,6 +5,7 @@ mod process;
 pub mod signals;
 mod snapshot;
 mod tmux;
+mod user;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -16,6 +17,7 @@ pub use guard::{GUARDED, Way, send_signal, until};
 pub use process::{Background, Done, Run};
 pub use snapshot::snapshot;
 pub use tmux::Tmux;
+pub use user::{BY_DEFAULT, User};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_hermes-shim");
 /// Only a bound for hangs: no test measures time.

@@ -79,7 +79,7 @@ pub fn release_inherited(keeps: impl Fn(BorrowedFd<'_>) -> bool) {
     }
 }
 
-fn open_numbers() -> Vec<RawFd> {
+pub(super) fn open_numbers() -> Vec<RawFd> {
     crate::base::procfs::numbers_in("/proc/self/fd").collect()
 }
 

@@ -4,6 +4,7 @@
 
 pub mod board;
 pub mod descriptor;
+pub mod inheritance;
 pub mod lease;
 pub mod process;
 pub mod seccomp;

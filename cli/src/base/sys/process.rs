@@ -107,6 +107,17 @@ pub fn soft_lock_limit(pid: i32) -> io::Result<u64> {
     lock_limits(pid, None).map(|limits| limits.rlim_cur)
 }
 
+/// Takes `amount` off both of a process's limits on file locks.
+pub fn lower_lock_limits(pid: i32, amount: u64) -> io::Result<()> {
+    let old = lock_limits(pid, None)?;
+    let new = libc::rlimit {
+        rlim_cur: old.rlim_cur.saturating_sub(amount),
+        rlim_max: old.rlim_max.saturating_sub(amount),
+    };
+    // SAFETY: the structure outlives the call.
+    check(unsafe { libc::prlimit(pid, libc::RLIMIT_LOCKS, &new, std::ptr::null_mut()) }).map(drop)
+}
+
 fn lock_limits(pid: i32, new: Option<u64>) -> io::Result<libc::rlimit> {
     let new = new.map(|limit| libc::rlimit { rlim_cur: limit, rlim_max: limit });
     let new = new.as_ref().map_or(std::ptr::null(), std::ptr::from_ref);

@@ -1,8 +1,10 @@
 //! Seccomp's user notifications.
 
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
 use super::check;
 
@@ -10,27 +12,23 @@ const RECEIVE: libc::Ioctl = 0xc050_2100_u32 as _;
 const SEND: libc::Ioctl = 0xc018_2101_u32 as _;
 /// The number from before Linux 5.7, which later kernels still take.
 const ID_VALID: libc::Ioctl = 0x8008_2102_u32 as _;
+const ADD_FD: libc::Ioctl = 0x4018_2103_u32 as _;
 const SET_FLAGS: libc::Ioctl = 0x4008_2104_u32 as _;
 const SYNC_WAKE_UP: libc::c_ulong = 1;
 
 /// Puts the filter on this process and all its future descendants.
-pub fn install(filter: &[libc::sock_filter]) -> io::Result<OwnedFd> {
-    let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_ptr().cast_mut() };
-    let attempt = |flags: libc::c_ulong| {
-        // Before Linux 5.16 any filter would otherwise switch on slow Spectre mitigations.
-        let flags =
-            flags | libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
-        // SAFETY: the kernel copies the program, and returns a new descriptor.
-        unsafe {
-            let fd =
-                libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &program);
-            Ok::<_, io::Error>(OwnedFd::from_raw_fd(check(fd)? as RawFd))
-        }
-    };
-    let listener = attempt(libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV).or_else(|_| attempt(0))?;
-    // SAFETY: takes no pointer. Kernels before 6.6 refuse it, and are only slower.
-    unsafe { libc::ioctl(listener.as_raw_fd(), SET_FLAGS, SYNC_WAKE_UP) };
-    Ok(listener)
+pub fn install(filter: &[u8], sets_no_new_privs: bool) -> io::Result<OwnedFd> {
+    match hermes_shim_preload::backstop::install_filter(filter, sets_no_new_privs) {
+        // SAFETY: the kernel just made this descriptor for us.
+        Ok(listener) => Ok(unsafe { OwnedFd::from_raw_fd(listener) }),
+        Err(error) => Err(io::Error::from_raw_os_error(error.0)),
+    }
+}
+
+/// Makes a `prctl` that only the backstop knows, and that it answers with a descriptor.
+pub fn ask_for_descriptor(option: u32) -> io::Result<OwnedFd> {
+    // SAFETY: the kernel knows no such option, so a result is a descriptor that was added for us.
+    unsafe { Ok(OwnedFd::from_raw_fd(check(libc::prctl(option as i32, 0, 0, 0, 0))?)) }
 }
 
 /// A system call that waits for our answer.
@@ -57,6 +55,8 @@ pub struct Listener {
 
 impl Listener {
     pub fn new(fd: OwnedFd, slots: usize) -> io::Result<Self> {
+        // SAFETY: takes no pointer. Kernels before 6.6 refuse it, and are only slower.
+        unsafe { libc::ioctl(fd.as_raw_fd(), SET_FLAGS, SYNC_WAKE_UP) };
         // One more, for `was_used`.
         let slots = slots + 1;
         let (access, kind) =
@@ -107,9 +107,33 @@ impl Listener {
             true => (0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
             false => (-refusal, 0),
         };
-        let response = libc::seccomp_notif_resp { id: call.id, val: 0, error, flags };
+        self.send(libc::seccomp_notif_resp { id: call.id, val: 0, error, flags });
+    }
+
+    /// Has the call return a copy of `fd`. It needs Linux 5.9, and on failure the call still waits.
+    pub fn answer_with(&self, call: &Call, fd: BorrowedFd<'_>) -> io::Result<()> {
+        let request = libc::seccomp_notif_addfd {
+            id: call.id,
+            flags: 0,
+            srcfd: fd.as_raw_fd() as u32,
+            newfd: 0,
+            newfd_flags: libc::O_CLOEXEC as u32,
+        };
+        // SAFETY: the kernel reads the structure that the request names.
+        let number = check(unsafe { libc::ioctl(self.fd.as_raw_fd(), ADD_FD, &request) })?;
+        self.send(libc::seccomp_notif_resp { id: call.id, val: number.into(), error: 0, flags: 0 });
+        Ok(())
+    }
+
+    fn send(&self, response: libc::seccomp_notif_resp) {
         // SAFETY: the kernel reads the structure that the request names.
         unsafe { libc::ioctl(self.fd.as_raw_fd(), SEND, &response) };
+    }
+
+    /// Whether a process still has the filter. Before Linux 5.8 the answer is always yes.
+    pub fn has_users(&self) -> bool {
+        let mut hang_up = [PollFd::new(self.fd.as_fd(), PollFlags::empty())];
+        poll(&mut hang_up, PollTimeout::ZERO) == Ok(0)
     }
 }
 

@@ -71,16 +71,10 @@ pub fn sensors(paths: &Paths, config: &Config) -> anyhow::Result<Vec<Status>> {
 
 /// The backstop works if asked for. This says whether sessions will ask.
 fn as_configured(probed: Status, setting: Backstop) -> Status {
-    let is_free = backstop::is_free() || nix::unistd::geteuid().is_root();
     match (probed.remedy.is_none(), setting) {
         (true, Backstop::Off) => {
             Status::off(probed.name, "it works, but is switched off", "set `backstop: auto`")
         }
-        (true, Backstop::Auto) if !is_free => Status::partial(
-            probed.name,
-            "it works, but is on only for agents that need it, since it keeps sudo from working",
-            "use `exec --backstop on` to cover static tools as well",
-        ),
         _ => probed,
     }
 }

@@ -4,7 +4,6 @@
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use hermes_shim_preload::ticket::Ticket;
@@ -15,10 +14,11 @@ use super::watch::Keeper;
 use crate::backstop::{self, Wish};
 use crate::base::exit::OWN_FAILURE;
 use crate::base::procfs::{Process, Status};
-use crate::base::sys::seccomp::Listener;
+use crate::base::sys::seccomp::{self, Listener};
 use crate::base::sys::{descriptor, process};
 use crate::base::text::announce;
 use crate::launch::holder;
+use crate::launch::witness::Witness;
 use crate::protocol::question::Program;
 use crate::session::environment::Environment;
 use crate::session::{Session, Settings, membership};
@@ -28,8 +28,6 @@ use crate::supervisor::pool::MOST_THREADS;
 pub(super) const TO_GROUP: u8 = 0x80;
 /// Above the wait status of an agent that has ended stand the signals that it ignored.
 pub(super) const IGNORED_SHIFT: u32 = 16;
-/// A signal to a group reaches all its members at once, so an older one was for us alone.
-const WITNESS_MEMORY: Duration = Duration::from_secs(1);
 
 /// What to run.
 pub struct Agent {
@@ -110,7 +108,7 @@ fn start(
         front_pid,
         terminal,
         is_sandboxed,
-        seen: Vec::new(),
+        witness: Witness::default(),
         ignored: 0,
     };
     Ok((listener, ward))
@@ -119,7 +117,7 @@ fn start(
 /// Runs in the agent's process, and returns only if the agent does not start.
 fn become_agent(
     settings: &mut Settings,
-    Agent { program, env, backstop, .. }: Agent,
+    Agent { program, env, backstop, is_sandboxed }: Agent,
     terminal: Option<&Terminal>,
     handover: UnixStream,
     mut go: UnixStream,
@@ -127,7 +125,9 @@ fn become_agent(
 ) -> anyhow::Result<u8> {
     settings.agent = Process::current().context("cannot read /proc; is it mounted?")?.id;
     membership::mark(0, &settings.run_id);
-    let installed = backstop::install(&backstop)?;
+    let installed = backstop::install(&backstop, is_sandboxed, |setup| {
+        seccomp::install(&setup.filter, setup.sets_no_new_privs)
+    })?;
     settings.backstop = installed.is_some();
     settings.lost_privileges =
         installed.as_ref().is_some_and(|installed| installed.lost_privileges);
@@ -172,8 +172,7 @@ pub struct Ward {
     front_pid: i32,
     terminal: Option<OwnedFd>,
     is_sandboxed: bool,
-    /// The signals that reached the keeper itself.
-    seen: Vec<(i32, Instant)>,
+    witness: Witness,
     ignored: u32,
 }
 
@@ -186,11 +185,9 @@ impl Ward {
         self.front().into_iter().chain(self.terminal.as_ref().map(AsFd::as_fd))
     }
 
-    /// Without a terminal, the front, the keeper and the agent share a process group. A signal that
-    /// reached the keeper was sent to the group, so the agent has it and must not get it twice.
+    /// Without a terminal, the front, the keeper and the agent share a process group.
     pub fn witness(&mut self, signal: i32) {
-        self.seen.retain(|(_, when)| when.elapsed() < WITNESS_MEMORY);
-        self.seen.push((signal, Instant::now()));
+        self.witness.note(signal);
     }
 
     /// Carries out the front's next order.
@@ -204,15 +201,11 @@ impl Ward {
         let group =
             unistd::getpgid(Some(Pid::from_raw(self.pid))).unwrap_or(Pid::from_raw(self.pid));
         let signal = i32::from(order[0]);
-        let witnessed = self
-            .seen
-            .iter()
-            .position(|&(seen, when)| seen == signal && when.elapsed() < WITNESS_MEMORY);
-        match witnessed.map(|at| self.seen.remove(at)) {
+        match self.witness.take(signal) {
             _ if order[0] & TO_GROUP != 0 => {
                 process::signal(-group.as_raw(), (order[0] & !TO_GROUP).into())
             }
-            Some(_) if group == unistd::getpgrp() => {}
+            true if group == unistd::getpgrp() => {}
             _ => {
                 let inner =
                     self.is_sandboxed.then(|| crate::isolation::sandbox::agent_pid(self.pid));

@@ -80,7 +80,7 @@ fn read_number(mut keeper: &UnixStream) -> io::Result<i32> {
     keeper.read_exact(&mut bytes).map(|()| i32::from_le_bytes(bytes))
 }
 
-fn news_of(status: i32) -> News {
+pub(in crate::launch) fn news_of(status: i32) -> News {
     match status {
         _ if libc::WIFSTOPPED(status) => News::Stopped(libc::WSTOPSIG(status)),
         _ if libc::WIFEXITED(status) => News::Exited(libc::WEXITSTATUS(status) as u8),
@@ -198,7 +198,7 @@ impl terminal::Agent for Link {
 
 /// A pipe, a socket or a lock that the agent closes must be closed for the other side too. Only a
 /// stderr that nobody can be waiting on stays, for our own last words.
-fn release_streams() {
+pub(in crate::launch) fn release_streams() {
     descriptor::release_inherited(|fd| {
         let kind = fstat(fd).map(|stat| stat.st_mode & libc::S_IFMT);
         fd.as_raw_fd() == libc::STDERR_FILENO && !matches!(kind, Ok(libc::S_IFIFO | libc::S_IFSOCK))

@@ -7,7 +7,8 @@
 //!
 //! It holds the listening sockets and the backstop's listener, whose closing would make every exec
 //! fail, and replaces a supervisor that dies. Under `exec` it is also the agent's parent and adopts
-//! its orphans, so `exec` can return at once while a daemon stays guarded. It has one thread, since
+//! its orphans, so `exec` can return at once while a daemon stays guarded. It is outside the filter, so
+//! it also starts the programs that [need privileges](super::outside). It has one thread, since
 //! it forks, and it parses nothing that a guarded program wrote.
 
 mod agent;
@@ -15,30 +16,46 @@ pub mod front;
 mod watch;
 
 use std::fs::File;
-use std::os::fd::AsFd;
+use std::io::{Read, Write};
+use std::os::fd::{AsFd, OwnedFd};
 
 pub use agent::Agent;
 use anyhow::Context;
 use nix::sys::signal::SigSet;
+use nix::unistd::{Pid, setpgid, setsid};
 
 use crate::base::sys;
+use crate::base::sys::seccomp::Listener;
 use crate::base::text::announce;
 use crate::session::Session;
+use crate::supervisor::pool::MOST_THREADS;
 use crate::undo::Store;
 
-/// Starts the keeper of a session whose agent already runs. The caller must have only one thread.
-pub fn start_beside_agent(session: Session) -> anyhow::Result<()> {
+/// Starts the keeper of a session whose agent already runs, and returns its pid. The caller must have
+/// only one thread.
+pub fn start_beside_agent(session: Session, backstop: Option<OwnedFd>) -> anyhow::Result<i32> {
     begin(&session);
+    let listener = backstop.map(|fd| Listener::new(fd, MOST_THREADS)).transpose()?;
     let keep = || {
         become_keeper();
-        let _ = nix::unistd::setsid();
-        watch::Keeper::new(session, None, None).run()
+        // A program that it starts outside the backstop can have only its own session's terminal.
+        // Neither call fails in a process that has just been forked.
+        let _ = match session.plan.settings.withholds_privileges() {
+            true => setpgid(Pid::from_raw(0), Pid::from_raw(0)),
+            false => setsid().map(drop),
+        };
+        watch::Keeper::new(session, listener, None).run()
     };
+    let (mut report, mut reporter) = std::io::pipe()?;
     // Forked twice, so that it is nobody's child to wait for.
-    let middle = sys::process::fork(|| sys::process::fork(keep).is_err().into());
-    let status = sys::process::wait(middle.context("cannot start the supervisor")?, 0);
-    anyhow::ensure!(status.is_some_and(|(_, status)| status == 0), "cannot start the supervisor");
-    Ok(())
+    let middle = sys::process::fork(move || {
+        let keeper = sys::process::fork(keep);
+        keeper.and_then(|pid| reporter.write_all(&pid.to_le_bytes())).is_err().into()
+    });
+    sys::process::wait(middle.context("cannot start the supervisor")?, 0);
+    let mut pid = [0; 4];
+    report.read_exact(&mut pid).context("cannot start the supervisor")?;
+    Ok(i32::from_le_bytes(pid))
 }
 
 /// Puts the session on record, and says where that fails.

@@ -11,9 +11,10 @@ use nix::sys::signalfd::{SfdFlags, SignalFd};
 
 use super::agent::Ward;
 use crate::audit::Event;
-use crate::backstop::{Access, access};
+use crate::backstop::{self, Access, access};
 use crate::base::sys::seccomp::Listener;
 use crate::base::sys::{descriptor, process};
+use crate::launch::outside;
 use crate::session::Session;
 use crate::supervisor::{self, Inheritance};
 use crate::undo::Store;
@@ -84,7 +85,8 @@ impl Keeper {
                 self.ward.iter_mut().for_each(|ward| ward.witness(signal.ssi_signo as i32));
             }
             if let Some(running) = self.supervisor.as_ref().filter(|_| asked) {
-                let _ = access::serve(&running.requests);
+                // It fails when the supervisor has died, which `reap` sees to.
+                let _ = access::serve(&running.requests, outside::fork_parent);
             }
             if let Some(ward) = self.ward.as_mut().filter(|_| ordered) {
                 ward.obey();
@@ -179,8 +181,14 @@ impl Keeper {
             Ok(children) if self.is_parent => {
                 children.split_whitespace().all(|pid| Some(pid) == supervisor.as_deref())
             }
-            _ => !session.plan.settings.is_in_use(),
+            _ => !session.plan.settings.is_in_use() && !self.is_filter_in_use(),
         }
+    }
+
+    /// A process that has lost the session's mark still cannot do without the listener.
+    fn is_filter_in_use(&self) -> bool {
+        self.backstop.as_ref().is_some_and(Listener::has_users)
+            && !backstop::is_kernel_before([5, 8])
     }
 
     fn start_supervisor(&mut self) -> std::io::Result<Running> {

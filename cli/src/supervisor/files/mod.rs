@@ -13,6 +13,7 @@ mod locate;
 mod prospect;
 mod serving;
 mod steps;
+mod unseen;
 
 use std::collections::HashSet;
 use std::os::fd::OwnedFd;
