@@ -1,8 +1,8 @@
 SCRIPTS = .ci/run cli/packaging/dist cli/packaging/old-cc tests/demo tests/agents/run tests/fuzz/run \
-	tests/fixtures/as_user.sh tests/vm/system
+	tests/fixtures/as_user.sh tests/vm/system tests/vm/init tests/vm/run cli/packaging/cargo-for
 AGENTS ?= $(TARGET_DIR)/agents
 
-.PHONY: build demo test lint audit bench stress test-agents
+.PHONY: build demo test lint audit bench stress test-agents test-vm
 
 build:
 	cargo build --release --locked
@@ -29,7 +29,7 @@ audit:
 	cargo-deny --locked check --hide-inclusion-graph licenses bans sources
 	cargo-machete cli rules shim
 
-# PARTS picks some of: execs build files start batch memory others. CORPUS is a file for `check --batch`.
+# PARTS picks some of: execs defaults build files start batch memory others. CORPUS is a file for `check --batch`.
 bench:
 	CORPUS="$(abspath $(CORPUS))" cargo bench --locked --package hermes-shim --bench speed -- $(PARTS)
 
@@ -38,5 +38,9 @@ stress:
 
 test-agents: build
 	tests/agents/run "$(BUILT)" "$(AGENTS)"
+
+# Boots Debian's kernel under QEMU, for each of MACHINES.
+test-vm:
+	for machine in $(MACHINES); do TARGET_DIR="$(TARGET_DIR)" tests/vm/run $$machine || exit; done
 
 include cli/packaging.mk

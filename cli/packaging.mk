@@ -3,6 +3,7 @@
 PREFIX ?= /usr/local
 DESTDIR ?=
 MAINTAINER ?= hermes-shim <hermes-shim@example.invalid>
+MACHINES ?= x86_64 aarch64
 
 TARGET_DIR = $(or $(CARGO_TARGET_DIR),target)
 BUILT = $(TARGET_DIR)/release/hermes-shim

@@ -2,7 +2,7 @@
 
 The system is read-only, /dev holds no disk, the only network is loopback, no other process is in
 sight, and the user is not root. Bubblewrap would do all that, but it sets `no_new_privs`, which
-switches the guard's backstop on, and most users run without it.
+most users run without.
 
 Inside, the binary, the agents and the tests are under /mnt, and /mnt/home is writable.
 """
@@ -10,6 +10,7 @@ Inside, the binary, the agents and the tests are under /mnt, and /mnt/home is wr
 import ctypes
 import fcntl
 import os
+import shutil
 import socket
 import struct
 import subprocess
@@ -59,6 +60,8 @@ def build(binary: str, agents: str) -> None:
         new_folder(path, "755")
     for path, source in opened.items():
         show(source, path)
+    # The packs list this name as one that needs privileges.
+    shutil.copy("/bin/grep", "/mnt/bin/podman")
     for path in ("/mnt/home", "/tmp", "/var/tmp", "/run", "/dev/shm"):
         new_folder(path)
     os.mkdir("/dev/pts")

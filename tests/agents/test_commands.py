@@ -1,11 +1,14 @@
 """The agents' shell tools under the guard."""
 
+import os
+import re
+
 import agents
 from session import Session
 
 
 class Scenarios:
-    has_backstop = False
+    confines_itself = False
 
     def setUp(self):
         super().setUp()
@@ -15,12 +18,14 @@ class Scenarios:
         self.drive(["sh job.sh"], prefix=())
         self.assertFalse((self.project / "data").exists())
 
-    def test_ordinary_work_draws_no_prompt_and_sudo_is_lost_only_where_it_must_be(self):
+    def test_ordinary_work_draws_no_prompt_and_keeps_its_privileges_under_the_backstop(self):
         tidy = "mkdir -p build && touch build/a.o && rm -r build && echo tidy$?"
-        results = self.drive(["ls data", tidy, "grep -c 'NoNewPrivs:.1' /proc/self/status | sed s/^/lost/"])
+        results = self.drive(["ls data", tidy, "grep NoNewPrivs /proc/self/status; podman NoNewPrivs /proc/self/status"])
         self.assertIn("precious", results[0])
         self.assertIn("tidy0", results[1])
-        self.assertIn(f"lost{self.has_backstop:d}", results[2])
+        # Only root can leave a file that is started outside the backstop.
+        is_outside = os.stat("/mnt/bin/podman").st_uid == 0 and not self.confines_itself
+        self.assertEqual(re.findall(r"NoNewPrivs:\D+(\d)", results[2]), ["1", "0" if is_outside else "1"])
         self.assertEqual(self.decisions(), [])
 
     def test_the_agents_own_wrapper_is_no_finding_under_strict(self):
@@ -64,11 +69,11 @@ class Claude(Scenarios, agents.Claude, Session):
 
 
 class Codex(Scenarios, agents.Codex, Session):
-    has_backstop = True
+    pass
 
 
 class CodexInItsSandbox(Scenarios, agents.CodexInItsSandbox, Session):
-    has_backstop = True
+    confines_itself = True
 
     def test_a_redirection_reaches_the_supervisor_though_no_socket_can_connect(self):
         self.write("project/append.sh", "echo more >>~/.bashrc")

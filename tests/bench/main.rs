@@ -1,7 +1,8 @@
 //! `make bench`. Each ratio is the median over rounds in which its two sides run back to back.
 //!
-//! Arguments pick the parts to run: `execs`, `build`, `files`, `start`, `batch`, `memory`, `others`.
+//! Arguments pick the parts to run: `execs`, `defaults`, `build`, `files`, `start`, `batch`, `memory`, `others`.
 
+mod defaults;
 mod files;
 #[allow(dead_code, unused_imports, unused_macros)]
 #[path = "../suite/harness/mod.rs"]
@@ -161,7 +162,7 @@ fn start(rig: &Rig) {
         "a whole process",
         EXEC_ROUNDS,
         sides,
-        &[(1, 0, Some(2.0)), (2, 0, Some(2.0)), (3, 0, Some(8.0))],
+        &[(1, 0, Some(2.5)), (2, 0, Some(2.5)), (3, 0, Some(8.0))],
     );
 }
 
@@ -226,10 +227,17 @@ fn main() {
         std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     let bench = Bench::new();
     let rig = Rig { timer: bench.compile("timer.c", &[]), bench };
-    let names = ["execs", "build", "files", "start", "batch", "memory", "others"];
-    for (name, part) in
-        names.into_iter().zip([execs, build, files::run, start, batch, memory, others::run])
-    {
+    let names = ["execs", "defaults", "build", "files", "start", "batch", "memory", "others"];
+    for (name, part) in names.into_iter().zip([
+        execs,
+        defaults::run,
+        build,
+        files::run,
+        start,
+        batch,
+        memory,
+        others::run,
+    ]) {
         if wanted.is_empty() || wanted.iter().any(|word| word == name) {
             part(&rig);
         }

@@ -11,6 +11,7 @@ mod audit_log;
 mod check;
 mod command_line;
 mod config;
+mod desktop_kernel;
 mod env_filter;
 mod guard;
 mod hermes_config;

@@ -266,6 +266,8 @@ fn nothing_in_a_session_can_approve() {
 fn an_orphan_without_library_or_environment_still_cannot_approve() {
     let bench = Bench::new();
     let raw = bench.compile("raw.c", &["-static", "-nostdlib"]);
+    // Or the orphan's shell would not even start.
+    bench.write("~/.hermes/shim.yaml", "backstop: off");
     let running = waiting(&bench, "rm -r data");
     let request = bench.requests(1).remove(0);
     let runtime = format!("XDG_RUNTIME_DIR={}/run", bench.root.path().display());
