@@ -1,6 +1,6 @@
 //! What `shim.yaml` leaves unset, taken from Hermes Agent's files. No fault in those is an error.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::allowlist::Entry;
 use super::keys::{self, KEYS, Key};
@@ -9,7 +9,7 @@ use super::read::Reader;
 use super::yaml::{self, Fault, Node, Value};
 use super::{Mode, Origin, misplaced, model};
 
-/// One `config.yaml`, with at least the keys that we read.
+/// One `config.yaml`.
 pub struct HermesFile {
     pub path: PathBuf,
     pub root: Node,
@@ -25,17 +25,10 @@ impl HermesFile {
 impl Loader<'_> {
     pub fn inherit(&mut self, scope: Scope) {
         let is_wanted = |key: &&Key| scope == Scope::All || keys::is_for_the_judge(key.name);
-        let mut wanted: Vec<&str> =
-            KEYS.iter().filter(is_wanted).flat_map(|key| key.in_hermes).copied().collect();
-        let vital = wanted.len();
-        if scope == Scope::All {
-            wanted.extend(model::IN_HERMES);
-        }
         let managed = self.paths.hermes.managed.iter().map(|dir| (dir.join("config.yaml"), true));
         let best_first = managed.chain([(self.paths.hermes_config_file(), false)]);
-        let files: Vec<HermesFile> = best_first
-            .filter_map(|(path, managed)| self.open(path, managed, &wanted, vital))
-            .collect();
+        let files: Vec<HermesFile> =
+            best_first.filter_map(|(path, managed)| self.open(path, managed)).collect();
         for file in &files {
             misplaced::keys(&file.root).iter().for_each(|fault| self.warn(&file.path, fault));
             KEYS.iter().filter(is_wanted).for_each(|key| self.inherit_key(key, file));
@@ -56,21 +49,9 @@ impl Loader<'_> {
         }
     }
 
-    /// A fault in the model's sections must not cost the first `vital` of the `wanted` keys.
-    fn open(
-        &mut self,
-        path: PathBuf,
-        managed: bool,
-        wanted: &[&str],
-        vital: usize,
-    ) -> Option<HermesFile> {
-        let parse = |text: &str, wanted| yaml::parse_where(text, wanted, misplaced::is_suspect);
+    fn open(&mut self, path: PathBuf, managed: bool) -> Option<HermesFile> {
         let problem = match self.read(&path, MAX_FILE).transpose()? {
-            Ok(decoded) => match parse(&decoded.text, wanted).or_else(|fault| {
-                let root = parse(&decoded.text, &wanted[..vital])?;
-                self.warn(&path, &fault);
-                Ok::<_, Fault>(root)
-            }) {
+            Ok(decoded) => match self.parse_or_salvage(&path, &decoded.text) {
                 Ok(root) if matches!(root.value, Value::Map(_) | Value::Null) => {
                     if let Some((line, cause)) = decoded.flaw() {
                         self.warn(&path, &Fault { line, message: cause.into() });
@@ -84,6 +65,22 @@ impl Loader<'_> {
         };
         self.config.warnings.push(format!("using nothing from {}: {problem}", path.display()));
         None
+    }
+
+    /// A fault in another section must not cost what the user has ruled out.
+    fn parse_or_salvage(&mut self, path: &Path, text: &str) -> Result<Node, Fault> {
+        let fault = match yaml::parse(text) {
+            Ok(root) => return Ok(root),
+            Err(fault) => fault,
+        };
+        match yaml::parse(&yaml::sections(text, &["approvals", "security"])) {
+            Ok(root) if !root.is_null() => {
+                let message = fault.message + "; only `approvals` and `security` are used";
+                self.warn(path, &Fault { message, ..fault });
+                Ok(root)
+            }
+            _ => Err(fault),
+        }
     }
 
     fn inherit_key(&mut self, key: &Key, file: &HermesFile) {

@@ -49,11 +49,6 @@ pub fn keys(root: &Node) -> Vec<Fault> {
     faults
 }
 
-/// Whether [`keys`] needs to see a key of this name.
-pub fn is_suspect(name: &str) -> bool {
-    resembled(&name.to_ascii_lowercase()).is_some()
-}
-
 fn resembled(name: &str) -> Option<&'static str> {
     SECTIONS.into_iter().chain(PROTECTING).find(|known| {
         let known = last_part(known);

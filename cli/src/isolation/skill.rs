@@ -23,8 +23,11 @@ impl Skill {
         let file = if path.is_dir() { path.join("SKILL.md") } else { path.to_owned() };
         let unreadable = || format!("cannot read the skill {}", file.display());
         let text = encoding::read(&file, 16 << 20).with_context(unreadable)?.text;
-        let root = yaml::parse_only(front_matter(&text), &[VARIABLES, FILES]);
-        let root = root.with_context(unreadable)?;
+        // Many descriptions are not valid YAML.
+        let settings = front_matter(&text);
+        let root = yaml::parse(settings)
+            .or_else(|_| yaml::parse(&yaml::sections(settings, &[VARIABLES, FILES])))
+            .with_context(unreadable)?;
         let variables = names(&root, VARIABLES, ["name", "env_var"]);
         Ok(Self { variables, credential_files: names(&root, FILES, ["path", "name"]), file })
     }

@@ -2,11 +2,11 @@
 
 #![no_main]
 
-use hermes_shim::fuzzing::{decode, parse_yaml, parse_yaml_sections, with_entries};
+use hermes_shim::fuzzing::{decode, parse_yaml, with_entries};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let text = decode(bytes).text;
-    let _ = parse_yaml_sections(&text, &["approvals", "command_allowlist"]);
+    let _ = parse_yaml(&text);
     if let Ok(edited) = with_entries(&text, &["rm -r data".parse().expect("it is an entry")]) {
         let root = parse_yaml(&edited).ok().expect("an edited file can be read");
         let items = root.get("command_allowlist").expect("it has the list").items().iter();

@@ -4,10 +4,8 @@
 //! guesses at types cannot change a setting. The lines serve error messages and in-place edits.
 
 mod build;
-mod prune;
 
 pub use build::parse;
-pub use prune::{parse_only, parse_where};
 
 #[derive(Clone, Debug)]
 pub struct Node {
@@ -104,6 +102,20 @@ impl Node {
                 Value::Map(pairs) => pairs.iter().map(|(k, v)| k.weight() + v.weight()).sum(),
             }
     }
+}
+
+/// The text with only these top-level keys, for a file that has a fault elsewhere. Lines keep their numbers.
+pub fn sections(text: &str, keys: &[&str]) -> String {
+    let mut kept = String::new();
+    let mut is_wanted = false;
+    for line in text.lines() {
+        if line.starts_with(char::is_alphanumeric) {
+            is_wanted = line.split_once(':').is_some_and(|(key, _)| keys.contains(&key));
+        }
+        kept += if is_wanted { line } else { "" };
+        kept.push('\n');
+    }
+    kept
 }
 
 /// Writes `text` so that it reads back the same, also inside `[…]` and `{…}`.
