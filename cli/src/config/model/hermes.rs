@@ -1,5 +1,6 @@
 //! Which endpoint Hermes Agent would ask, by its settings.
 
+use super::plans;
 use super::providers::{self, Provider, SELF_HOSTED, same_server};
 use crate::base::paths::Paths;
 use crate::config::inherit::HermesFile;
@@ -87,16 +88,15 @@ impl Hermes<'_> {
     /// `url` is the one that the settings give beside the name.
     fn named(&self, name: &str, origin: &Origin, url: Option<Found>) -> Result<Endpoint, String> {
         let from_variable = |name| Some((self.var(name)?, origin.clone()));
-        if let Some(known) = providers::named(name) {
-            // A URL that is another provider's is left over, and must not get this one's key.
-            let is_other =
-                |url: &str| providers::serving(url).is_some_and(|it| it.url != known.url);
-            let url = url.filter(|(url, _)| name != "openrouter" && !is_other(url));
-            let url = from_variable(known.url_variable).or(url);
-            let url = url.unwrap_or_else(|| (known.url.into(), origin.clone()));
-            return Ok(Endpoint { url, key: self.key_of(known, origin), model: None });
+        let listed = self.listed(name.strip_prefix("custom:").unwrap_or(name));
+        // The user's own entry outranks an alias, and a provider for which there is no key.
+        let comes_first = |known: &&Provider| {
+            listed.is_none() || known.names[0] == name && self.key_of(known, origin).is_some()
+        };
+        if let Some(known) = providers::named(name).filter(comes_first) {
+            return Ok(self.built_in(known, origin, url));
         }
-        if let Some(listed) = self.listed(name.strip_prefix("custom:").unwrap_or(name)) {
+        if let Some(listed) = listed {
             return listed;
         }
         if !SELF_HOSTED.contains(&name) && !name.starts_with("custom:") {
@@ -108,6 +108,31 @@ impl Hermes<'_> {
         let url = from_variable("OPENAI_BASE_URL");
         let url = url.ok_or_else(|| format!("the provider `{name}` has no base_url"))?;
         Ok(Endpoint { url, key: from_variable("OPENAI_API_KEY"), model: None })
+    }
+
+    fn built_in(&self, provider: &Provider, origin: &Origin, url: Option<Found>) -> Endpoint {
+        let key = self.key_of(provider, origin);
+        // A URL that is another provider's is left over, and must not get this one's key.
+        let is_left_over = |url: &str| match providers::serving(url) {
+            Some(other) if other.url == url.trim_end_matches('/') => other.url != provider.url,
+            Some(_) => !provider.is_at(url),
+            None => false,
+        };
+        let written =
+            url.filter(|(url, _)| provider.names[0] != "openrouter" && !is_left_over(url));
+        let is_usual =
+            written.as_ref().is_none_or(|(url, _)| url.trim_end_matches('/') == provider.url);
+        let of_plan = || {
+            let (key, _) = key.as_ref().filter(|_| is_usual)?;
+            plans::url_for_key(provider, key, self.paths).map(str::to_owned)
+        };
+        let chosen = provider.url_variable.and_then(|name| self.var(name)).or_else(of_plan);
+        let url = chosen.map(|url| (url, origin.clone())).or(written);
+        Endpoint {
+            url: url.unwrap_or_else(|| (provider.url.into(), origin.clone())),
+            key,
+            model: None,
+        }
     }
 
     /// The entry so named under `providers` or `custom_providers`.

@@ -3,6 +3,7 @@
 //! A key goes only to the server that it was set for.
 
 mod hermes;
+mod plans;
 mod providers;
 
 use anyhow::{Context, bail};
@@ -18,17 +19,6 @@ const MODEL: &str = "auxiliary.approval.model";
 const KEY: &str = "auxiliary.approval.api_key";
 const KEY_VARIABLE: &str = "auxiliary.approval.key_env";
 const PROVIDER: &str = "auxiliary.approval.provider";
-
-/// The parts of `config.yaml` that bear on it.
-pub const IN_HERMES: [&str; 7] = [
-    "auxiliary.approval",
-    "model",
-    "provider",
-    "base_url",
-    "api_base",
-    "providers",
-    "custom_providers",
-];
 
 impl SmartModel {
     /// A client for the endpoint, with the model's name, or why smart mode cannot work.
@@ -52,14 +42,21 @@ impl Config {
 /// Completes what `shim.yaml` says of the model.
 pub fn settle(config: &mut Config, files: &[HermesFile], paths: &Paths) {
     let hermes = Hermes { files, paths };
-    let endpoint = match choose(config, &hermes) {
+    let mut endpoint = match choose(config, &hermes) {
         Ok(endpoint) => endpoint,
         Err(why) => return config.smart.obstacle = Some(why),
     };
+    endpoint.url.0 = plans::for_chat(endpoint.url.0);
     let needs_key = endpoint.url.0.starts_with("https:") && endpoint.key.is_none();
     if let Some(known) = providers::serving(&endpoint.url.0).filter(|_| needs_key) {
         let (name, variable) = (known.names[0], known.key_variables[0]);
         config.smart.obstacle = Some(format!("there is no key for {name}, such as {variable}"));
+    }
+    if let (Some(known), Some((model, _))) = (providers::serving(&endpoint.url.0), &endpoint.model)
+        && !known.serves_chat_with(model)
+    {
+        let name = known.names[0];
+        config.smart.obstacle = Some(format!("{name} does not serve {model} by chat completions"));
     }
     let mut take = |name, found: Option<Found>| {
         config.origins.retain(|(other, _)| *other != name);

@@ -98,6 +98,7 @@ fn what_cannot_be_followed_is_explained() {
         ("model: {default: m, provider: anthropic}", "`anthropic` needs a login or a protocol"),
         ("model: {default: m, base_url: 'http://a.test/anthropic'}", "anthropic_messages"),
         ("model: {default: m, base_url: 'http://a.test', api_mode: codex_responses}", "codex_"),
+        ("model: {default: claude-5, provider: zen}", "does not serve claude-5"),
         ("model: {base_url: 'http://a.test'}", "no model is named"),
         ("model: {default: m, base_url: a.test}", "cannot use"),
     ] {
@@ -106,4 +107,62 @@ fn what_cannot_be_followed_is_explained() {
     let unset = approval("base_url: '${SMART_TEST_UNSET}'");
     assert!(chosen(&unset, "model: a/b").contains("SMART_TEST_UNSET"));
     assert!(chosen("", &(unset + "model: a/b")).contains("SMART_TEST_UNSET"));
+}
+
+/// `URL KEY` for this main model, with these variables and this `auth.json`.
+fn main_endpoint(model: &str, variables: &str, auth: &str) -> String {
+    let home = Home::new("", &format!("model: {{default: m, {model}}}"));
+    std::fs::write(home.paths.hermes_home.join(".env"), variables).unwrap();
+    std::fs::write(home.paths.hermes_home.join("auth.json"), auth).unwrap();
+    let smart = home.load().smart;
+    format!("{} {}", smart.base_url.unwrap(), smart.api_key.unwrap().expose())
+}
+
+#[test]
+fn every_provider_gets_its_own_url_and_key_under_each_of_its_names() {
+    for provider in super::providers::PROVIDERS {
+        let variables = format!("{}=k", provider.key_variables[0]);
+        for name in provider.names {
+            let found = main_endpoint(&format!("provider: {name}"), &variables, "");
+            assert_eq!(found, format!("{} k", provider.url), "{name}");
+        }
+    }
+}
+
+#[test]
+fn a_users_own_entry_outranks_a_provider_without_a_key() {
+    let hermes = "model: {default: m, provider: fireworks}\n\
+                  providers: {fireworks: {api: 'http://a.test', key_env: MINE}}";
+    assert_eq!(chosen("", hermes), "http://a.test m mine");
+}
+
+#[test]
+fn a_kimi_coding_key_goes_to_the_coding_plan() {
+    let key = "KIMI_API_KEY=sk-kimi-1";
+    for model in [
+        "provider: kimi",
+        "provider: kimi, base_url: 'https://api.moonshot.ai/v1'",
+        "provider: kimi, base_url: 'https://api.kimi.com/coding'",
+        "base_url: 'https://api.kimi.com/coding/'",
+    ] {
+        assert_eq!(main_endpoint(model, key, ""), "https://api.kimi.com/coding/v1 sk-kimi-1");
+    }
+    let with_url = format!("{key}\nKIMI_BASE_URL=http://a.test");
+    assert_eq!(main_endpoint("provider: kimi", &with_url, ""), "http://a.test sk-kimi-1");
+}
+
+#[test]
+fn a_zai_key_goes_where_hermes_found_that_it_works() {
+    const CODING: &str = "https://open.bigmodel.cn/api/coding/paas/v4";
+    const USUAL: &str = "https://api.z.ai/api/paas/v4";
+    for (key, noted, expected) in
+        [("abc", CODING, CODING), ("another", CODING, USUAL), ("abc", "https://a.test", USUAL)]
+    {
+        // The start of the SHA-256 of `abc`.
+        let note = serde_json::json!({ "base_url": noted, "key_hash": "ba7816bf8f01cfea" });
+        let auth = serde_json::json!({ "providers": { "zai": { "detected_endpoint": note } } });
+        let found =
+            main_endpoint("provider: zai", &format!("GLM_API_KEY={key}"), &auth.to_string());
+        assert_eq!(found, format!("{expected} {key}"));
+    }
 }
