@@ -109,7 +109,9 @@ impl Bot {
     }
 
     fn handle(&mut self, Incoming { user, name, action, .. }: Incoming) {
-        let allowed = self.access().allows(&user);
+        let access = self.access();
+        let user = self.as_listed(user, &access);
+        let allowed = access.allows(&user);
         if allowed && !matches!(action, Action::Missed { .. }) {
             self.writers.insert(user.clone());
             self.board.retry_missed(&user);
@@ -146,6 +148,15 @@ impl Bot {
                 self.delivery.missed(&mut self.board, &user, &message_id, &failure);
             }
         }
+    }
+
+    /// The name under which the lists know a user, which may not be the id that their messages carry.
+    fn as_listed(&self, user: String, access: &Access) -> String {
+        if access.users.contains(&user) {
+            return user;
+        }
+        let mut addresses = self.platform.addresses_of(&user).into_iter();
+        addresses.find(|address| access.users.contains(address)).unwrap_or(user)
     }
 
     /// Acts on an allowed user's message, and returns the reply.

@@ -37,6 +37,11 @@ pub trait Platform: Send + Sync {
     /// Does not wait for the service.
     fn listen(self: Arc<Self>) -> anyhow::Result<Box<dyn Listener>>;
 
+    /// The other names under which we have written to this user, as the platform has told us.
+    fn addresses_of(&self, _user: &str) -> Vec<String> {
+        Vec::new()
+    }
+
     fn send(&self, user: &str, message: &Message) -> Result<Sent, Failure>;
 
     /// Replaces the text and the buttons of a message. A platform that cannot sends `message` as

@@ -112,6 +112,19 @@ fn a_user_who_hides_their_number_is_known_by_their_id() {
 }
 
 #[test]
+fn a_user_whose_id_differs_from_their_number_may_answer() {
+    const ID: &str = "5550100001";
+    let (bench, chat, _serve) = WhatsApp::running();
+    chat.state().ids.insert(OWNER.into(), ID.into());
+    chat.state().open.insert(ID.into());
+    let session = delete(&bench, "data");
+    let prompt = chat.prompt();
+    chat.send(ID, "yes", Some(&prompt));
+    session.finish().expect_status(0);
+    chat.updated(&prompt, "Approved once");
+}
+
+#[test]
 fn missing_settings_and_a_taken_port_are_named() {
     let (bench, chat, _serve) = WhatsApp::running();
     let mut unsigned = chat.command(&bench, OWNER);

@@ -50,6 +50,9 @@ struct WhatsApp {
     webhook: webhook::Settings,
     /// When each user last wrote. Of one who is not here, only sending can tell.
     last_heard: Mutex<HashMap<String, u64>>,
+    /// For each number that differs from its user's id, that id. In Brazil, Mexico and Argentina
+    /// many do, and only the reply to a message tells.
+    ids: Mutex<HashMap<String, String>>,
 }
 
 fn configured(setup: &Setup<'_>) -> anyhow::Result<Configured> {
@@ -73,6 +76,7 @@ fn configured(setup: &Setup<'_>) -> anyhow::Result<Configured> {
         number_id,
         webhook: webhook::Settings { address, app_secret, verify_token },
         last_heard: Mutex::default(),
+        ids: Mutex::default(),
     })))
 }
 
@@ -108,11 +112,16 @@ impl WhatsApp {
     }
 
     fn post(&self, user: &str, message: &Message, quoted: Option<&str>) -> Result<String, Failure> {
-        if lock(&self.last_heard).get(user).is_some_and(|at| now().saturating_sub(*at) >= WINDOW) {
+        let id = lock(&self.ids).get(user).cloned().unwrap_or_else(|| user.to_owned());
+        if lock(&self.last_heard).get(&id).is_some_and(|at| now().saturating_sub(*at) >= WINDOW) {
             return Err(Failure::Unreachable(WRITE_FIRST.into()));
         }
         let sent =
             self.call(Method::POST, "/messages", Some(&wire::outgoing(user, message, quoted)))?;
+        match sent["contacts"][0]["wa_id"].as_str() {
+            Some(id) if id != user => lock(&self.ids).insert(user.to_owned(), id.to_owned()),
+            _ => lock(&self.ids).remove(user),
+        };
         let missing = || Failure::Refused("the reply is not WhatsApp's; check the base URL".into());
         sent["messages"][0]["id"].as_str().map(str::to_owned).ok_or_else(missing)
     }
@@ -153,6 +162,11 @@ impl Platform for WhatsApp {
     fn listen(self: Arc<Self>) -> anyhow::Result<Box<dyn Listener>> {
         let posts = webhook::start(&self.webhook)?;
         Ok(Box::new(inbox::Inbox::new(self, posts)))
+    }
+
+    fn addresses_of(&self, user: &str) -> Vec<String> {
+        let ids = lock(&self.ids);
+        ids.iter().filter(|(_, id)| *id == user).map(|(number, _)| number.clone()).collect()
     }
 
     fn send(&self, user: &str, message: &Message) -> Result<Sent, Failure> {

@@ -1,4 +1,4 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -28,6 +28,8 @@ pub struct State {
     pub open: BTreeSet<String>,
     /// Whether the call itself fails outside the window, and not only its status later.
     pub refuses_at_once: bool,
+    /// The ids of the users whose numbers differ from them.
+    pub ids: BTreeMap<String, String>,
     last: String,
 }
 
@@ -139,14 +141,16 @@ impl State {
         }
         let post =
             Post { id: self.id(), ..read(&request.body).ok_or((131009, "Invalid parameter"))? };
-        let accepted = json!({ "messages": [{ "id": post.id }] });
-        if self.open.contains(&post.user) {
+        let id = self.ids.get(&post.user).unwrap_or(&post.user).clone();
+        let contact = json!({ "input": post.user, "wa_id": id });
+        let accepted = json!({ "contacts": [contact], "messages": [{ "id": post.id }] });
+        if self.open.contains(&id) {
             chats.lock().posts.push(post);
         } else if self.refuses_at_once {
             return Err((131047, "Re-engagement message"));
         } else {
             let body = envelope(json!({ "statuses": [{
-                "id": post.id, "status": "failed", "timestamp": now().to_string(), "recipient_id": post.user,
+                "id": post.id, "status": "failed", "timestamp": now().to_string(), "recipient_id": id,
                 "errors": [{ "code": 131047, "title": "Re-engagement message" }],
             }] }));
             call(&self.webhook, "POST /whatsapp", &signature(APP_SECRET, &body), &body);
