@@ -1,4 +1,4 @@
-SCRIPTS = .ci/run cli/packaging/dist cli/packaging/old-cc tests/demo tests/agents/run tests/fuzz/run \
+SCRIPTS = .ci/run .ci/audit cli/packaging/dist cli/packaging/old-cc tests/demo tests/agents/run tests/fuzz/run \
 	tests/fixtures/as_user.sh tests/vm/system tests/vm/init tests/vm/run cli/packaging/cargo-for
 AGENTS ?= $(TARGET_DIR)/agents
 
