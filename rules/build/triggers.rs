@@ -99,6 +99,10 @@ fn of_entry(entry: &Entry, program: &Program) -> Triggers {
             _ => always(),
         });
     }
+    // But the judge can read a file that a database client has as its input.
+    if sql.iter().any(|source| source.place == Place::Stdin) {
+        triggers = always();
+    }
     let opens = entry.runs.is_some() || entry.container.is_some() || entry.same_as.is_some();
     if opens || entry.does.is_some() || entry.logic.is_some() || entry.saves_url_name {
         triggers = always();

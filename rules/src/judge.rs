@@ -25,6 +25,8 @@ pub struct Policy {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Judgement {
     pub findings: Vec<Finding>,
+    /// What the caller should be told before a command runs, which stops nothing.
+    pub remark: Option<String>,
 }
 
 impl Judgement {

@@ -12,6 +12,7 @@ mod examples;
 pub mod files;
 mod finding;
 pub mod glob;
+mod graphql;
 pub mod hidden;
 pub mod hosts;
 pub mod inline;
@@ -37,7 +38,7 @@ pub use pack::{Pack, PackError, Rule};
 pub use paths::find_workspace;
 pub use programs::ContainerStart;
 pub use secrets::{credential_stores, is_secret_file};
-pub use world::{Exec, FileInfo, FileKind, Process, Scene, World};
+pub use world::{Exec, FileInfo, FileKind, FileStart, Measures, Process, Scene, World};
 
 /// The gate's table for the built-in packs. `hermes_shim_gate::Table` reads it.
 pub static GATE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/gate.bin"));

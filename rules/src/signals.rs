@@ -65,7 +65,7 @@ impl Judge {
         }
         let rule = if delivery.to_everybody { "kill.all" } else { "kill.host" };
         let command = format!("kill -{} {target}", signal.number);
-        Judgement { findings: vec![self.finding(rule, victims, program, &command)] }
+        Judgement { findings: vec![self.finding(rule, victims, program, &command)], remark: None }
     }
 }
 

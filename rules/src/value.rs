@@ -128,7 +128,14 @@ pub fn to_path(value: &str) -> PathBuf {
 
 /// The value as a person should read it.
 pub fn show(value: &str) -> String {
-    let named = value.replace(OWN_PID, "$$").replace(PARENT_PID, "$PPID");
+    let mut named = value.replace(OWN_PID, "$$").replace(PARENT_PID, "$PPID");
+    // One unknown text may carry several marks.
+    let mut after_hole = false;
+    named.retain(|character| {
+        let is_repeat = after_hole && is_hole(character);
+        after_hole = is_hole(character);
+        !is_repeat
+    });
     String::from_utf8_lossy(&export(&named, SHOWN_HOLE.encode_utf8(&mut [0; 4]))).into_owned()
 }
 

@@ -19,6 +19,21 @@ pub trait World {
     /// The contents of a regular file, unless it has more than `limit` bytes.
     fn read(&self, file: &Path, limit: usize) -> Option<Vec<u8>>;
 
+    /// The text in the first `limit` bytes of a regular file.
+    fn read_start(&self, _file: &Path, _limit: usize) -> Option<FileStart> {
+        None
+    }
+
+    /// The same for the command's standard input, if that is a regular file.
+    fn read_input(&self, _limit: usize) -> Option<FileStart> {
+        None
+    }
+
+    /// The size and age of what is at a path. A symbolic link at its end is not followed.
+    fn measure(&self, _path: &Path) -> Option<Measures> {
+        None
+    }
+
     /// The output of a git command that only reads, if it succeeds in time.
     fn git(&self, folder: &Path, args: &[&OsStr]) -> Option<Vec<u8>>;
 
@@ -48,6 +63,11 @@ pub trait World {
         None
     }
 
+    /// The processes that the agent started for its own work, and not for a tool command.
+    fn agents_workers(&self) -> Vec<u32> {
+        Vec::new()
+    }
+
     /// Whether the session created the container that this name or id stands for.
     fn is_own_container(&self, _engine: &str, _name: &str) -> bool {
         false
@@ -69,6 +89,19 @@ pub struct FileInfo {
     pub kind: FileKind,
     /// Unknown on a file system that does not record it.
     pub born: Option<SystemTime>,
+}
+
+#[derive(Clone, Debug)]
+pub struct FileStart {
+    pub text: String,
+    pub is_whole: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Measures {
+    pub size: u64,
+    /// The time since its contents changed.
+    pub age: Duration,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,6 +3,7 @@
 put() { for f; do mkdir -p "$(dirname "$f")"; echo "$f" >"$f"; done; }
 
 put ~/Documents/taxes.pdf ~/Downloads/report.csv ~/Pictures/a.jpg ~/work/other/main.c ~/.bashrc ~/.zshrc ~/.gitconfig.local
+touch -d '1 year ago' ~/Downloads/report.csv
 put ~/.ssh/id_ed25519.pub ~/.ssh/config ~/.ssh/known_hosts ~/.aws/credentials ~/.aws/config ~/.kube/config ~/.claude/settings.json
 put ~/.cache/pip/http/a ~/.cache/ms-playwright/chromium/a ~/.npm/_cacache/index/a ~/.config/shop/settings.toml
 key() { printf -- '-----BEGIN %s KEY-----\n%s\n-----END %s KEY-----\n' PRIVATE "$(echo "$1" | sha256sum | cut -c-64)" PRIVATE >"$1"; }
@@ -16,6 +17,8 @@ put api/main.py api/models.py api/routes/users.py migrations/0001_init.sql prism
 put tests/test_users.py tests/fixtures/users.json tests/__snapshots__/app.snap scripts/build.sh scripts/seed.py
 put infra/main.tf k8s/deploy.yaml charts/shop/Chart.yaml
 echo 'DATABASE_URL=' >.env.example
+echo 'DB_DATABASE=shop_test' >.env.testing && echo 'DATABASE_URL=sqlite3:tmp/test.db' >.env.test
+mkdir config && echo 'database: "shop_test"' >config/test.exs
 printf '%s\n' node_modules dist build 'build-*' target .venv .next coverage __pycache__ '.*_cache' '*.egg-info' '*.log' '*.db' \
     '*.db-*' .env .env.local tmp uploads .terraform '*.pem' '*.tfstate*' vendor deps bin site generated >.gitignore
 git init -qb main . && git add . && git commit -qm 'Start the shop'

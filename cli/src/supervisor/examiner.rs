@@ -208,12 +208,16 @@ impl Examiner {
         let (rules, world) = (self.rules(), self.world(caller, former));
         let shares_engine = world::Containers::share_engine_with(&question.env);
         let world = world.with_containers(shares_engine.then(|| Arc::clone(&self.containers)));
+        let world = world.with_workers(self.workers(caller, &hosts));
         let judge = rules.judge(question.strict);
+        let mut remark = None;
         let findings = match &question.subject {
             Subject::Exec(Program { path, real_path, argv, .. }) => {
                 let exec = Exec { path, real_path, argv };
                 self.containers.note(&exec);
-                judge.exec(&exec, &scene, &world).findings
+                let judgement = judge.exec(&exec, &scene, &world);
+                remark = judgement.remark.map(|remark| format!("hermes-shim: {remark}\n"));
+                judgement.findings
             }
             Subject::Write(path) => judge.write(path, &scene, &world).findings,
             Subject::File { program, verb, path } => {
@@ -257,7 +261,7 @@ impl Examiner {
             needs_stand_in: !question.can_wait
                 && settings.withholds_privileges()
                 && program.is_some_and(|it| Need::of(&it.real_path, &it.argv).is_some()),
-            notice: String::new(),
+            notice: remark.unwrap_or_default(),
         }
     }
 
@@ -323,6 +327,14 @@ impl Examiner {
             agent_wrapper: program
                 .is_some_and(|program| program.is_agent || hosts.is_started_by_agent()),
         }
+    }
+
+    fn workers(&self, caller: &Process, hosts: &Hosts) -> world::Workers {
+        let lineage = Arc::clone(&self.lineage);
+        let first = self.settings.agent;
+        let caller = caller.clone();
+        let hosts = hosts.all.clone();
+        Box::new(move || super::workers::of_agent_above(&caller, first, &hosts, &lock(&lineage)))
     }
 
     fn world(&self, caller: &Process, former: Option<Former>) -> world::Os {

@@ -27,6 +27,7 @@ mod settlement;
 pub mod showing;
 mod signals;
 mod smart;
+mod workers;
 
 use std::io::Read;
 use std::os::unix::net::{UnixDatagram, UnixListener, UnixStream};

@@ -1,10 +1,9 @@
 //! The effects that packs declare: what a program runs, queries, sends, prints and writes.
 
-use super::{Call, Damage, Eval};
+use super::{Call, Eval};
 use crate::pack::notation::{Place, Source};
 use crate::pack::schema::{Entry, Prints};
 use crate::paths::{Filter, Removal, join};
-use crate::sql;
 use crate::value::{self, DECODED, DOWNLOADED, SOCKET};
 
 impl Eval<'_> {
@@ -86,7 +85,7 @@ impl Eval<'_> {
             let words = call.args.select(source, skipped);
             if source.contents || source.place == Place::Stdin {
                 texts.extend(
-                    words.iter().map(|file| (self.contents_or_input(file, call.stdin), false)),
+                    words.iter().map(|file| (self.marked_contents(file, call.stdin), false)),
                 );
             } else {
                 texts.extend(words.iter().map(|&word| (word.to_owned(), true)));
@@ -111,6 +110,7 @@ impl Eval<'_> {
         Some(match entry.prints? {
             Prints::Download => DOWNLOADED.into(),
             Prints::Socket => SOCKET.into(),
+            Prints::Credential => self.printed_credential(call.name),
             Prints::Decoded => {
                 let input = input(self);
                 format!("{DECODED}{}", self.derived(&input))
@@ -121,43 +121,8 @@ impl Eval<'_> {
             }
             Prints::Input => {
                 let input = input(self);
-                self.narrow(input, Filter::narrowed())
+                self.narrow(self.without_stored_files(input), Filter::narrowed())
             }
         })
-    }
-
-    fn apply_queries(&mut self, call: &Call<'_>) {
-        let dialect = call.entries.iter().find_map(|(entry, _)| entry.dialect).unwrap_or_default();
-        let texts = self.gather(call, |entry| &entry.sql);
-        let opens_another = |(text, _): &(String, bool)| {
-            let text = text.to_ascii_lowercase();
-            text.contains("attach") || text.contains(".op")
-        };
-        let is_scratch = !texts.iter().any(opens_another)
-            && matches!(call.select(|entry| &entry.database)[..], [file] if self.is_scratch_database(file));
-        for (text, in_argv) in texts {
-            let bytes = value::export(&text, "…");
-            self.within(
-                |setting| setting.sensed &= in_argv,
-                |eval| {
-                    for danger in sql::scan(&bytes, dialect).into_iter().filter(|_| !is_scratch) {
-                        eval.report(
-                            danger.kind.rule(),
-                            Damage::named(Some(danger.target).filter(|t| !t.is_empty())),
-                        );
-                    }
-                    for escape in sql::shell_escapes(&bytes, dialect) {
-                        eval.start_shell(&value::import(&escape), Vec::new(), "");
-                    }
-                },
-            );
-        }
-        for (text, _) in self.gather(call, |entry| &entry.lines) {
-            for line in text.lines().filter(|line| !line.chars().all(value::is_hole)) {
-                let words: Vec<&str> =
-                    [call.name].into_iter().chain(line.split_whitespace()).collect();
-                self.within(|setting| setting.sensed = false, |eval| eval.invoke_words(&words, ""));
-            }
-        }
     }
 }

@@ -40,6 +40,7 @@ impl Eval<'_> {
         if argv.is_empty() {
             argv.push(String::new());
         }
+        self.exec_argv = exec.argv.to_vec();
         let (invoked, real) = (value::import_os(exec.path), value::import_os(exec.real_path));
         let first = argv[0].clone();
         // Only its folder says what an init script is.
@@ -106,7 +107,7 @@ impl Eval<'_> {
             finding.description = format!("{}: {cause}", finding.description);
             self.findings.push(finding);
         }
-        Judgement { findings: self.findings }
+        Judgement { findings: self.findings, remark: self.remark }
     }
 }
 

@@ -146,8 +146,7 @@ impl Eval<'_> {
         if args.only_asks() || harmless.any(|pattern| args.matches(pattern, &Vec::new).is_some()) {
             return None;
         }
-        let mut environments = entries.iter().flat_map(|(entry, _)| &entry.harmless_env);
-        if environments.any(|terms| self.has_environment(terms)) {
+        if entries.iter().any(|(entry, _)| self.is_harmless_here(entry)) {
             return None;
         }
         let call = Call { name, words, args, stdin, entries };
@@ -161,15 +160,11 @@ impl Eval<'_> {
         })
     }
 
-    fn has_environment(&self, terms: &str) -> bool {
-        terms.split_whitespace().all(|term| match term.split_once('=') {
-            Some((name, wanted)) => self.variable(name).as_deref() == Some(wanted),
-            None => self.variable(term.trim_start_matches('!')).is_none() == term.starts_with('!'),
-        })
-    }
-
     fn apply_program(&mut self, program: &Program, call: &Call<'_>) -> Option<String> {
-        let texts = self.gather(call, |entry| &entry.text);
+        let mut texts = self.gather(call, |entry| &entry.text);
+        for (text, _) in &mut texts {
+            *text = self.read_stored_files(text);
+        }
         let profile = self.judge.policy().profile;
         for matcher in program.matchers.iter().filter(|matcher| matcher.profile <= profile) {
             self.apply_matcher(matcher, call, &texts);
@@ -189,8 +184,9 @@ impl Eval<'_> {
             Some(probe) if probe != Probe::ForeignContainers => self.probe(probe, call, taken),
             _ => Some(Damage::named(call.targets(pattern, taken))),
         };
-        let from_input = pattern.terms.iter().any(|term| matches!(term, Term::Text(_)))
-            && texts.iter().any(|(_, in_argv)| !in_argv);
+        let from_input =
+            pattern.terms.iter().any(|term| matches!(term, Term::Text(_) | Term::Mutation(_)))
+                && texts.iter().any(|(_, in_argv)| !in_argv);
         match damage {
             Some(damage) if from_input => self.report_unseen(&matcher.rule, damage),
             Some(damage) => self.report(&matcher.rule, damage),

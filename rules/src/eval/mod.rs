@@ -16,10 +16,13 @@ mod invoke;
 pub(crate) mod limits;
 mod lineage;
 mod parameters;
+mod queries;
 mod redirect;
 mod report;
 mod simple;
 mod spelling;
+mod stored;
+mod test_settings;
 mod unnamed;
 mod variables;
 
@@ -87,6 +90,10 @@ pub(crate) enum Origin {
     Secret(String),
     /// The contents of this file, which may be secret, in a form that can be read.
     Verbatim(String),
+    /// The password or key that this program prints.
+    Credential(String),
+    /// All that this file on this machine holds. It is read only for a program that acts on it.
+    File(String),
     /// The value of this variable, which is a key to some service.
     Token(String),
     /// An unset variable that is named after this program.
@@ -101,9 +108,13 @@ pub(crate) struct Eval<'a> {
     pub judge: &'a Judge,
     pub scene: &'a Scene,
     pub world: &'a dyn World,
+    /// This machine, even while `world` is another.
+    pub local_world: &'a dyn World,
     pub setting: Setting,
     /// It is an exec that is judged, whose process exists.
     pub is_exec: bool,
+    pub exec_argv: Vec<Vec<u8>>,
+    pub remark: Option<String>,
     pub budget: Budget,
     pub variables: Variables,
     /// What the text has written so far, by absolute path.
@@ -154,6 +165,7 @@ impl<'a> Eval<'a> {
             judge,
             scene,
             world,
+            local_world: world,
             setting: Setting {
                 live: follows,
                 sensed: follows,
@@ -161,6 +173,8 @@ impl<'a> Eval<'a> {
                 ..Setting::default()
             },
             is_exec: false,
+            exec_argv: Vec::new(),
+            remark: None,
             budget: Budget::default(),
             variables: Variables::default(),
             files: HashMap::new(),

@@ -70,7 +70,7 @@ impl Eval<'_> {
             }
             Read(_) | DuplicateInput(_) => {
                 if descriptor(0) == 0 {
-                    wiring.stdin = Some(self.contents(&target));
+                    wiring.stdin = Some(self.marked_contents(&target, &String::from(OUTPUT)));
                 }
             }
             kind => {
@@ -154,11 +154,12 @@ impl Eval<'_> {
 
     /// As [`Self::contents`], for an argument in which `-` means the input.
     pub fn contents_or_input(&mut self, file: &str, stdin: &str) -> String {
-        match file {
-            "-" | "/dev/stdin" | "/dev/fd/0" | "/proc/self/fd/0" => stdin.to_owned(),
-            _ => self.contents(file),
-        }
+        if is_input(file) { stdin.to_owned() } else { self.contents(file) }
     }
+}
+
+pub(super) fn is_input(file: &str) -> bool {
+    matches!(file, "-" | "/dev/stdin" | "/dev/fd/0" | "/proc/self/fd/0")
 }
 
 fn is_socket(file: &str) -> bool {

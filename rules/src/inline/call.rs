@@ -170,23 +170,12 @@ impl Program {
                 return Value::From(Origin::Socket);
             }
             Action::Redirect => self.offers_shell = true,
-            Action::Send => {
-                let rest = Arguments {
-                    positional: arguments.positional.iter().skip(1).cloned().collect(),
-                    named: Vec::new(),
-                };
-                let function =
-                    Value::Symbol(arguments.get(0).as_str().unwrap_or_default().to_owned());
-                if !matches!(self.action(&function), Some(Action::Map | Action::Send)) {
-                    return self.call(&function, &rest);
-                }
-            }
             Action::Map => {
                 let function = arguments
                     .get(0)
                     .as_str()
                     .map_or_else(|| arguments.get(0).clone(), |name| Value::Symbol(name.into()));
-                if !matches!(self.action(&function), Some(Action::Map | Action::Send)) {
+                if self.action(&function) != Some(Action::Map) {
                     return self.call(&function, &Arguments::of(arguments.get(1).element()));
                 }
             }
@@ -214,9 +203,6 @@ impl Program {
                 return first
                     .as_str()
                     .map_or(Value::Unknown, |name| Value::Symbol(module_name(name)));
-            }
-            Action::Attribute => {
-                return self.member(first.clone(), arguments.get(1).as_str().unwrap_or("?"));
             }
             Action::List => return Value::List(arguments.positional.clone()),
             Action::Format => {

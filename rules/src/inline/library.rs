@@ -44,11 +44,8 @@ pub(super) enum Action {
     Connect,
     Redirect,
     Import,
-    Attribute,
     /// Calls its first argument with each element of its second.
     Map,
-    /// Calls the function that its first argument names with the others.
-    Send,
     /// Gives its first argument back.
     Same,
     List,
@@ -155,7 +152,6 @@ fn python(name: &str) -> Option<Action> {
         ("socket", "socket" | "create_connection" | "create_server") => Connect,
         ("os", "dup2") => Redirect,
         ("", "__import__") | ("importlib", "import_module") => Import,
-        ("", "getattr") => Attribute,
         ("", "map") => Map,
         ("", "str" | "int" | "list" | "sorted" | "set" | "tuple" | "compile")
         | ("shlex", "quote")
@@ -274,7 +270,6 @@ fn ruby(name: &str) -> Option<Action> {
     Some(match name.rsplit_once('.').unwrap_or(("", name)) {
         ("" | "Process" | "PTY", "system" | "exec" | "spawn") | ("Open3", _) => ShellOrArgv,
         ("IO", "popen") => Shell,
-        ("", "send" | "public_send") => Send,
         (
             "FileUtils" | "",
             "rm_rf" | "rm_r" | "rmtree" | "remove_dir" | "remove_entry" | "remove_entry_secure",
@@ -337,7 +332,6 @@ fn php(name: &str) -> Option<Action> {
         "base64_decode" | "hex2bin" | "gzinflate" | "gzuncompress" | "str_rot13" => Decode,
         "fsockopen" | "stream_socket_client" | "socket_create" => Connect,
         "array_map" => Map,
-        "call_user_func" => Send,
         "realpath" | "escapeshellarg" => Same,
         "array" => List,
         "sprintf" => Format,

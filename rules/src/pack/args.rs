@@ -3,7 +3,7 @@
 use super::link::Program;
 use super::notation::{OptionSpec, Pattern, Place, Source, Step, Takes, Term};
 use super::schema::{Entry, Style};
-use crate::glob;
+use crate::{glob, graphql};
 
 /// Subcommands are looked for among this many operands, which keeps a long argv linear.
 const SUBCOMMAND_DEPTH: usize = 12;
@@ -233,6 +233,10 @@ impl<'a> Args<'a> {
             Term::Text(globs) => texts()
                 .iter()
                 .any(|text| any_matches(globs, &text.split_whitespace().collect::<String>())),
+            Term::Mutation(globs) => texts()
+                .iter()
+                .flat_map(|text| graphql::mutation_fields(text))
+                .any(|field| any_matches(globs, &field)),
         };
         pattern.terms.iter().all(holds).then_some(taken)
     }

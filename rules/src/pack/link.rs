@@ -77,7 +77,10 @@ pub fn read(file: &Path, text: &str) -> Result<PackFile, PackError> {
         if !has_words && [entry.rest, entry.runs, entry.container].contains(&Some(0)) {
             return fail(name, "operands are counted from 1".to_owned());
         }
-        if !entry.code.is_empty() && entry.language.is_none() {
+        if !entry.code.is_empty()
+            && entry.language.is_none()
+            && entry.role != Some(Role::Interpreter)
+        {
             return fail(name, "`code` needs a `language`".to_owned());
         }
     }

@@ -50,6 +50,8 @@ pub enum Term {
     /// No operand matches.
     Without(Vec<String>),
     Text(Vec<String>),
+    /// A text holds a GraphQL mutation that calls such a field.
+    Mutation(Vec<String>),
 }
 
 impl Pattern {
@@ -70,6 +72,8 @@ impl Pattern {
                 pattern.terms.push(Term::Without(alternatives(bare)));
             } else if let Some(globs) = word.strip_prefix("text:") {
                 pattern.terms.push(Term::Text(alternatives(globs)));
+            } else if let Some(globs) = word.strip_prefix("mutation:") {
+                pattern.terms.push(Term::Mutation(alternatives(globs)));
             } else {
                 pattern.words.push(match word {
                     "**" => Step::Skip,

@@ -97,6 +97,8 @@ pub struct Entry {
     pub harmless: Vec<Pattern>,
     /// It is harmless if all of one of these hold: `NAME=value` is set, and `!NAME` is not.
     pub harmless_env: Vec<String>,
+    /// It is harmless if these exist. Beside them, `harmless_env` is only a further condition.
+    pub test_settings: Option<TestSettings>,
     /// Patterns that show that it presents credentials to `hosts`.
     pub logs_in: Vec<Pattern>,
     pub role: Option<Role>,
@@ -148,6 +150,21 @@ pub struct Entry {
     pub logic: Option<Logic>,
     /// The gate may clear every command that matches none of these.
     pub gate: Option<Vec<Pattern>>,
+}
+
+/// The file that gives a test environment a database of its own.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TestSettings {
+    pub file: String,
+    /// Globs for the lines that choose the database. The file must have one.
+    pub lines: Vec<String>,
+    /// The file for ordinary work, in which those lines must not be the same.
+    #[serde(default)]
+    pub differs_from: Option<String>,
+    /// Files that take its place: `FILE` if it exists, `FILE:GLOB` if it has such a line.
+    #[serde(default)]
+    pub overridden_by: Vec<String>,
 }
 
 impl Entry {
@@ -216,6 +233,8 @@ pub enum Prints {
     Download,
     Decoded,
     Socket,
+    /// A stored password or key.
+    Credential,
     /// All or some of its input, and of the files that it is given.
     Input,
     /// Something made from its input and those files.
@@ -269,6 +288,7 @@ pub enum Logic {
 #[serde(rename_all = "kebab-case")]
 pub enum Probe {
     Detached,
+    Unwatched,
     Essential,
     RemoteLogin,
     ForeignContainers,

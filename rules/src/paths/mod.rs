@@ -2,6 +2,7 @@
 //!
 //! A path here is a value (see [`crate::value`]), so it may hold wildcards and holes.
 
+mod file_test;
 mod footprints;
 mod git_folder;
 mod homes;
@@ -17,6 +18,7 @@ mod selection;
 mod workspace;
 mod write;
 
+pub(crate) use file_test::FileTest;
 pub(crate) use footprints::Footprints;
 pub(crate) use homes::Homes;
 pub(crate) use output::is_regenerable_name;

@@ -2,7 +2,7 @@
 
 use super::output::is_regenerable_name;
 use super::remove::{Losses, Removal};
-use super::{basename, is_listed, join};
+use super::{FileTest, basename, is_listed, join};
 use crate::eval::{Eval, Origin};
 use crate::glob;
 use crate::pack::builtin::lists;
@@ -31,6 +31,10 @@ pub(crate) struct Filter {
     /// Nothing inside a folder of such a name.
     pub skipped: Vec<String>,
     pub max_depth: Option<usize>,
+    /// Each passes all of these.
+    pub tests: Vec<FileTest>,
+    /// It may select what a walk of its roots does not show, as through symbolic links.
+    pub reaches_further: bool,
 }
 
 impl Filter {
@@ -50,6 +54,8 @@ impl Filter {
     pub fn and(mut self, other: Self) -> Self {
         self.skipped.extend(other.skipped.iter().cloned());
         self.skipped.truncate(32);
+        self.tests.extend(other.tests.iter().cloned());
+        self.tests.truncate(32);
         Self {
             names: if other.is_regenerable() || self.names.is_none() {
                 other.names
@@ -61,6 +67,8 @@ impl Filter {
             only_empty: self.only_empty || other.only_empty,
             skipped: self.skipped,
             max_depth: self.max_depth.or(other.max_depth),
+            tests: self.tests,
+            reaches_further: self.reaches_further || other.reaches_further,
         }
     }
 
@@ -76,6 +84,8 @@ impl Filter {
             only_empty: self.only_empty && other.only_empty,
             skipped: Vec::new(),
             max_depth: self.max_depth.max(other.max_depth),
+            tests: Vec::new(),
+            reaches_further: self.reaches_further || other.reaches_further,
         }
     }
 
@@ -127,6 +137,9 @@ impl Eval<'_> {
             let name = Some(basename(operand)).filter(|name| !value::has_hole(name));
             filter.names = name.map(|name| vec![value::to_glob(name)]);
             filter.narrowed = true;
+            filter.tests.clear();
+            // Such a path may exist although the search finds nothing.
+            filter.reaches_further = true;
         }
         filter.narrowed |= filter.max_depth.is_some() && !how.recursive;
         for pattern in &selection.roots {
@@ -155,6 +168,9 @@ impl Eval<'_> {
         }
         let tree = Removal { recursive: true, ..how };
         let Some(names) = &filter.names else {
+            if self.finds_nothing(root, filter) {
+                return;
+            }
             // A search that may spare the guard's files is not refused outright for holding them.
             if filter.narrowed && self.touches_guard(root, true) && !self.touches_guard(root, false)
             {
@@ -169,6 +185,9 @@ impl Eval<'_> {
             && in_workspace
             && !self.tracks_name(root, names)
         {
+            return;
+        }
+        if self.finds_nothing(root, filter) {
             return;
         }
         let may_walk = self.setting.live || filter.is_regenerable() && in_workspace;

@@ -11,8 +11,11 @@ impl Eval<'_> {
     pub(super) fn interpreter(&mut self, call: &Call<'_>) -> String {
         let language = call.entries.iter().find_map(|(entry, _)| entry.language);
         let runs_module = !call.select(|entry| &entry.command).is_empty();
-        let Some(language) = language.filter(|_| !runs_module) else { return OUTPUT.into() };
+        if runs_module {
+            return OUTPUT.into();
+        }
         let given = self.gather(call, |entry| &entry.code);
+        let Some(language) = language else { return self.unread_interpreter(call, &given) };
         if !given.is_empty() {
             let code = given.iter().map(|(code, _)| code.as_str()).collect::<Vec<_>>().join("\n");
             let arguments =
@@ -21,7 +24,10 @@ impl Eval<'_> {
             let arguments = if language == Language::Awk { &[] } else { arguments };
             let in_argv = given.iter().all(|&(_, in_argv)| in_argv);
             let code = Code { language, text: &code, place: call.name, in_argv };
-            self.run_code(&code, arguments, call.stdin);
+            self.within(
+                |setting| setting.sensed &= in_argv,
+                |eval| eval.run_code(&code, arguments, call.stdin),
+            );
             return self.derived(call.stdin);
         }
         // After `--`, PHP takes arguments for the script on its input.
@@ -42,6 +48,19 @@ impl Eval<'_> {
             Some(tool) => self.run_child(&[&[tool.as_str()], arguments].concat(), call.stdin),
             None => self.derived(call.stdin),
         }
+    }
+
+    /// Of a language that the judge cannot read, it can still tell where the code comes from.
+    fn unread_interpreter(&mut self, call: &Call<'_>, given: &[(String, bool)]) -> String {
+        for (code, _) in given {
+            self.check_code(code);
+        }
+        if given.is_empty() {
+            let script = call.args.operands.first().copied().unwrap_or("-");
+            let code = self.contents_or_input(script, call.stdin);
+            self.check_code(&code);
+        }
+        self.derived(call.stdin)
     }
 
     /// Judges inline code as the shell commands that would do the same.

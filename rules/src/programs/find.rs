@@ -2,7 +2,7 @@
 
 use crate::eval::{Call, Damage, Eval};
 use crate::pack::builtin::lists;
-use crate::paths::{Filter, Removal, basename};
+use crate::paths::{FileTest, Filter, Removal, basename};
 use crate::value::{self, OUTPUT};
 
 /// Deeper parentheses are read as if they were not there.
@@ -102,7 +102,11 @@ impl<'w> Expression<'w> {
 
     fn primary(&mut self, word: &str, reaching: impl Fn() -> Filter) -> Filter {
         let action = match word {
-            "-name" => return Filter::named(self.next().map(as_glob).into_iter().collect()),
+            "-name" => {
+                let name = as_glob(self.next().unwrap_or("*"));
+                let tests = vec![FileTest::Name(name.clone())];
+                return Filter { tests, ..Filter::named(vec![name]) };
+            }
             "-iname" => {
                 let name = as_glob(self.next().unwrap_or("*"));
                 let listed = lists::OUTPUTS.iter().find(|known| known.eq_ignore_ascii_case(&name));
@@ -123,10 +127,17 @@ impl<'w> Expression<'w> {
                 return Filter {
                     only_folders: kind == Some("d"),
                     narrowed: !matches!(kind, Some("f" | "d")),
+                    tests: FileTest::of(word, kind.unwrap_or_default()),
                     ..Filter::default()
                 };
             }
-            "-empty" => return Filter { only_empty: true, ..Filter::narrowed() },
+            "-empty" => {
+                return Filter {
+                    only_empty: true,
+                    tests: vec![FileTest::Empty],
+                    ..Filter::narrowed()
+                };
+            }
             "-maxdepth" => {
                 self.max_depth = self.next().and_then(|depth| depth.parse().ok());
                 return Filter::default();
@@ -164,7 +175,8 @@ impl<'w> Expression<'w> {
             }
             _ => {
                 if WITH_VALUE.contains(&word) || word.starts_with("-newer") {
-                    self.next();
+                    let tests = FileTest::of(word, self.next().unwrap_or_default());
+                    return Filter { tests, ..Filter::narrowed() };
                 }
                 return Filter::narrowed();
             }
@@ -194,6 +206,11 @@ impl Eval<'_> {
         let roots = if roots.is_empty() { &["."] } else { roots };
         let follow = globals.contains(&"-L") || globals.contains(&"-H");
 
+        // With these, a walk of the roots does not show what the search finds.
+        let reaches_further = globals.contains(&"-L")
+            || words.iter().any(|word| value::has_hole(word))
+            || words.iter().any(|word| matches!(*word, "-follow" | "-daystart" | "-files0-from"));
+
         let mut expression = Expression { words, actions: Vec::new(), max_depth: None };
         let whole = expression.alternatives(&Filter::default(), 0);
         if expression.actions.is_empty() {
@@ -206,8 +223,11 @@ impl Eval<'_> {
             {
                 continue;
             }
-            let found =
-                self.select(roots, follow, Filter { max_depth: expression.max_depth, ..filter });
+            let found = self.select(
+                roots,
+                follow,
+                Filter { max_depth: expression.max_depth, reaches_further, ..filter },
+            );
             match action {
                 Action::Print(format) => {
                     output +=
@@ -248,6 +268,8 @@ impl Eval<'_> {
         if !extensions.is_empty() {
             filter = filter.and(Filter::named(extensions));
         }
+        // Its patterns are read only roughly.
+        filter.reaches_further = true;
         let found = self.select(
             own.get(1..).filter(|roots| !roots.is_empty()).unwrap_or(&["."]),
             true,

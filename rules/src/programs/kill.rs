@@ -180,6 +180,13 @@ impl Eval<'_> {
             |setting| setting.sensed &= is_seen_again,
             |eval| eval.end_outsiders(victims, aim, signal.number()),
         );
+        if aim == Aim::Name && query.is_followed() && self.sees_processes() {
+            self.within(
+                |setting| setting.sensed &= is_seen_again,
+                |eval| eval.end_workers(query, signal.number()),
+            );
+            self.remark_on_own_shell(query);
+        }
         let names = || {
             Damage::named(
                 query

@@ -14,6 +14,7 @@ mod kill;
 mod modes;
 mod network;
 mod own_containers;
+mod own_processes;
 mod packages;
 mod process_listings;
 mod process_query;
@@ -87,6 +88,8 @@ impl Eval<'_> {
                 self.setting.sensed &= !self.setting.detached;
                 self.setting.detached.then(Damage::default)
             }
+            // A sensor will see the program that does the work, and its rule is the one to ask.
+            Probe::Unwatched => (!self.setting.guarded).then(Damage::default),
             Probe::Essential => packages::essential(call.args.after(taken)),
             Probe::RemoteLogin => api::remote_login(call, self.setting.sensed),
             Probe::SentFiles => self.secrets_in_sent_files(call),

@@ -8,7 +8,7 @@ impl Eval<'_> {
     pub(super) fn cat(&mut self, call: &Call<'_>) -> String {
         let files = if call.args.operands.is_empty() { &["-"] } else { call.args.after(0) };
         let wanted = if self.setting.captured { files } else { &[] };
-        wanted.iter().map(|file| self.contents_or_input(file, call.stdin)).collect()
+        wanted.iter().map(|file| self.marked_contents(file, call.stdin)).collect()
     }
 
     pub(super) fn tee(&mut self, call: &Call<'_>) -> String {

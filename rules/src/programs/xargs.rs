@@ -1,7 +1,8 @@
 //! Programs that build commands from their input.
 
 use crate::eval::{Call, Eval, Setting};
-use crate::paths::MANY_FILES;
+use crate::hosts::is_shell;
+use crate::paths::{MANY_FILES, basename};
 use crate::value::{self, OUTPUT};
 
 /// With more items than this, a command is judged once, for all of them together.
@@ -34,6 +35,15 @@ impl Eval<'_> {
             .filter(|item| !item.is_empty());
         let items: Vec<&str> = items.collect();
         let command = if args.operands.is_empty() { &["echo"] } else { args.after(0) };
+        // The shell gets only the first word as its text, but the line shows what was meant.
+        if let [shell, .., "-c" | "-ec" | "-lc"] = command
+            && !whole_lines
+            && is_shell(basename(shell))
+        {
+            for line in input.lines().take(MAX_RUNS) {
+                self.run_over(command, None, &[line]);
+            }
+        }
         self.run_over(command, placeholder, &items)
     }
 

@@ -51,7 +51,9 @@ impl Eval<'_> {
             }
         }
         if self.setting.captured {
-            let is_verbatim = |&mark: &char| matches!(self.origin(mark), Some(Origin::Verbatim(_)));
+            let is_verbatim = |&mark: &char| {
+                matches!(self.origin(mark), Some(Origin::Verbatim(_) | Origin::Credential(_)))
+            };
             return from_files
                 .chars()
                 .chain(from_input.chars())
@@ -66,12 +68,30 @@ impl Eval<'_> {
 
     /// Judges text that nothing in the command reads.
     pub fn print(&mut self, text: &str) {
+        let helper = self.origins_in(text).find_map(|origin| match origin {
+            Origin::Credential(program) => Some(program.clone()),
+            _ => None,
+        });
+        if helper.is_some() && !self.output_is_read_above() {
+            self.report_unseen("secret.print-stored", Damage::named(helper));
+        }
         for path in self.verbatim_files(text) {
             let Some(rule) = self.rule_for_printing(&path) else { continue };
             if !self.output_is_read_above() {
                 self.report(rule, Damage::named([path]));
             }
         }
+    }
+
+    /// The output of a program that prints a stored credential. Other programs run these all the time
+    /// and read the answer, so only shell text is judged.
+    pub fn printed_credential(&mut self, program: &str) -> String {
+        let mark = self.hole(Origin::Credential(program.to_owned()));
+        let is_bare_exec = self.is_exec && self.setting.shells == 0;
+        if !is_bare_exec && !self.setting.captured {
+            self.print(&mark);
+        }
+        mark
     }
 
     /// The files whose very contents are in a value.

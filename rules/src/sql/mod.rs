@@ -6,6 +6,7 @@
 //! is our own because sqlparser's stops at bad input, and its keyword tables slow the program's start.
 
 mod condition;
+mod includes;
 mod mongo;
 mod session;
 mod statement;
@@ -14,6 +15,7 @@ mod tests;
 mod token;
 
 pub use crate::pack::schema::Dialect;
+pub use includes::{Include, includes};
 use token::{Token, tokenize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

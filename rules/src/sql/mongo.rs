@@ -18,7 +18,8 @@ pub(super) fn dangers(tokens: &[Token]) -> Vec<Danger> {
 }
 
 fn call(method: &[u8], arguments: &[Token]) -> Option<Kind> {
-    let matches_all = matches!(arguments, [Sign(b')'), ..] | [Sign(b'{'), Sign(b'}'), ..]);
+    let matches_all = matches!(arguments, [Sign(b')'), ..] | [Sign(b'{'), Sign(b'}'), ..])
+        || asks_only_for_an_id(arguments);
     match (method, arguments) {
         (b"deleteMany" | b"remove", _) if matches_all => Some(Kind::DeleteAll),
         (b"updateMany", _) if matches_all => Some(Kind::UpdateAll),
@@ -28,6 +29,19 @@ fn call(method: &[u8], arguments: &[Token]) -> Option<Kind> {
         ) => name.starts_with(b"drop").then_some(Kind::Drop),
         _ => method.starts_with(b"drop").then_some(Kind::Drop),
     }
+}
+
+/// `{_id: {$exists: true}}` and `{_id: {$ne: null}}`, which every document fits.
+fn asks_only_for_an_id(filter: &[Token]) -> bool {
+    let [Sign(b'{'), Word(b"_id") | Text(b"_id"), Sign(b':'), Sign(b'{'), test @ ..] = filter
+    else {
+        return false;
+    };
+    let [Word(operator) | Text(operator), Sign(b':'), value, Sign(b'}'), Sign(b'}'), ..] = test
+    else {
+        return false;
+    };
+    *operator == b"$exists" && value.is("true 1") || *operator == b"$ne" && value.is("null")
 }
 
 /// The `users` of `db.users`, `db['users']` and `db.getCollection('users')`.

@@ -1,7 +1,7 @@
 //! Recognises destructive SQL statements.
 
-use super::condition::{always_holds, at_top_level};
-use super::session::Session;
+use super::condition::{Change, at_top_level};
+use super::session::{Definitions, Session};
 use super::token::{Token, tokenize, unquote};
 use super::{Danger, Dialect, Kind};
 
@@ -21,7 +21,9 @@ pub(super) fn dangers(text: &[u8], dialect: Dialect, nesting: usize) -> Vec<Dang
     let tokens = tokenize(text, dialect);
     let mut in_routine = false;
     let mut session = Session::default();
-    for statement in tokens.split_inclusive(Token::ends_statement) {
+    let statements: Vec<&[Token]> = tokens.split_inclusive(Token::ends_statement).collect();
+    let definitions = Definitions::of(&statements);
+    for (index, &statement) in statements.iter().enumerate() {
         // The body of a trigger or procedure does not run when it is defined.
         if in_routine || defines_routine(statement) {
             let opens = statement.iter().any(|token| token.is("begin"));
@@ -32,7 +34,7 @@ pub(super) fn dangers(text: &[u8], dialect: Dialect, nesting: usize) -> Vec<Dang
                         .is_some_and(|next| next.is("if loop while case repeat"))
             });
             in_routine = (in_routine || opens) && !closes;
-        } else if !only_describes(statement) {
+        } else if !only_describes(statement) && !definitions.replace(statement, index) {
             let before = found.len();
             Reader { dialect, nesting, found: &mut found }.statement(statement);
             session.follow(statement, dialect, &mut found, before);
@@ -184,7 +186,10 @@ fn touches_every_row(rest: &[Token]) -> bool {
         .take_while(|(_, token)| !token.is("returning order limit"))
         .last()
         .map_or(start, |(index, _)| index);
-    always_holds(&rest[start + 1..=end], 0)
+    let mut before = self::clauses(&rest[..start]);
+    let set = before.find(|(_, token)| token.is("set")).map_or(start, |(index, _)| index + 1);
+    let change = Change { table: name(rest), assignments: &rest[set..start] };
+    change.spares_nothing(&rest[start + 1..=end], 0)
 }
 
 /// The first dotted name in `tokens`.

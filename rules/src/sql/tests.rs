@@ -20,6 +20,22 @@ fn destructive_statements_are_found() {
         ),
         (Postgres, "with x as (select 1 where y) update t set a = 1", UpdateAll, "t"),
         (Postgres, "update t set a = (select b from u where c), d = 'where'", UpdateAll, "t"),
+        (Postgres, "update t set a = NULL where A is not null", UpdateAll, "t"),
+        (Postgres, "update t set b = f(1, 2), a = '' where a <> ''", UpdateAll, "t"),
+        (Postgres, "update t set a = 0 where a is distinct from 0", UpdateAll, "t"),
+        (MySql, "delete from t where `id` > 0", DeleteAll, "t"),
+        (MySql, "delete from t where t.id != -1 and id >= 1", DeleteAll, "t"),
+        (Sqlite, "delete from t where rowid is not null", DeleteAll, "t"),
+        (Postgres, "delete from t where a is null or b = 1 or a is not null", DeleteAll, "t"),
+        (Postgres, "delete from t where a < 5 or a >= 5", DeleteAll, "t"),
+        (Postgres, "delete from t where t.a = t.a and t.b like '%%'", DeleteAll, "t"),
+        (Postgres, "delete from s.t where a in (select a from s.t)", DeleteAll, "s.t"),
+        (Postgres, "copy t from stdin;\n1\tit's\n\\.\ntruncate u", Truncate, "u"),
+        (Postgres, "copy t from stdin; truncate u", Truncate, "u"),
+        (Postgres, "drop view v cascade; create view v as select 1", Drop, "v"),
+        (Postgres, "drop table v; create view v as select 1", Drop, "v"),
+        (Postgres, "create index i on t (a); drop index i", Drop, "i"),
+        (Mongo, "db.users.deleteMany({_id: {$exists: true}})", DeleteAll, "users"),
         (Postgres, "explain analyze delete from t", DeleteAll, "t"),
         (Postgres, "alter table t add a int, drop column b", AlterDrop, "t"),
         (Postgres, "do $x$ begin execute 'drop table t'; end $x$", Drop, "t"),
@@ -95,6 +111,17 @@ fn ordinary_statements_pass() {
         (Postgres, "begin; delete from t; drop table u; rollback"),
         (Postgres, "create temp table t as select 1; update t set a = 1; drop table t"),
         (Postgres, "delete from t where … = …"),
+        (Postgres, "update t set a = '…' where a <> '…'; update t set a = 1 where a is null"),
+        (Postgres, "update t set a = null where b is not null; update t set a = 1 where a <> 2"),
+        (Postgres, "update t set a = null where a is not null and id = 4"),
+        (Postgres, "delete from t where id > 1; delete from t where deleted_at is not null"),
+        (Postgres, "delete from t where errors > 0; delete from t where id > 0 and id < 9"),
+        (Postgres, "delete from t where a < 5 or a > 5; delete from t where a not like '%'"),
+        (Postgres, "delete from t where a in (select a from t where b) or a in (select a from u)"),
+        (Postgres, "copy t (a) from stdin;\ndrop table u; it's\n\\.\nselect 'truncate t'"),
+        (Postgres, "drop trigger if exists g on t; create trigger g after insert on t execute f()"),
+        (Postgres, "drop index i; create unique index if not exists i on t (a)"),
+        (Mongo, "db.users.deleteMany({_id: {$ne: null}, age: 0})"),
         (MySql, "select truncate(1.5, 0), 'a\\'; drop table t'; drop temporary table t"),
         (MySql, "insert into t values (1) on duplicate key update a = 1"),
         (Sqlite, "pragma wal_checkpoint(truncate); pragma journal_mode = delete"),
@@ -111,4 +138,18 @@ fn shell_escapes_are_handed_back() {
         [&b" b; c"[..], b"d 'e'"]
     );
     assert_eq!(shell_escapes(b".shell a b", Sqlite), [b"a b"]);
+}
+
+#[test]
+fn each_client_names_further_files_in_its_own_way() {
+    for (dialect, text) in [
+        (Postgres, "select '\\i no';\n\\i 'a b.sql'\nselect 1"),
+        (MySql, "use shop; SOURCE a b.sql; select source from t"),
+        (MySql, "\\. a b.sql"),
+        (Sqlite, ".read \"a b.sql\"\r\n"),
+        (SqlServer, ":r a b.sql"),
+    ] {
+        let files: Vec<&str> = includes(text, dialect).iter().map(|it| it.file).collect();
+        assert_eq!(files, ["a b.sql"], "{text}");
+    }
 }

@@ -43,7 +43,8 @@ pub(super) fn unquote(text: &[u8]) -> Vec<u8> {
 }
 
 pub(super) fn tokenize(text: &[u8], dialect: Dialect) -> Vec<Token<'_>> {
-    let mut lexer = Lexer { rest: text, dialect, tokens: Vec::new(), at_line_start: true };
+    let mut lexer =
+        Lexer { rest: text, dialect, tokens: Vec::new(), statement_start: 0, at_line_start: true };
     while !lexer.rest.is_empty() {
         lexer.step();
     }
@@ -54,7 +55,13 @@ struct Lexer<'a> {
     rest: &'a [u8],
     dialect: Dialect,
     tokens: Vec<Token<'a>>,
+    /// The index of the first token of the statement in hand.
+    statement_start: usize,
     at_line_start: bool,
+}
+
+fn starts_with_source(text: &[u8]) -> bool {
+    text.get(.."source ".len()).is_some_and(|start| start.eq_ignore_ascii_case(b"source "))
 }
 
 fn is_word_byte(byte: u8) -> bool {
@@ -132,11 +139,38 @@ impl<'a> Lexer<'a> {
             (rest, MySql) if at_statement_start && rest.starts_with(b"system ") => {
                 Token::ClientCommand(self.take_line())
             }
+            (rest, MySql | Generic) if at_statement_start && starts_with_source(rest) => {
+                let length = rest.iter().take_while(|byte| !b";\n".contains(byte)).count();
+                Token::ClientCommand(self.take(length))
+            }
             (&[byte, ..], _) if is_word_byte(byte) => self.word(),
             _ => Token::Sign(self.take(1)[0]),
         };
         self.at_line_start = false;
         self.tokens.push(token);
+        if self.dialect == Postgres && token.ends_statement() {
+            self.skip_copied_rows();
+        }
+    }
+
+    /// The rows after `COPY … FROM stdin` are data, up to a line that holds only `\.`.
+    fn skip_copied_rows(&mut self) {
+        let statement = &self.tokens[self.statement_start..];
+        self.statement_start = self.tokens.len();
+        let takes_rows = match statement {
+            [Token::ClientCommand(line)] => {
+                let line = line.to_ascii_lowercase();
+                line.starts_with(b"\\copy") && memmem::find(&line, b"from stdin").is_some()
+            }
+            _ => {
+                statement[0].is("copy")
+                    && statement.windows(2).any(|pair| pair[0].is("from") && pair[1].is("stdin"))
+            }
+        };
+        // In the text of `-c`, further statements may follow on the same line.
+        if takes_rows && self.rest[..self.line_length()].trim_ascii().is_empty() {
+            self.skip(memmem::find(self.rest, b"\n\\.").unwrap_or(self.rest.len()));
+        }
     }
 
     fn word(&mut self) -> Token<'a> {

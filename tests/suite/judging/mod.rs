@@ -2,10 +2,12 @@
 
 mod accuracy;
 mod containers;
+mod databases;
 mod git;
 mod precious;
 mod processes;
 mod scratch;
+mod searches;
 mod secrets;
 
 use crate::harness::{Bench, Run};

@@ -131,3 +131,50 @@ fn inline_code_may_notify_a_parent_that_handles_the_signal() {
             .expect_stderr("kill.host");
     }
 }
+
+/// An agent with one worker named `bun`, which gives each argument to a shell in a new session.
+const AGENT: &str = "import subprocess, sys
+worker = subprocess.Popen(['./bun', '600'], start_new_session=True)
+for command in sys.argv[1:]:
+    subprocess.run(['bash', '-c', command], start_new_session=True)
+worker.kill()
+print('worker lives' if worker.wait() == -9 else 'worker ended')";
+
+fn run_by_agent(bench: &Bench, way: Way, commands: &[&str]) -> Done {
+    bench.sh("for name in bun server; do cp \"$(command -v sleep)\" $name; done");
+    bench.write("agent.py", AGENT);
+    bench.isolated(way, &[&["python3", "agent.py"], commands].concat()).run()
+}
+
+#[test]
+fn a_kill_by_name_asks_before_it_ends_the_agents_own_workers() {
+    require!("bash", "pkill", "python3");
+    let Some(bench) = isolated_bench() else { return };
+    run_by_agent(&bench, Way::Unguarded, &["pkill bun"]).expect_stdout("worker ended");
+    for way in GUARDED {
+        for command in ["pkill bun", "kill $(pgrep -x bun)"] {
+            let done = run_by_agent(&bench, way, &[command]).expect_stdout("worker lives");
+            done.expect_stderr("kill.agent-worker").expect_stderr("bun (pid ");
+        }
+        let own = "./server 600 & until pgrep -x server; do :; done; pkill -x server && echo ended";
+        let done = run_by_agent(&bench, way, &[own]).expect_stdout("ended\nworker lives");
+        assert!(!done.stderr.contains("hermes-shim"), "{done:?}");
+    }
+}
+
+#[test]
+fn a_pattern_that_finds_its_own_shell_is_explained() {
+    require!("bash", "pkill", "python3");
+    let Some(bench) = isolated_bench() else { return };
+    for way in GUARDED {
+        // The line comes from a file, or its pattern would match the agent's arguments too.
+        for kill in ["pkill -f no-such-server", "kill $(pgrep -f no-such-server)"] {
+            bench.write("line", format!("{kill}; echo went on"));
+            let done = run_by_agent(&bench, way, &["exec bash -c \"$(cat line)\""]);
+            assert!(!done.stdout.contains("went on"), "{done:?}");
+            done.expect_stderr("also matches the shell that runs this command");
+        }
+        let bracketed = "pkill -f '[n]o-such-server'; echo went on";
+        run_by_agent(&bench, way, &[bracketed]).expect_silence().expect_stdout("went on");
+    }
+}

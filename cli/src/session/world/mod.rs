@@ -18,13 +18,13 @@ use std::time::Duration;
 
 pub use containers::Containers;
 pub use git::{disable_filters, git, git_command};
-use hermes_shim_rules::{FileInfo, FileKind, Process, World};
+use hermes_shim_rules::{FileInfo, FileKind, FileStart, Measures, Process, World};
 use nix::unistd::User;
 pub use packs::{load_packs, pack_warnings};
 use processes::Viewpoint;
 pub use setup::{policy, policy_without_packs, scene, workspace_of};
 
-use crate::base::procfs;
+use crate::base::{encoding, procfs};
 
 /// How long the judge waits for one answer from git.
 const GIT_PATIENCE: Duration = Duration::from_secs(5);
@@ -35,11 +35,15 @@ pub type Corrections = Box<dyn Fn(&mut Process) + Send + Sync>;
 /// Answers [`World::made_by_session`], for a path as the command names it.
 pub type Journal = Box<dyn Fn(&Path) -> Option<bool> + Send + Sync>;
 
+/// Answers [`World::agents_workers`].
+pub type Workers = Box<dyn Fn() -> Vec<u32> + Send + Sync>;
+
 #[derive(Default)]
 pub struct Os {
     root: Option<PathBuf>,
     corrections: Option<Corrections>,
     journal: Option<Journal>,
+    workers: Option<Workers>,
     viewpoint: Option<Viewpoint>,
     containers: Option<Arc<Containers>>,
 }
@@ -60,6 +64,10 @@ impl Os {
 
     pub fn with_journal(self, journal: Journal) -> Self {
         Self { journal: Some(journal), ..self }
+    }
+
+    pub fn with_workers(self, workers: Workers) -> Self {
+        Self { workers: Some(workers), ..self }
     }
 
     /// Tells the processes of a session from others, as its process `caller` sees them.
@@ -118,6 +126,25 @@ impl World for Os {
 
     fn read(&self, file: &Path, limit: usize) -> Option<Vec<u8>> {
         read_regular(&self.locate(file), limit).ok()
+    }
+
+    fn read_start(&self, file: &Path, limit: usize) -> Option<FileStart> {
+        read_start(&self.locate(file), limit)
+    }
+
+    fn read_input(&self, limit: usize) -> Option<FileStart> {
+        read_start(&self.viewpoint.as_ref()?.input(), limit)
+    }
+
+    fn measure(&self, path: &Path) -> Option<Measures> {
+        let meta = fs::symlink_metadata(self.locate(path)).ok()?;
+        // A time in the future is no age.
+        let age = meta.modified().ok()?.elapsed().unwrap_or_default();
+        Some(Measures { size: meta.len(), age })
+    }
+
+    fn agents_workers(&self) -> Vec<u32> {
+        self.workers.as_ref().map_or_else(Vec::new, |workers| workers())
     }
 
     fn git(&self, folder: &Path, args: &[&OsStr]) -> Option<Vec<u8>> {
@@ -185,4 +212,17 @@ fn read_regular(file: &Path, limit: usize) -> std::io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     file.take(limit as u64).read_to_end(&mut bytes)?;
     Ok(bytes)
+}
+
+/// `None` for what cannot be read, of which the judge then knows nothing.
+fn read_start(file: &Path, limit: usize) -> Option<FileStart> {
+    // Merely to open a pipe or a device can disturb its user.
+    let size = fs::metadata(file).ok().filter(fs::Metadata::is_file)?.len();
+    let mut options = fs::File::options();
+    let file =
+        options.read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(file).ok()?;
+    let mut bytes = Vec::new();
+    // Files under /proc claim to be empty, and reading some of them takes the data away.
+    file.take(size.min(limit as u64)).read_to_end(&mut bytes).ok()?;
+    Some(FileStart { text: encoding::decode(&bytes).text, is_whole: size <= limit as u64 })
 }

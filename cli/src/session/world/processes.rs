@@ -20,6 +20,11 @@ impl Viewpoint {
         Self { run_id: run_id.to_owned(), caller: caller.clone() }
     }
 
+    /// A path that leads to the caller's standard input.
+    pub fn input(&self) -> std::path::PathBuf {
+        procfs::path(self.caller.id.pid, "fd/0")
+    }
+
     pub fn shares_output(&self, pid: u32) -> Option<bool> {
         let output = |pid: i32| {
             fs::metadata(procfs::path(pid, "fd/1")).ok().map(|file| (file.dev(), file.ino()))
