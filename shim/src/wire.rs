@@ -84,8 +84,6 @@ pub mod reply {
     pub const REFUSE: u8 = b'R';
     /// The session could not start.
     pub const FAILED: u8 = b'E';
-    /// The request waits, but not on this connection: put the same question again in a moment.
-    pub const CALL_BACK: u8 = b'C';
     /// To a process that is being adopted: install this filter, and send back the error number in one
     /// byte, or 0 with the listener. It is followed by a byte that says whether to set `no_new_privs`
     /// first, the filter's size in two bytes, and the filter.

@@ -23,7 +23,7 @@ impl LateAnswer {
     pub fn in_notice(message: &str) -> Option<Self> {
         let (id, rest) = message.strip_prefix("request ")?.split_once(' ')?;
         let (choice, by) = rest.strip_prefix("was answered late: ")?.split_once(" by ")?;
-        let choice = Choice::ALL.into_iter().find(|it| it.name() == choice)?;
+        let choice = Choice::named(choice)?;
         Some(Self { approval_id: id.into(), choice, by: by.into() })
     }
 }

@@ -69,6 +69,22 @@ pub struct Asked {
     pub damage: Damage,
 }
 
+impl DecisionRecord {
+    /// Takes out the notes that end long lists of targets in the log, and returns their sum.
+    pub fn take_targets_left_out(&mut self) -> usize {
+        let mut left_out = 0;
+        for finding in self.findings.iter_mut().filter(|it| it.targets.len() > MOST_ITEMS) {
+            let note = finding.targets[MOST_ITEMS].strip_prefix('[');
+            let count = note.and_then(|note| note.strip_suffix(" more]"));
+            if let Some(Ok(count)) = count.map(str::parse::<usize>) {
+                left_out += count;
+                finding.targets.truncate(MOST_ITEMS);
+            }
+        }
+        left_out
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
 #[value(rename_all = "snake_case")]

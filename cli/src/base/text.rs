@@ -30,6 +30,31 @@ pub fn escape(text: &str) -> Cow<'_, str> {
     Cow::Owned(shown)
 }
 
+/// As [`escape`], for text that somebody is to approve: what only looks like a space is spelled
+/// out too.
+pub fn spell_out(text: &str) -> String {
+    const BLANK_BRAILLE: char = '\u{2800}';
+    let mut shown = String::with_capacity(text.len());
+    for character in escape(text).chars() {
+        if character == BLANK_BRAILLE || character.is_whitespace() && character != ' ' {
+            shown.extend(character.escape_unicode());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}
+
+/// A path or another name, shown so that no other name looks the same, also in a list: one with
+/// a space that is easy to miss, a comma or an escape stands in quotes.
+pub fn distinct_name(name: &str) -> String {
+    let has_odd_space = name.starts_with(' ') || name.ends_with(' ') || name.contains("  ");
+    if !has_odd_space && !name.contains([',', '"', '\\']) && spell_out(name) == name {
+        return name.to_owned();
+    }
+    format!("\"{}\"", spell_out(&name.replace('\\', "\\\\").replace('"', "\\\"")))
+}
+
 fn is_hidden(character: char) -> bool {
     character.is_control()
         || is_invisible(character)
@@ -64,7 +89,22 @@ pub fn announce(message: impl Display) {
 
 #[cfg(test)]
 mod tests {
-    use super::escape;
+    use super::{distinct_name, escape};
+
+    #[test]
+    fn names_that_differ_look_different() {
+        for (name, shown) in [
+            ("/p/my notes", "/p/my notes"),
+            ("/p/a ", r#""/p/a ""#),
+            ("/p/a  b", r#""/p/a  b""#),
+            ("/p/a, /p/b", r#""/p/a, /p/b""#),
+            ("a\nb", r#""a\nb""#),
+            ("a\\nb", r#""a\\nb""#),
+            ("a\u{a0}b\u{3164}\u{2800}", r#""a\u{a0}b\u{3164}\u{2800}""#),
+        ] {
+            assert_eq!(distinct_name(name), shown);
+        }
+    }
 
     #[test]
     fn terminal_controls_are_spelled_out() {

@@ -16,6 +16,9 @@ pub struct ApproveArgs {
     /// Also allow this rule on these targets in this workspace from now on
     #[arg(long)]
     always: bool,
+    /// Also switch its session to profile relaxed, which asks only about what cannot be undone
+    #[arg(long, conflicts_with_all = ["session", "always"])]
+    relax: bool,
 }
 
 #[derive(clap::Args)]
@@ -28,9 +31,10 @@ pub struct DenyArgs {
 }
 
 pub fn approve(args: &ApproveArgs) -> anyhow::Result<u8> {
-    let choice = match (args.session, args.always) {
-        (true, _) => Choice::Session,
-        (_, true) => Choice::Always,
+    let choice = match args {
+        ApproveArgs { session: true, .. } => Choice::Session,
+        ApproveArgs { always: true, .. } => Choice::Always,
+        ApproveArgs { relax: true, .. } => Choice::Relax,
         _ => Choice::Once,
     };
     send(Answer { approval_id: args.id.clone(), choice, reason: None, by: "cli".into() })

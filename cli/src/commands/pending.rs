@@ -3,8 +3,9 @@
 use std::io::Write;
 
 use crate::base::paths::Paths;
-use crate::base::text::escape;
-use crate::protocol::approval::{Request, client};
+use crate::base::text::{distinct_name, spell_out};
+use crate::protocol::approval::Request;
+use crate::protocol::approval::client::{self, Listing};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -14,17 +15,26 @@ pub struct Args {
     /// List instead the unanswered requests that can still be approved for the next try
     #[arg(long)]
     expired: bool,
+    /// List instead the late approvals whose next try has not come; `deny` withdraws one
+    #[arg(long, conflicts_with = "expired")]
+    approved: bool,
 }
 
 pub fn run(args: &Args) -> anyhow::Result<u8> {
-    let requests = client::pending(&Paths::from_env(), args.expired)?;
+    let listing = Listing::of_flags(args.expired, args.approved);
+    let requests = client::pending(&Paths::from_env(), listing)?;
     let mut out = std::io::stdout().lock();
     if args.json {
         writeln!(out, "{}", serde_json::to_string(&requests)?)?;
         return Ok(0);
     }
     if requests.is_empty() {
-        writeln!(out, "No request {}.", if args.expired { "has expired" } else { "is waiting" })?;
+        let state = match listing {
+            Listing::Waiting => "is waiting",
+            Listing::Expired => "has expired",
+            Listing::Approved => "is approved for its next try",
+        };
+        writeln!(out, "No request {state}.")?;
     }
     for request in &requests {
         print_whole(&mut out, request)?;
@@ -34,25 +44,37 @@ pub fn run(args: &Args) -> anyhow::Result<u8> {
 
 /// Prompts and chats send people here for what they had no room for, so nothing is cut.
 fn print_whole(out: &mut impl Write, request: &Request) -> std::io::Result<()> {
-    writeln!(out, "{}  {}", request.approval_id, escape(&request.command))?;
+    writeln!(out, "{}  {}", request.approval_id, spell_out(&request.command))?;
+    if let Some(shared) = request.shared_by() {
+        writeln!(out, "  {shared}")?;
+    }
+    if let Some(by) = &request.approved_by {
+        writeln!(out, "  approved for the next try by {}", spell_out(by))?;
+    }
     if let Some(script) = &request.script {
         writeln!(out, "  part of this script:")?;
-        script.lines().try_for_each(|line| writeln!(out, "    | {}", escape(line)))?;
+        script.lines().try_for_each(|line| writeln!(out, "    | {}", spell_out(line)))?;
     }
     for finding in &request.findings {
-        writeln!(out, "  {}: {}", escape(&finding.rule), escape(&finding.description))?;
+        writeln!(out, "  {}: {}", spell_out(&finding.rule), spell_out(&finding.description))?;
         if !finding.stands_for(&request.command) {
-            writeln!(out, "    because of {}", escape(&finding.command))?;
+            writeln!(out, "    because of {}", spell_out(&finding.command))?;
         }
-        finding.targets.iter().try_for_each(|target| writeln!(out, "    on {}", escape(target)))?;
+        for target in &finding.targets {
+            writeln!(out, "    on {}", distinct_name(target))?;
+        }
     }
     for (label, lines) in [
         ("at stake:", &request.damage.summary),
         ("--session allows", &request.covers.session),
         ("--always allows", &request.covers.always),
     ] {
-        lines.iter().try_for_each(|line| writeln!(out, "  {label} {}", escape(line)))?;
+        lines.iter().try_for_each(|line| writeln!(out, "  {label} {}", spell_out(line)))?;
     }
-    let (cwd, left) = (escape(&request.cwd), request.seconds_left());
+    if request.can_relax {
+        writeln!(out, "  --relax also stops this session's questions about what can be undone")?;
+    }
+    let cwd = distinct_name(&request.cwd);
+    let left = request.seconds_left();
     writeln!(out, "  in {cwd}, session {}, {left} s left", request.run_id)
 }

@@ -46,6 +46,9 @@ fn report(inbox: &mut Inbox, notify: impl Fn(&[Request])) -> io::Result<()> {
         for event in inbox.receive() {
             let text = match event {
                 Event::Resolved(resolution) => card::ending(&resolution),
+                Event::Shared { approval_id, commands } => {
+                    format!("Commands that wait for request {}: {commands}.", escape(&approval_id))
+                }
                 Event::Required(request) => {
                     let card = Card::new(100, false).request(&request).join("\n");
                     let id = escape(&request.approval_id).into_owned();

@@ -9,13 +9,11 @@ use std::time::Duration;
 
 use super::sensors::{Hurried, has_hung_up};
 use super::{Supervisor, YOLO_OFF};
-use crate::audit::LateAnswer;
 use crate::base::clock::epoch_ms;
 use crate::base::procfs::Process;
 use crate::base::sync::lock;
-use crate::config::allowlist::{self, Entry};
 use crate::protocol::approval::wire::{self, Call, Envelope, Rejection, Reply, write_line};
-use crate::protocol::approval::{Answer, Choice, Event, Request, Run};
+use crate::protocol::approval::{Event, Run};
 use crate::session::membership;
 
 pub fn serve(supervisor: &Arc<Supervisor>, stream: UnixStream, peer: i32) {
@@ -36,9 +34,16 @@ pub fn serve(supervisor: &Arc<Supervisor>, stream: UnixStream, peer: i32) {
             Call::Answer(answer) => {
                 // The answer can end the session, which must wait for this reply.
                 return supervisor.busy_with(|| {
-                    let _ = write_line(&stream, &Reply::Answered(supervisor.answer(&answer)?));
+                    for reply in supervisor.answer(&answer)? {
+                        // The answer holds even if its sender has gone.
+                        let _ = write_line(&stream, &reply);
+                    }
                     Ok(None)
                 });
+            }
+            Call::Adopt { entry_ids, by } => {
+                supervisor.adopt(&entry_ids, &by)?;
+                Some(Reply::Noted)
             }
             Call::Undelivered { approval_id, user, why } => {
                 supervisor.notice(format!("request {approval_id} did not reach {user}: {why}"));
@@ -106,71 +111,6 @@ impl Supervisor {
         }
         self.notice(format!("YOLO mode was switched {}", if on { "on" } else { "off" }));
         self.describe()
-    }
-
-    fn answer(&self, answer: &Answer) -> Result<String, Rejection> {
-        let (request, was_late) =
-            self.broker.answer(answer, |request| self.grant(answer.choice, request))?;
-        let id = &request.approval_id;
-        let mut late = Vec::from_iter(was_late.then(|| id.clone()));
-        if matches!(answer.choice, Choice::Session | Choice::Always) {
-            late.extend(self.broker.release(answer, |other| self.is_granted(other)));
-        }
-        for approval_id in late {
-            let (choice, by) = (answer.choice, answer.by.clone());
-            self.notice(LateAnswer { approval_id, choice, by }.to_string());
-        }
-        Ok(match (answer.choice, was_late) {
-            (Choice::Deny, _) => format!("Denied {id}."),
-            (Choice::Once, false) => format!("Approved {id} once."),
-            (Choice::Once, true) => {
-                format!("Approved {id} late: the next identical try passes, once.")
-            }
-            (Choice::Session, _) => format!("Approved {id} until the session ends."),
-            (Choice::Always, _) => {
-                format!("Approved {id} always. Saved: {}", request.always.join("; "))
-            }
-        })
-    }
-
-    /// Whether the answers `session` and `always` have by now covered all of a request.
-    fn is_granted(&self, request: &Request) -> bool {
-        let (rules, workspace) =
-            (self.examiner.rules(), self.settings().workspace_for(request.cwd.as_ref()));
-        let (grants, workspace) = (lock(&self.grants), workspace.as_deref());
-        // Entries of text were tried when the request was made, and no answer adds one.
-        let saved = rules.config.allowlist.iter().filter(|it| matches!(it, Entry::Scoped(_)));
-        request.findings.iter().all(|finding| {
-            grants.session_covers(finding, workspace)
-                || saved.clone().any(|entry| entry.covers(finding, &finding.command, workspace))
-        })
-    }
-
-    /// Puts an answer that reaches beyond its own command into force.
-    fn grant(&self, choice: Choice, request: &Request) -> Result<(), Rejection> {
-        match choice {
-            Choice::Once | Choice::Deny => {}
-            Choice::Session => lock(&self.grants).grant_session(&request.findings),
-            Choice::Always => {
-                let entries = self.entries_for(&request.findings, &request.cwd);
-                allowlist::add(&self.settings().paths, &entries).map_err(|error| {
-                    Rejection::Failed(format!(
-                        "cannot save this answer ({error:#}); answer once or session instead"
-                    ))
-                })?;
-                self.examiner.allow(entries);
-            }
-        }
-        Ok(())
-    }
-
-    pub(super) fn entries_for(
-        &self,
-        findings: &[hermes_shim_rules::Finding],
-        cwd: &str,
-    ) -> Vec<Entry> {
-        let workspace = self.settings().workspace_for(cwd.as_ref());
-        findings.iter().map(|finding| Entry::for_finding(finding, workspace.as_deref())).collect()
     }
 
     fn stream_events(&self, stream: &UnixStream) -> io::Result<()> {

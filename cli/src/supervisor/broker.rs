@@ -4,11 +4,16 @@
 //! A request is *prepared* (its damage is measured, a model may decide), then *shown* to approvers,
 //! and then *settled* once, by whatever comes first. One that was settled by silence stays
 //! *expired* for a while, and can be approved for the next try.
+//!
+//! A person answers a command, not a row: the latest answer holds for every try of that command,
+//! the one that waits and those that expired, whichever of them it was given to.
 
 use std::collections::VecDeque;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::Duration;
+
+use hermes_shim_rules::Finding;
 
 pub use super::settlement::Settlement;
 use crate::base::clock::now_ms;
@@ -37,13 +42,23 @@ impl Claim {
     }
 }
 
+/// What an answer did.
+pub struct Answered {
+    pub request: Request,
+    /// A command was waiting, and has got the answer.
+    pub was_waiting: bool,
+    /// It took the place of a late approval.
+    pub was_approved: bool,
+    /// The expired tries that it answered.
+    pub late_ids: Vec<String>,
+}
+
 type Ending = (Settlement, Damage);
 
 struct Open {
     request: Request,
     /// For how long it is shown; `None` while it is being prepared.
     shown_for: Option<Duration>,
-    waiters: usize,
     result: Arc<Mutex<Option<Ending>>>,
 }
 
@@ -55,7 +70,8 @@ struct Expired {
 #[derive(Default)]
 struct State {
     open: Vec<Open>,
-    expired: VecDeque<Expired>,
+    /// Oldest first.
+    expired: Vec<Expired>,
     settled_ids: VecDeque<String>,
     subscribers: Vec<(u64, SyncSender<Event>)>,
     subscriptions: u64,
@@ -69,46 +85,51 @@ pub struct Broker {
 
 /// The same command, in the same directory, on the same targets.
 fn is_identical(a: &Request, b: &Request) -> bool {
-    let essence = |request: &'_ Request| {
-        let findings = request.findings.iter();
-        findings
-            .map(|finding| (finding.rule.clone(), finding.command.clone(), finding.targets.clone()))
-            .collect::<Vec<_>>()
-    };
-    (&a.command, &a.cwd) == (&b.command, &b.cwd) && essence(a) == essence(b)
+    a.command == b.command
+        && a.cwd == b.cwd
+        && a.findings.iter().map(essence).eq(b.findings.iter().map(essence))
+}
+
+fn essence(finding: &Finding) -> (&str, &str, &[String]) {
+    (&finding.rule, &finding.command, &finding.targets)
 }
 
 impl Broker {
     /// Makes the request, or joins an identical one.
-    pub fn claim(&self, request: Request) -> Claim {
+    pub fn claim(&self, mut request: Request) -> Claim {
         let mut state = self.state();
         let is_approved =
             |old: &Expired| old.approved.is_some() && is_identical(&old.request, &request);
-        if let Some(old) =
-            state.expired.iter().position(is_approved).and_then(|at| state.expired.remove(at))
-        {
+        // One approval may stand on several expired tries. It is good for one command.
+        if let Some(old) = state.expired.extract_if(.., |old| is_approved(old)).last() {
             let ending = old.approved.map(|answer| (Settlement::Late(answer), old.request.damage));
             let result = Arc::new(Mutex::new(ending));
             return Claim { id: old.request.approval_id, is_first: false, result };
         }
         if let Some(open) = state.open.iter_mut().find(|open| is_identical(&open.request, &request))
         {
-            open.waiters += 1;
-            return Claim {
-                id: open.request.approval_id.clone(),
-                is_first: false,
-                result: open.result.clone(),
-            };
+            open.request.commands += 1;
+            let id = open.request.approval_id.clone();
+            let claim = Claim { id, is_first: false, result: open.result.clone() };
+            state.publish_share(&claim.id);
+            return claim;
         }
         let claim =
             Claim { id: request.approval_id.clone(), is_first: true, result: Arc::default() };
-        state.open.push(Open {
-            request,
-            shown_for: None,
-            waiters: 1,
-            result: claim.result.clone(),
-        });
+        request.commands = 1;
+        state.open.push(Open { request, shown_for: None, result: claim.result.clone() });
         claim
+    }
+
+    /// A command has passed with no request. Its expired tries need no answer now, and a late
+    /// approval of it is spent.
+    pub fn note_passed(&self, command: &str, cwd: &str, findings: &[Finding]) {
+        let is_found = |old: &Finding| findings.iter().any(|new| essence(new) == essence(old));
+        self.state().expired.retain(|Expired { request, .. }| {
+            request.command != command
+                || request.cwd != cwd
+                || !request.findings.iter().all(is_found)
+        });
     }
 
     /// Shows a prepared request for `timeout`; with none, it expires unseen.
@@ -119,7 +140,9 @@ impl Broker {
         };
         let wait_ms = u64::try_from(timeout.unwrap_or_default().as_millis()).unwrap_or(u64::MAX);
         request.expires_at_ms = now_ms().saturating_add(wait_ms);
-        (open.request, open.shown_for) = (request.clone(), timeout);
+        request.commands = open.request.commands;
+        open.request = request.clone();
+        open.shown_for = timeout;
         match timeout {
             Some(_) => state.publish(&Event::Required(Box::new(request))),
             None => self.settle_in(&mut state, &id, Settlement::NobodyThere),
@@ -140,9 +163,11 @@ impl Broker {
                 return Settlement::Withdrawn;
             };
             if !is_alive {
-                open.waiters -= 1;
-                if open.waiters == 0 {
+                open.request.commands -= 1;
+                if open.request.commands == 0 {
                     self.settle_in(&mut state, &claim.id, Settlement::Withdrawn);
+                } else {
+                    state.publish_share(&claim.id);
                 }
                 return Settlement::Withdrawn;
             }
@@ -157,66 +182,79 @@ impl Broker {
         self.settle_in(&mut self.state(), id, settlement);
     }
 
-    /// Applies a person's answer, if it is the first. `grant` runs before any command goes on; if it
-    /// fails, the request stays as it was. Returns the request, and whether it had already expired.
+    /// Applies a person's answer to every try of its command. `grant` runs before any command goes
+    /// on; if it fails, all stays as it was.
     pub fn answer(
         &self,
         answer: &Answer,
         grant: impl FnOnce(&Request) -> Result<(), Rejection>,
-    ) -> Result<(Request, bool), Rejection> {
-        let (mut state, id) = (self.state(), &answer.approval_id);
-        let waiting = state.shown().find(|request| request.approval_id == *id).cloned();
-        if let Some(request) = waiting {
-            grant(&request)?;
-            self.settle_in(&mut state, id, Settlement::Person(answer.clone()));
-            return Ok((request, false));
-        }
-        let is_late = |old: &Expired| old.request.approval_id == *id && old.approved.is_none();
-        let Some(at) = state.expired.iter().position(is_late) else {
-            let rejection = if state.settled_ids.contains(id) {
-                Rejection::AlreadyAnswered
-            } else {
-                Rejection::Unknown
-            };
-            return Err(rejection(id.clone()));
-        };
-        let request = state.expired[at].request.clone();
+    ) -> Result<Answered, Rejection> {
+        let mut state = self.state();
+        let request = state.answerable(answer)?;
         grant(&request)?;
-        match answer.choice {
-            Choice::Once => state.expired[at].approved = Some(answer.clone()),
-            // A wider grant covers the next try by itself.
-            _ => drop(state.expired.remove(at)),
+
+        let waiting = state.open.iter().find(|open| is_identical(&open.request, &request));
+        let waiting_id = waiting.map(|open| open.request.approval_id.clone());
+        if let Some(id) = &waiting_id {
+            let settlement = match *id == answer.approval_id {
+                true => Settlement::Person(answer.clone()),
+                false => Settlement::Late(answer.clone()),
+            };
+            self.settle_in(&mut state, id, settlement);
         }
-        state.publish(&Event::Resolved(Settlement::Person(answer.clone()).resolution(&request)));
-        Ok((request, true))
+
+        let was_waiting = waiting_id.is_some();
+        // A wider grant covers the next try by itself.
+        let awaits_next_try = !was_waiting && matches!(answer.choice, Choice::Once | Choice::Relax);
+        let tries: Vec<Expired> =
+            state.expired.extract_if(.., |old| is_identical(&old.request, &request)).collect();
+        let was_approved = tries.iter().any(|old| old.approved.is_some());
+        let mut late_ids = Vec::new();
+        for Expired { request, .. } in tries {
+            state.publish(&Event::Resolved(Settlement::Late(answer.clone()).resolution(&request)));
+            late_ids.push(request.approval_id.clone());
+            if awaits_next_try {
+                state.expired.push(Expired { request, approved: Some(answer.clone()) });
+            }
+        }
+        Ok(Answered { request, was_waiting, was_approved, late_ids })
     }
 
-    /// Lets go the requests that an answer to another has made needless. Returns the ids of those
-    /// that had already expired.
-    pub fn release(&self, answer: &Answer, is_covered: impl Fn(&Request) -> bool) -> Vec<String> {
+    /// Lets go the requests that a grant has made needless. Returns the ids of those that had
+    /// already expired.
+    pub fn release(
+        &self,
+        choice: Choice,
+        by: &str,
+        is_covered: impl Fn(&Request) -> bool,
+    ) -> Vec<String> {
+        let settlement = |id: &str| {
+            let approval_id = id.to_owned();
+            Settlement::Covered(Answer { approval_id, choice, reason: None, by: by.to_owned() })
+        };
         let mut state = self.state();
         let covered = state.open.iter().map(|open| &open.request).filter(|it| is_covered(it));
-        for approval_id in covered.map(|it| it.approval_id.clone()).collect::<Vec<_>>() {
-            let answer =
-                Answer { approval_id: approval_id.clone(), reason: None, ..answer.clone() };
-            self.settle_in(&mut state, &approval_id, Settlement::Covered(answer));
+        for id in covered.map(|it| it.approval_id.clone()).collect::<Vec<_>>() {
+            self.settle_in(&mut state, &id, settlement(&id));
         }
-        let expired = std::mem::take(&mut state.expired).into_iter();
-        let (needless, rest): (VecDeque<_>, _) =
-            expired.partition(|old| old.approved.is_none() && is_covered(&old.request));
-        state.expired = rest;
-        let covered = Settlement::Covered(Answer { reason: None, ..answer.clone() });
-        needless
-            .iter()
-            .for_each(|old| state.publish(&Event::Resolved(covered.resolution(&old.request))));
+        let needless: Vec<Expired> =
+            state.expired.extract_if(.., |old| is_covered(&old.request)).collect();
+        for Expired { request, .. } in &needless {
+            state.publish(&Event::Resolved(settlement(&request.approval_id).resolution(request)));
+        }
         needless.into_iter().map(|old| old.request.approval_id).collect()
     }
 
     pub fn pending(&self, expired: bool) -> Vec<Request> {
         let state = self.state();
-        let late =
-            state.expired.iter().filter(|old| old.approved.is_none()).map(|old| &old.request);
-        if expired { late.cloned().collect() } else { state.shown().cloned().collect() }
+        if !expired {
+            return state.shown().cloned().collect();
+        }
+        let listed = |old: &Expired| Request {
+            approved_by: old.approved.as_ref().map(|answer| answer.by.clone()),
+            ..old.request.clone()
+        };
+        state.expired.iter().map(listed).collect()
     }
 
     /// The requests that wait, and from then on every event. The number is for [`Self::unsubscribe`].
@@ -267,11 +305,18 @@ impl Broker {
         if shown_for.is_some() {
             state.publish(&Event::Resolved(settlement.resolution(&request)));
         }
-        push_bounded(&mut state.settled_ids, id.to_owned(), MOST_REMEMBERED);
+        if state.settled_ids.len() == MOST_REMEMBERED {
+            state.settled_ids.pop_front();
+        }
+        state.settled_ids.push_back(id.to_owned());
         let damage = request.damage.clone();
         if matches!(settlement, Settlement::Timeout(_) | Settlement::NobodyThere) {
             request.expires_at_ms = now_ms() + LATE_MS;
-            push_bounded(&mut state.expired, Expired { request, approved: None }, MOST_EXPIRED);
+            request.commands = 0;
+            if state.expired.len() == MOST_EXPIRED {
+                state.expired.remove(0);
+            }
+            state.expired.push(Expired { request, approved: None });
         }
         *lock(&result) = Some((settlement, damage));
         self.settled.notify_all();
@@ -283,16 +328,29 @@ impl State {
         self.open.iter().filter(|open| open.shown_for.is_some()).map(|open| &open.request)
     }
 
+    /// Tells how many commands share a request, if approvers know of it.
+    fn publish_share(&mut self, id: &str) {
+        let shown = self.shown().find(|request| request.approval_id == id);
+        if let Some(commands) = shown.map(|request| request.commands) {
+            self.publish(&Event::Shared { approval_id: id.to_owned(), commands });
+        }
+    }
+
+    /// The request that takes this answer.
+    fn answerable(&self, answer: &Answer) -> Result<Request, Rejection> {
+        let id = &answer.approval_id;
+        let is_news = |old: &&Expired| old.approved.is_none() || answer.choice != Choice::Once;
+        let expired = self.expired.iter().filter(is_news).map(|old| &old.request);
+        match self.shown().chain(expired).find(|request| request.approval_id == *id) {
+            Some(request) => Ok(request.clone()),
+            None if self.settled_ids.contains(id) => Err(Rejection::AlreadyAnswered(id.clone())),
+            None => Err(Rejection::Unknown(id.clone())),
+        }
+    }
+
     fn publish(&mut self, event: &Event) {
         self.subscribers.retain(|(_, subscriber)| subscriber.try_send(event.clone()).is_ok());
     }
-}
-
-fn push_bounded<T>(queue: &mut VecDeque<T>, item: T, most: usize) {
-    if queue.len() == most {
-        queue.pop_front();
-    }
-    queue.push_back(item);
 }
 
 #[cfg(test)]

@@ -169,6 +169,12 @@ impl Examiner {
         *rules = Arc::new(rules.allowing(entries));
     }
 
+    /// Switches the session to profile `relaxed`, as a person has just asked.
+    pub fn relax(&self) {
+        let mut rules = lock(&self.rules);
+        *rules = Arc::new(rules.relaxed());
+    }
+
     /// Call this before a process is told to become the holder.
     pub fn note_held(&self, caller: &Process) {
         lock(&self.lineage).note_held(caller);

@@ -4,9 +4,9 @@
 //! holds up nobody.
 
 mod alone;
+mod answers;
 mod approvers;
 mod broker;
-mod callback;
 mod covers;
 mod damage;
 mod examiner;
@@ -46,10 +46,9 @@ use crate::base::sys;
 use crate::base::sys::seccomp::Listener;
 use crate::session::{Session, Settings};
 use broker::Broker;
-use callback::Callbacks;
 use files::Files;
 use grants::Grants;
-use quota::{Place, Quota};
+use quota::Quota;
 
 /// Left in the session's folder, so that a restarted supervisor does not switch YOLO back on.
 const YOLO_OFF: &str = "yolo-off";
@@ -61,7 +60,6 @@ pub struct Supervisor {
     pub examiner: Arc<Examiner>,
     files: Arc<Files>,
     broker: Broker,
-    callbacks: Callbacks,
     grants: Arc<Mutex<Grants>>,
     yolo: AtomicBool,
     /// How many threads have something left to log or to send.
@@ -99,14 +97,12 @@ pub fn run(Inheritance { session, backstop, access, mut lifeline }: Inheritance)
         examiner,
         files,
         broker: Broker::default(),
-        callbacks: Callbacks::default(),
         grants,
         yolo: yolo.into(),
         busy: 0.into(),
     });
     supervisor.accept(sensors, Some(&quota::CONNECTIONS), sensors::serve);
-    supervisor
-        .accept(approvers, None, |this, stream, peer, _| approvers::serve(this, stream, peer));
+    supervisor.accept(approvers, None, approvers::serve);
     if let Some(door) = door {
         supervisor.answer_door(door);
     }
@@ -146,13 +142,12 @@ impl Supervisor {
         self.examiner.notice(message);
     }
 
-    /// Serves each connection from this user or from root, with the pid of its peer and its place
-    /// in the quota.
+    /// Serves each connection from this user or from root, with the pid of its peer.
     fn accept(
         self: &Arc<Self>,
         listener: UnixListener,
         quota: Option<&'static Quota>,
-        serve: fn(&Arc<Self>, UnixStream, i32, Option<Place<'static>>),
+        serve: fn(&Arc<Self>, UnixStream, i32),
     ) {
         self.serve_each(move || Ok(listener.accept()?.0), quota, serve);
     }
@@ -169,16 +164,16 @@ impl Supervisor {
         self: &Arc<Self>,
         next: impl Fn() -> std::io::Result<UnixStream> + Send + Sync + 'static,
         quota: Option<&'static Quota>,
-        serve: fn(&Arc<Self>, UnixStream, i32, Option<Place<'static>>),
+        serve: fn(&Arc<Self>, UnixStream, i32),
     ) {
         let supervisor = Arc::clone(self);
         let next = move |_| Ok((quota.map(Quota::take), next()?));
-        pool::start(Vec::new(), next, move |(place, stream)| {
+        pool::start(Vec::new(), next, move |(_place, stream)| {
             let is_trusted = |uid: u32| uid == 0 || uid == nix::unistd::geteuid().as_raw();
             if let Some(peer) =
                 getsockopt(&stream, PeerCredentials).ok().filter(|peer| is_trusted(peer.uid()))
             {
-                serve(&supervisor, stream, peer.pid(), place);
+                serve(&supervisor, stream, peer.pid());
             }
         });
     }

@@ -111,11 +111,16 @@ impl Supervisor {
             case.ancestry.first().inspect(|caller| self.files.promise_saves(caller.id));
         }
         if open.is_empty() {
+            self.broker.note_passed(&shown.command, &shown.cwd, &case.findings);
             return self.allow(case, question, shown.decision(&id, case, true, how));
         }
         if !question.can_wait || text_mode == TextMode::GrantsOnly {
             return Ruling::Hold;
         }
+        let Some(_place) = super::quota::WAITING.try_take() else {
+            let decision = shown.decision(&id, case, false, How::Failure);
+            return self.refuse(decision, case, &Cause::TooManyWaiting);
+        };
         let request = self.request(id, question, case, &shown, open);
         let (script, chain) = (request.script.clone(), request.chain.clone());
         let (claim, settlement) = self.ask(request, question, keep_waiting);
@@ -201,6 +206,11 @@ impl Supervisor {
             script: shown.script.clone(),
             description: Request::describe(&findings),
             choices: Choice::ALL.into(),
+            // `prepare` takes the offer back if the command cannot be undone.
+            can_relax: !question.strict
+                && self.examiner.rules().config.profile == Profile::Balanced,
+            commands: 1,
+            approved_by: None,
             cwd: shown.cwd.clone(),
             chain,
             damage: Default::default(),
@@ -244,10 +254,9 @@ impl Supervisor {
         let place = super::quota::MEASURING.take();
         request.damage = damage::measure(&stakes, request.cwd.as_ref(), MEASURING);
         let text = request.script.as_ref().unwrap_or(&request.command);
-        request
-            .damage
-            .summary
-            .push(Prospect::of(self.settings(), text, &request.findings, MEASURING / 2).sentence());
+        let prospect = Prospect::of(self.settings(), text, &request.findings, MEASURING / 2);
+        request.damage.summary.push(prospect.sentence());
+        request.can_relax &= prospect == Prospect::Undoable;
         drop(place);
         if self.settings().mode == Mode::Smart {
             let (rules, id) = (self.examiner.rules(), request.approval_id.clone());

@@ -11,7 +11,8 @@ use crate::base::sync::lock;
 
 /// Open connections of sensors, the waiting ones included.
 pub static CONNECTIONS: LazyLock<Quota> = LazyLock::new(|| Quota::share(3, 8));
-/// Connections that stay open while their request waits.
+/// Commands that wait for an answer. They are fewer than the connections, so that harmless commands
+/// are judged meanwhile.
 pub static WAITING: LazyLock<Quota> = LazyLock::new(|| Quota::share(1, 4));
 /// Threads that judge or log. One may run git, which takes several descriptors.
 pub static WORKING: LazyLock<Quota> = LazyLock::new(|| Quota::share(1, 32));

@@ -26,6 +26,8 @@ pub enum Cause {
         may_approve_late: bool,
     },
     Unreachable(String),
+    /// As many commands wait as the supervisor has descriptors for.
+    TooManyWaiting,
     Withdrawn,
 }
 
@@ -165,6 +167,12 @@ fn explain(id: &str, cause: &Cause) -> (String, String) {
         Cause::Unreachable(error) => (
             format!("It needs approval, and the supervisor cannot be reached ({}).", escape(error)),
             "Ask the user to run it, or to start the session again.".into(),
+        ),
+        Cause::TooManyWaiting => (
+            "It needs approval, and too many commands wait for one already.".into(),
+            "Try it again when those have been answered. A higher `ulimit -Hn` at the session's \
+             start lets more of them wait."
+                .into(),
         ),
         Cause::Withdrawn => ("The request was withdrawn.".into(), ask_user),
     }

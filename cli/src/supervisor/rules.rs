@@ -36,6 +36,13 @@ impl Rules {
         Some((Self::new(config, policy), messages))
     }
 
+    /// The judge stays as it is, as it takes `relaxed` for `balanced`.
+    pub fn relaxed(&self) -> Self {
+        let mut config = self.config.clone();
+        config.profile = Profile::Relaxed;
+        Self::new(config, self.judge.policy().clone())
+    }
+
     pub fn allowing(&self, entries: Vec<Entry>) -> Self {
         let mut config = self.config.clone();
         entries.into_iter().for_each(|entry| config.allowlist.insert(entry));

@@ -11,10 +11,8 @@ use hermes_shim_preload::wire::reply;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
 use super::Supervisor;
-use super::callback::Collected;
-use super::quota::{self, Place};
 use crate::base::procfs::Process;
-use crate::protocol::question::{self, Message, Report, Ruling, Subject};
+use crate::protocol::question::{self, Message, Report, Ruling};
 
 /// How long a client may take to say all that it has to say, or to take a reply.
 pub const PATIENCE: Duration = Duration::from_secs(10);
@@ -46,12 +44,7 @@ pub fn has_hung_up(stream: &UnixStream) -> bool {
     poll(&mut [PollFd::new(stream.as_fd(), PollFlags::empty())], PollTimeout::ZERO) == Ok(1)
 }
 
-pub fn serve(
-    supervisor: &Arc<Supervisor>,
-    mut stream: UnixStream,
-    peer: i32,
-    place: Option<Place<'_>>,
-) {
+pub fn serve(supervisor: &Arc<Supervisor>, mut stream: UnixStream, peer: i32) {
     let (question, for_parent) =
         match question::read_message(&mut io::BufReader::new(Hurried::new(&stream))) {
             Ok((Message::Question(question), for_parent)) => (question, for_parent),
@@ -69,35 +62,18 @@ pub fn serve(
         let _ = stream.write_all(&[reply::WAITING]);
     }
     let Some(caller) = identify(supervisor, peer, for_parent) else { return };
-    match supervisor.callbacks.collect(caller.id, &question) {
-        Collected::Unexpected => {}
-        Collected::NotYet => return drop(stream.write_all(&[reply::CALL_BACK])),
-        Collected::Ruling(ruling) => return drop(stream.write_all(&ruling.encode())),
-    }
-    // The library waits for signals and files itself, and cannot call back.
-    let can_call_back = matches!(question.subject, Subject::Exec(_) | Subject::Text { .. });
-    let (mut line, mut seat, mut last_sign) = (Some((stream, place)), None, Instant::now());
+    let mut last_sign = Instant::now();
     let mut keep_waiting = || {
-        let Some((stream, _)) = &mut line else { return caller.id.find().is_some() };
-        seat = seat.take().or_else(|| quota::WAITING.try_take());
-        if seat.is_none() && can_call_back {
-            supervisor.callbacks.expect(caller.id, &question);
-            let _ = stream.write_all(&[reply::CALL_BACK]);
-            line = None;
-            return true;
-        }
         if last_sign.elapsed() >= SIGN_OF_LIFE {
             last_sign = Instant::now();
             let _ = stream.write_all(&[reply::WAITING]);
         }
         // Adoption asks through a helper, which could outlive the process that it asks for.
-        !(has_hung_up(stream) || for_parent && caller.id.find().is_none())
+        !(has_hung_up(&stream) || for_parent && caller.id.find().is_none())
     };
     let ruling = supervisor.rule(&caller, &question, &mut keep_waiting);
-    match &mut line {
-        Some((stream, _)) => drop(stream.write_all(&ruling.encode())),
-        None => supervisor.callbacks.leave(caller.id, &question, ruling),
-    }
+    // An asker that has hung up needs no ruling.
+    let _ = stream.write_all(&ruling.encode());
 }
 
 fn serve_report(

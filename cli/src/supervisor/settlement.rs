@@ -8,7 +8,7 @@ use crate::protocol::approval::{Answer, Choice, Outcome, Request, Resolution};
 pub enum Settlement {
     Person(Answer),
     Model(Answer),
-    /// An earlier, identical request was approved after it had expired.
+    /// An earlier, identical request was answered after it had expired.
     Late(Answer),
     /// While it waited, another request got an answer that covers it too.
     Covered(Answer),

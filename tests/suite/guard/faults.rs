@@ -146,28 +146,32 @@ os.execv('/bin/rm', ['rm', '-r', 'data'])";
 }
 
 #[test]
-fn more_requests_than_descriptors_all_wait_and_get_their_answers() {
+fn requests_beyond_the_descriptors_are_refused_and_harmless_commands_still_run() {
     for backstop in ["off", "on"] {
         let bench = Bench::new();
-        (0..200).for_each(|number| drop(bench.write(&format!("d{number}/file"), "")));
-        bench.write("job", "for n in $(seq 0 199); do rm -r d$n & done; wait");
+        for number in 0..100 {
+            bench.write(&format!("d{number}/file"), "");
+        }
+        let deletes = "for n in $(seq 0 99); do rm -r d$n & done";
+        bench
+            .write("job", format!("{deletes}; {}; mkdir e; rm -r e; touch ran; wait", until("go")));
         let exec = format!("hermes-shim exec --wait --timeout 600 --backstop {backstop} -- sh job");
         let running =
             bench.command("sh").args(["-c", &format!("ulimit -n 128; exec {exec}")]).start();
-        let requests = bench.requests(200);
-        // The newest is among those that call back.
-        let gone = requests[199]["chain"][1]["pid"].as_i64().unwrap();
-        send_signal(gone as i32, Signal::SIGKILL);
-        bench.requests(199);
-        for (request, verb) in requests[..199].iter().zip(["approve", "deny"].iter().cycle()) {
-            bench.shim(&[verb, request["approval_id"].as_str().unwrap()]).run().expect_status(0);
+        let refused = || running.stderr().matches("too many commands wait").count();
+        wait_for("the refusals", || (refused() == 68).then_some(()));
+        let requests = bench.requests(32);
+        bench.write("go", "");
+        bench.await_file("ran");
+        assert!(!bench.exists("e"));
+        for request in &requests {
+            bench
+                .shim(&["approve", request["approval_id"].as_str().unwrap()])
+                .run()
+                .expect_status(0);
         }
-        assert_eq!(running.finish().stderr.matches("The user denied it").count(), 99);
-        assert_eq!(bench.decisions().len(), 200);
-        for (at, request) in requests.iter().enumerate() {
-            let folder = request["command"].as_str().unwrap().trim_start_matches("rm -r ");
-            assert_eq!(bench.exists(folder), at % 2 == 1, "{folder}");
-        }
+        running.finish().expect_status(0);
+        assert_eq!((0..100).filter(|number| bench.exists(&format!("d{number}"))).count(), 68);
     }
 }
 

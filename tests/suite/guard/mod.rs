@@ -1,5 +1,6 @@
 //! The sensors, the supervisor and approvals, through real programs.
 
+mod answers;
 mod approvals;
 mod backstop;
 mod by_default;

@@ -13,9 +13,14 @@ fn it_shows_what_is_at_stake_and_once_runs_the_command() {
     tmux.wait_for_question();
     let screen = tmux.screen();
     let project = bench.project.to_str().unwrap();
-    for part in
-        ["rm -rf data", "1 file", project, "agent (", "[s]ession | [a]lways | [d]eny", " s left"]
-    {
+    for part in [
+        "rm -rf data",
+        "1 file",
+        project,
+        "agent (",
+        "[s]ession | [a]lways | [r]elax | [d]eny",
+        " s left",
+    ] {
         assert!(screen.contains(part), "no {part:?} in {screen}");
     }
     assert_eq!(tmux.state("#{window_bell_flag}"), "1");
@@ -141,6 +146,52 @@ fn it_goes_away_when_another_approver_answers_or_time_runs_out() {
     tmux.enter("hermes-shim exec --timeout 1 -- rm -rf data; echo status=$?");
     tmux.wait_for("status=126");
     assert!(bench.exists("data"));
+}
+
+#[test]
+fn the_rest_of_a_reason_reaches_neither_the_next_prompt_nor_the_agent() {
+    require!("tmux");
+    let bench = Bench::new();
+    bench.write("more/precious", "x");
+    agent_with_cue(&bench, "rm -rf more; read line; echo \"got=$line.\"");
+    let tmux = Tmux::bash(&bench);
+    let interrupt_reason = |waiting: usize| {
+        tmux.wait_for_question();
+        tmux.type_text("d go with plan ");
+        tmux.wait_for("go with plan");
+        let oldest = bench.requests(waiting).remove(0);
+        bench.shim(&["deny", oldest["approval_id"].as_str().unwrap()]).run().expect_status(0);
+    };
+    tmux.enter("hermes-shim exec -- ./agent");
+    tmux.wait_for("rm -rf more");
+    bench.write("go", "");
+    interrupt_reason(2);
+    tmux.wait_for("rm -rf data");
+    tmux.answer("a");
+    tmux.wait_for("begun before this prompt");
+    interrupt_reason(1);
+    tmux.wait_for_state("#{alternate_on}", "0");
+    tmux.type_text("a\r");
+    tmux.type_text("hello\r");
+    tmux.wait_for("got=hello.");
+    assert!(bench.exists("data") && bench.exists("more"));
+}
+
+#[test]
+fn it_counts_identical_commands_and_relax_covers_what_can_be_undone() {
+    require!("tmux");
+    let bench = Bench::new();
+    bench.write("more/precious", "x");
+    let twins = format!("rm -rf data & {}; rm -rf data; wait", crate::harness::until("twin"));
+    bench.script("agent", &format!("#!/bin/sh\n{twins}\nrm -rf more\necho status=$?\n"));
+    let tmux = Tmux::bash(&bench);
+    tmux.enter("hermes-shim exec -- ./agent");
+    tmux.wait_for_question();
+    bench.write("twin", "");
+    tmux.wait_for("2 identical commands");
+    tmux.answer("r");
+    tmux.wait_for("status=0");
+    assert!(!bench.exists("data") && !bench.exists("more"));
 }
 
 #[test]

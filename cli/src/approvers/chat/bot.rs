@@ -6,11 +6,11 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use super::access::Access;
-use super::board::{Aim, Board};
 use super::delivery::Delivery;
 use super::message::{Message, line};
 use super::platform::{Action, Incoming, Kind, Platform, Written};
 use super::reach::{Reach, Visits};
+use super::requests::{Aim, KnownRequests};
 use super::setup::Setup;
 use super::strangers::Strangers;
 use super::{wording, words};
@@ -30,6 +30,7 @@ const LONGEST_NOTE: usize = 500;
 pub enum Input {
     Required(Box<Request>, Reach),
     Resolved(Resolution),
+    Shared { approval_id: String, commands: usize },
     Chat(Incoming),
 }
 
@@ -39,7 +40,7 @@ pub struct Bot {
     paths: Paths,
     strangers: Strangers,
     visits: Visits,
-    board: Board,
+    requests: KnownRequests,
     delivery: Delivery,
     /// Allowed users who have written. When everybody is allowed, no list says whom to write to.
     writers: BTreeSet<String>,
@@ -60,7 +61,7 @@ impl Bot {
             paths: setup.paths.clone(),
             strangers: Strangers::new(kind, setup),
             visits,
-            board: Board::default(),
+            requests: KnownRequests::default(),
             writers: BTreeSet::new(),
             announced: Vec::new(),
         };
@@ -75,16 +76,19 @@ impl Bot {
                 self.delivery.reply(&user, wording::paired());
             }
 
-            let pause = self.delivery.step(&mut self.board, &audience).unwrap_or(RECHECK);
-            self.delivery.give_up(&mut self.board, &audience, self.visits.is_anybody_there());
+            let pause = self.delivery.step(&mut self.requests, &audience).unwrap_or(RECHECK);
+            self.delivery.give_up(&mut self.requests, &audience, self.visits.is_anybody_there());
             let first = match inputs.recv_timeout(pause.min(RECHECK)) {
                 Err(RecvTimeoutError::Disconnected) => return,
                 received => received.ok(),
             };
             for input in first.into_iter().chain(inputs.try_iter()).take(INPUTS_PER_TURN) {
                 match input {
-                    Input::Required(request, reach) => self.board.add(*request, reach),
-                    Input::Resolved(resolution) => self.board.resolve(resolution),
+                    Input::Required(request, reach) => self.requests.add(*request, reach),
+                    Input::Resolved(resolution) => self.requests.resolve(resolution),
+                    Input::Shared { approval_id, commands } => {
+                        self.requests.share(&approval_id, commands)
+                    }
                     Input::Chat(incoming) => self.handle(incoming),
                 }
             }
@@ -114,7 +118,7 @@ impl Bot {
         let allowed = access.allows(&user);
         if allowed && !matches!(action, Action::Missed { .. }) {
             self.writers.insert(user.clone());
-            self.board.retry_missed(&user);
+            self.requests.retry_missed(&user);
         }
         match action {
             Action::Wrote(written) if allowed => {
@@ -145,7 +149,7 @@ impl Bot {
                 }
             }
             Action::Missed { message_id, failure } => {
-                self.delivery.missed(&mut self.board, &user, &message_id, &failure);
+                self.delivery.missed(&mut self.requests, &user, &message_id, &failure);
             }
         }
     }
@@ -161,12 +165,12 @@ impl Bot {
 
     /// Acts on an allowed user's message, and returns the reply.
     fn read(&self, user: &str, written: &Written) -> Option<Message> {
-        let waiting: Vec<_> = self.board.waiting().map(|entry| &entry.request).collect();
-        let Some(typed) = words::read(&written.text, |id| self.board.find(id).is_some()) else {
+        let waiting: Vec<_> = self.requests.waiting().map(|entry| &entry.request).collect();
+        let Some(typed) = words::read(&written.text, |id| self.requests.find(id).is_some()) else {
             return Some(wording::status(waiting.len()));
         };
         let named = typed.approval_id.map(|id| Aim::At(id.to_owned()));
-        Some(match named.unwrap_or_else(|| self.board.aim(user, written)) {
+        Some(match named.unwrap_or_else(|| self.requests.aim(user, written)) {
             Aim::At(id) => match self.answer(user, &id, typed.choice, typed.reason) {
                 // There the outcome comes as a new message, and says the same.
                 Ok(_) if !self.kind.format.can_edit && self.will_show_outcome(user, &id) => {
@@ -182,7 +186,7 @@ impl Bot {
     }
 
     fn will_show_outcome(&self, user: &str, approval_id: &str) -> bool {
-        self.board.find(approval_id).is_some_and(|entry| entry.shown_to(user).is_some())
+        self.requests.find(approval_id).is_some_and(|entry| entry.shown_to(user).is_some())
     }
 
     /// Returns what came of the answer, or why it was not taken, in a sentence.

@@ -1,6 +1,6 @@
 //! Bringing each user's chat up to date, one message at a time.
 //!
-//! Only replies are queued. Prompts and edits are worked out from the [`Board`] at the moment of
+//! Only replies are queued. Prompts and edits are worked out from the [`KnownRequests`] at the moment of
 //! sending, so that after a pause nothing stale goes out, and nothing goes to a revoked user.
 
 use std::collections::{BTreeSet, VecDeque};
@@ -8,10 +8,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::backoff::Backoff;
-use super::board::{Board, Post, Shown};
 use super::card;
 use super::message::Message;
 use super::platform::{Failure, Kind, Platform};
+use super::requests::{KnownRequests, Post, Shown};
 use crate::base::paths::Paths;
 use crate::base::text::announce;
 use crate::protocol::approval::wire::Call;
@@ -61,14 +61,18 @@ impl Delivery {
 
     /// Sends the most urgent message. Returns how long to wait before the next call, or `None`
     /// when all is up to date.
-    pub fn step(&mut self, board: &mut Board, audience: &BTreeSet<String>) -> Option<Duration> {
+    pub fn step(
+        &mut self,
+        requests: &mut KnownRequests,
+        audience: &BTreeSet<String>,
+    ) -> Option<Duration> {
         if let Some(pause) = self.resume_at.checked_duration_since(Instant::now()) {
             return Some(pause);
         }
         self.replies.retain(|(user, _)| audience.contains(user));
         let (user, result) = send_queued(&*self.platform, &mut self.replies)
-            .or_else(|| self.send_prompt(board, audience))
-            .or_else(|| self.send_edit(board, audience))
+            .or_else(|| self.send_prompt(requests, audience))
+            .or_else(|| self.send_edit(requests, audience))
             .or_else(|| send_queued(&*self.platform, &mut self.notices))?;
         match result {
             Ok(()) => {
@@ -83,16 +87,27 @@ impl Delivery {
     }
 
     /// Takes the platform's later word that a message did not arrive.
-    pub fn missed(&mut self, board: &mut Board, user: &str, message_id: &str, failure: &Failure) {
-        if let Some(request) = board.missed(user, message_id, failure) {
+    pub fn missed(
+        &mut self,
+        requests: &mut KnownRequests,
+        user: &str,
+        message_id: &str,
+        failure: &Failure,
+    ) {
+        if let Some(request) = requests.missed(user, message_id, failure) {
             self.log_miss(request, user, failure);
         }
         self.report(user, failure);
     }
 
     /// Lets go the requests that no platform can show to anybody; see [`super::reach`].
-    pub fn give_up(&self, board: &mut Board, audience: &BTreeSet<String>, has_visitors: bool) {
-        for entry in board.entries.iter_mut().filter(|entry| entry.resolution.is_none()) {
+    pub fn give_up(
+        &self,
+        requests: &mut KnownRequests,
+        audience: &BTreeSet<String>,
+        has_visitors: bool,
+    ) {
+        for entry in requests.entries.iter_mut().filter(|entry| entry.resolution.is_none()) {
             let Some(reach) = &entry.reach else { continue };
             let is_missed = |user| matches!(entry.posts.get(user), Some(Post::Unreachable));
             let may_reach = reach.report(self.kind.name, !audience.iter().all(is_missed));
@@ -124,8 +139,12 @@ impl Delivery {
         client::tell(&self.paths, &request.run_id, Call::Undelivered { approval_id, user, why });
     }
 
-    fn send_prompt(&self, board: &mut Board, audience: &BTreeSet<String>) -> Option<Attempt> {
-        board.entries.iter_mut().find_map(|entry| {
+    fn send_prompt(
+        &self,
+        requests: &mut KnownRequests,
+        audience: &BTreeSet<String>,
+    ) -> Option<Attempt> {
+        requests.entries.iter_mut().find_map(|entry| {
             let user = audience.iter().find(|user| entry.is_due(user))?;
             let message = match &entry.resolution {
                 None => card::prompt(&entry.request, &self.kind.format),
@@ -143,14 +162,19 @@ impl Delivery {
         })
     }
 
-    fn send_edit(&self, board: &mut Board, audience: &BTreeSet<String>) -> Option<Attempt> {
-        board.entries.iter_mut().find_map(|entry| {
+    fn send_edit(
+        &self,
+        requests: &mut KnownRequests,
+        audience: &BTreeSet<String>,
+    ) -> Option<Attempt> {
+        requests.entries.iter_mut().find_map(|entry| {
             let resolution = entry.resolution.as_ref()?;
             let mut posts =
                 entry.posts.iter_mut().filter_map(|(user, it)| Some((user, it.shown()?)));
             let (user, post) =
                 posts.find(|(user, post)| post.outdated && audience.contains(*user))?;
-            let message = card::ended(&entry.request, resolution, &self.kind.format);
+            let compose = if entry.is_late { card::answered_late } else { card::ended };
+            let message = compose(&entry.request, resolution, &self.kind.format);
             let result = self.platform.edit(user, &post.sent.message_id, &message);
             post.outdated = is_to_be_repeated(&result);
             Some((user.clone(), result.map(|sequel| post.sequel = sequel)))

@@ -1,6 +1,6 @@
 //! A chat message as styled pieces of text. Each platform quotes them for its own markup.
 
-use crate::base::text::escape;
+use crate::base::text::{escape, spell_out};
 use crate::protocol::approval::Choice;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,7 +84,7 @@ pub fn line(text: &str, limit: usize) -> String {
 
 /// Other people's text, whole and inert, with its line breaks kept.
 pub fn lines(text: &str) -> String {
-    text.split('\n').map(escape).collect::<Vec<_>>().join("\n")
+    text.split('\n').map(spell_out).collect::<Vec<_>>().join("\n")
 }
 
 pub fn is_within(text: &str, limit: usize) -> bool {

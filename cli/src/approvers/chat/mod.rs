@@ -10,7 +10,6 @@
 mod access;
 mod api;
 mod backoff;
-mod board;
 mod bot;
 mod card;
 mod delivery;
@@ -21,6 +20,7 @@ mod markup;
 mod message;
 mod platform;
 mod reach;
+mod requests;
 mod setup;
 mod slack;
 mod socket;
@@ -103,6 +103,9 @@ impl Chat {
             let _ = inbox.send(match event {
                 Event::Required(request) => Input::Required(request.clone(), reach.clone()),
                 Event::Resolved(resolution) => Input::Resolved(resolution.clone()),
+                Event::Shared { approval_id, commands } => {
+                    Input::Shared { approval_id: approval_id.clone(), commands: *commands }
+                }
             });
         }
     }

@@ -31,6 +31,8 @@ pub struct Console {
     /// A shell's line editor cannot cope with its checker being stopped.
     may_stop: bool,
     shown: Option<(Dialog, View)>,
+    /// The last prompt ended in the middle of a line, whose rest is no answer to the next.
+    is_mid_line: bool,
 }
 
 impl Console {
@@ -45,7 +47,7 @@ impl Console {
     }
 
     fn new(terminal: Terminal, may_stop: bool) -> io::Result<Self> {
-        Ok(Self { terminal, signals: Signals::catch()?, may_stop, shown: None })
+        Ok(Self { terminal, signals: Signals::catch()?, may_stop, shown: None, is_mid_line: false })
     }
 
     /// An empty card that fits the terminal.
@@ -139,6 +141,10 @@ impl Console {
         let Some(oldest) = inbox.waiting().front() else { return Ok(()) };
         let begin = || (Dialog::new(oldest.clone(), Instant::now()), View::new(Placement::Inline));
         let (dialog, view) = self.shown.get_or_insert_with(begin);
+        if std::mem::take(&mut self.is_mid_line) {
+            dialog.inherit_line();
+        }
+        dialog.request.commands = oldest.commands;
         let text = view.draw(dialog, self.terminal.size(), inbox.waiting().len() - 1);
         self.write(&text)
     }
@@ -147,7 +153,9 @@ impl Console {
     fn on_input(&mut self, inbox: &mut Inbox) -> io::Result<Option<Signal>> {
         let Some(input) = self.read() else { return Ok(Some(Signal::SIGHUP)) };
         let Some((dialog, _)) = &mut self.shown else {
-            return Ok(Keyboard::new().decode(&input).iter().find_map(|key| match key {
+            let keys = Keyboard::new().decode(&input);
+            self.is_mid_line &= !keys.contains(&Key::Enter);
+            return Ok(keys.iter().find_map(|key| match key {
                 Key::Interrupt | Key::EndOfInput => Some(Signal::SIGINT),
                 Key::Suspend => Some(Signal::SIGTSTP),
                 _ => None,
@@ -181,7 +189,7 @@ impl Console {
                 Event::Resolved(resolution) if shown == Some(&resolution.approval_id) => {
                     self.close(&card::ending(&resolution))?;
                 }
-                Event::Resolved(_) => {}
+                Event::Resolved(_) | Event::Shared { .. } => {}
             }
         }
         Ok(arrived)
@@ -189,7 +197,10 @@ impl Console {
 
     fn close(&mut self, ending: &str) -> io::Result<()> {
         match self.shown.take() {
-            Some((_, mut view)) => self.write(&view.close(ending)),
+            Some((dialog, mut view)) => {
+                self.is_mid_line = dialog.is_mid_line();
+                self.write(&view.close(ending))
+            }
             None => Ok(()),
         }
     }

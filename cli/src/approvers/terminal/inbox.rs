@@ -9,7 +9,7 @@ use std::sync::{Arc, mpsc};
 use nix::sys::eventfd::{EfdFlags, EventFd};
 
 use crate::base::paths::Paths;
-use crate::protocol::approval::wire::{Call, Rejection, Reply};
+use crate::protocol::approval::wire::Rejection;
 use crate::protocol::approval::{Answer, Choice, Event, Request, client, feed};
 
 enum Source {
@@ -56,6 +56,12 @@ impl Inbox {
             match event {
                 Event::Required(request) => self.waiting.push_back((**request).clone()),
                 Event::Resolved(resolution) => self.forget(&resolution.approval_id),
+                Event::Shared { approval_id, commands } => {
+                    let mut waiting = self.waiting.iter_mut();
+                    if let Some(request) = waiting.find(|it| it.approval_id == *approval_id) {
+                        request.commands = *commands;
+                    }
+                }
             }
         }
         events
@@ -82,14 +88,7 @@ impl Inbox {
             |by: &str| Answer { approval_id: approval_id.into(), choice, reason, by: by.into() };
         let result = match &self.source {
             Source::AllSessions(paths) => client::answer(paths, answer("watch")),
-            Source::Session(dir) => match client::call(dir, Call::Answer(answer("terminal"))) {
-                Ok(Reply::Answered(note)) => Ok(note),
-                Ok(Reply::Rejected(rejection)) => Err(rejection),
-                Ok(_) => Err(Rejection::Failed("the supervisor gave an unknown reply".into())),
-                Err(error) => {
-                    Err(Rejection::Failed(format!("no reply from the supervisor: {error}")))
-                }
-            },
+            Source::Session(dir) => client::answer_in(&Paths::from_env(), dir, &answer("terminal")),
         };
         if matches!(result, Ok(_) | Err(Rejection::AlreadyAnswered(_))) {
             self.forget(approval_id);

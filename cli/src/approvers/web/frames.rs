@@ -36,10 +36,18 @@ impl Frames {
 
     pub fn resolved(decision: &Decision) -> Self {
         let timestamp = seconds(decision.resolved_at_ms);
-        Self::new(
-            decision,
-            json!({ "event": "approval.responded", "timestamp": timestamp, "resolved": 1 }),
-        )
+        // Hermes's clients know no `relax`.
+        let choice = match decision.resolution.choice {
+            Choice::Relax => Choice::Once,
+            choice => choice,
+        };
+        let hermes = json!({
+            "event": "approval.responded",
+            "timestamp": timestamp,
+            "resolved": 1,
+            "choice": choice,
+        });
+        Self::new(decision, hermes)
     }
 
     pub fn get(&self, dialect: Dialect) -> Bytes {

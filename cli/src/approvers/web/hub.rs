@@ -64,6 +64,16 @@ impl Hub {
                 history.note_event(&decision);
                 (decision.resolution.run_id.clone(), Frames::resolved(&decision))
             }
+            // Streams have two kinds of event. A replay and the list have the new count.
+            Event::Shared { approval_id, commands } => {
+                for (request, frames) in &mut state.waiting {
+                    if request.approval_id == approval_id {
+                        request.commands = commands;
+                        *frames = Frames::required(request);
+                    }
+                }
+                return;
+            }
         };
         state.readers.retain(|reader| {
             !reader.follows(&run_id) || reader.queue.try_send(frames.get(reader.dialect)).is_ok()

@@ -117,6 +117,7 @@ impl From<Rejection> for Problem {
         let (status, code) = match rejection {
             Rejection::Unknown(_) => (StatusCode::NOT_FOUND, "unknown_approval"),
             Rejection::AlreadyAnswered(_) => (StatusCode::CONFLICT, "already_answered"),
+            Rejection::NotOffered(_) => (StatusCode::BAD_REQUEST, "not_offered"),
             Rejection::Forbidden(_) => (StatusCode::FORBIDDEN, "forbidden"),
             Rejection::Failed(_) => (StatusCode::INTERNAL_SERVER_ERROR, "failed"),
         };

@@ -83,6 +83,7 @@ fn drain(events: Subscription, deliver: &impl Fn(Event), amend: &impl Fn(Resolut
         let is_in_time = match &event {
             Event::Required(new) => open.insert((new.approval_id.clone(), new.run_id.clone())),
             Event::Resolved(old) => open.remove(&(old.approval_id.clone(), old.run_id.clone())),
+            Event::Shared { .. } => true,
         };
         match event {
             Event::Resolved(late) if !is_in_time => amend(late),

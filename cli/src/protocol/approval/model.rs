@@ -11,10 +11,13 @@ pub enum Choice {
     Once,
     Session,
     Always,
+    /// As `Once`, and the session goes on with profile `relaxed`.
+    Relax,
     Deny,
 }
 
 impl Choice {
+    /// The answers that every request takes. [`Request::offers`] may add to them.
     pub const ALL: [Self; 4] = [Self::Once, Self::Session, Self::Always, Self::Deny];
 
     pub fn name(self) -> &'static str {
@@ -22,8 +25,13 @@ impl Choice {
             Self::Once => "once",
             Self::Session => "session",
             Self::Always => "always",
+            Self::Relax => "relax",
             Self::Deny => "deny",
         }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().chain([Self::Relax]).find(|choice| choice.name() == name)
     }
 }
 
@@ -40,6 +48,15 @@ pub struct Request {
     /// The descriptions of the findings, joined.
     pub description: String,
     pub choices: Vec<Choice>,
+    /// It also takes the answer `relax`.
+    #[serde(default)]
+    pub can_relax: bool,
+    /// How many identical commands wait for this one answer.
+    #[serde(default)]
+    pub commands: usize,
+    /// Who has approved it late, for as long as the next try is still to come.
+    #[serde(default)]
+    pub approved_by: Option<String>,
     pub findings: Vec<Finding>,
     pub cwd: String,
     /// The processes that led to the command, the agent first.
@@ -60,6 +77,21 @@ impl Request {
         let mut seen = std::collections::HashSet::new();
         let texts = findings.iter().map(|finding| finding.description.as_str());
         texts.filter(|text| seen.insert(*text)).collect::<Vec<_>>().join("; ")
+    }
+
+    /// Every answer that it takes, with `deny` last.
+    pub fn offers(&self) -> Vec<Choice> {
+        let mut offers = self.choices.clone();
+        if self.can_relax {
+            offers.insert(offers.len().saturating_sub(1), Choice::Relax);
+        }
+        offers
+    }
+
+    /// What to tell an approver if one answer would settle several commands.
+    pub fn shared_by(&self) -> Option<String> {
+        let commands = self.commands;
+        (commands > 1).then(|| format!("{commands} identical commands wait for this one answer"))
     }
 
     pub fn seconds_left(&self) -> u64 {
@@ -142,6 +174,9 @@ pub enum Event {
     Required(Box<Request>),
     #[serde(rename = "approval.resolved")]
     Resolved(Resolution),
+    /// An identical command has joined a request that waits, or has left it.
+    #[serde(rename = "approval.shared")]
+    Shared { approval_id: String, commands: usize },
 }
 
 /// How a session began.

@@ -29,10 +29,16 @@ pub struct Envelope {
 #[serde(rename_all = "snake_case")]
 pub enum Call {
     Describe,
+    /// With `expired`, also those that were approved late and await their next try.
     Pending {
         expired: bool,
     },
     Answer(Answer),
+    /// A person has answered `always` in another session: put these saved entries into force.
+    Adopt {
+        entry_ids: Vec<String>,
+        by: String,
+    },
     /// A subscriber counts as somebody there to answer.
     Subscribe,
     /// For the log: a request could not be shown to this user.
@@ -58,6 +64,8 @@ pub enum Reply {
     Pending(Vec<Request>),
     /// What the answer did, in a sentence.
     Answered(String),
+    /// It follows `Answered` for the answer `always`, with the ids of the new allowlist entries.
+    Saved(Vec<String>),
     Subscribed,
     Noted,
     Rejected(Rejection),
@@ -71,6 +79,11 @@ pub enum Rejection {
     Unknown(String),
     #[error("request {0} was already answered or withdrawn")]
     AlreadyAnswered(String),
+    #[error(
+        "request {0} does not offer `relax`, which is for a command that can be undone, under \
+         profile balanced; approve it once instead"
+    )]
+    NotOffered(String),
     #[error("{0}")]
     Forbidden(String),
     #[error("{0}")]

@@ -19,9 +19,6 @@ use link::Link;
 pub use report::{FORETOLD, Report, announce_unseen, foretell_write, request};
 use serde::{Deserialize, Serialize};
 
-/// How long an asker pauses after [`reply::CALL_BACK`].
-pub const CALL_BACK_AFTER: Duration = Duration::from_millis(400);
-
 #[derive(Clone, Debug, PartialEq)]
 pub struct Question {
     pub cwd: PathBuf,
@@ -159,16 +156,6 @@ pub fn ask_for_parent(socket: &[u8], question: &Question) -> io::Result<Ruling> 
 }
 
 fn converse(socket: &[u8], question: &[u8]) -> io::Result<Ruling> {
-    loop {
-        match call(socket, question)? {
-            Some(ruling) => return Ok(ruling),
-            None => std::thread::sleep(CALL_BACK_AFTER),
-        }
-    }
-}
-
-/// `None` if we are to call back.
-fn call(socket: &[u8], question: &[u8]) -> io::Result<Option<Ruling>> {
     let mut stream = Link::open(Path::new(OsStr::from_bytes(socket)), wire::FIRST_BYTE_MS)?;
     stream.write_all(question)?;
     let mut verdict = [0];
@@ -177,12 +164,9 @@ fn call(socket: &[u8], question: &[u8]) -> io::Result<Option<Ruling>> {
     while verdict == [reply::WAITING] {
         stream.read_exact(&mut verdict)?;
     }
-    if verdict == [reply::CALL_BACK] {
-        return Ok(None);
-    }
     let mut message = Vec::new();
     stream.take(wire::MAX_BODY as u64).read_to_end(&mut message)?;
-    Ruling::decode(verdict[0], &message).map(Some)
+    Ruling::decode(verdict[0], &message)
 }
 
 #[derive(Debug, PartialEq)]

@@ -70,6 +70,7 @@ pub fn event(event: &Event) -> Event {
             resolution.reason = resolution.reason.as_deref().map(text);
             Event::Resolved(resolution)
         }
+        Event::Shared { .. } => event.clone(),
     }
 }
 

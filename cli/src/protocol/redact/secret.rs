@@ -75,7 +75,25 @@ fn prefixed_key(rest: &[u8]) -> Option<Extent> {
     if has("eyJ", 14) && is_dotted() {
         return Some(Extent::DottedKey);
     }
-    PREFIXES.iter().any(|(prefix, least)| has(prefix, *least)).then_some(Extent::Key)
+    let is_key = |(prefix, least): &(&str, usize)| {
+        has(prefix, *least) && !is_made_of_words(&rest[prefix.len()..])
+    };
+    PREFIXES.iter().any(is_key).then_some(Extent::Key)
+}
+
+/// Whether what follows a key's prefix is a name that a person chose, as in `sk-learn-notes-2024-q3`.
+/// Every issuer's key has a long random part, and nobody can approve a name that is hidden.
+fn is_made_of_words(rest: &[u8]) -> bool {
+    let length = rest.iter().take(LOOK_AHEAD).take_while(|byte| is_key_byte(**byte)).count();
+    let is_word = |part: &[u8]| {
+        let digits = part.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
+        let letters = &part[..part.len() - digits];
+        let is_spelled = letters.iter().enumerate().all(|(at, letter)| {
+            letter.is_ascii_lowercase() || at == 0 && digits == 0 && letter.is_ascii_uppercase()
+        });
+        is_spelled && part.len() <= 16 && digits <= if letters.is_empty() { 8 } else { 4 }
+    };
+    rest[..length].split(|byte| matches!(byte, b'-' | b'_')).all(is_word)
 }
 
 /// The bot's id, a time and a signature, each in base64, with dots between.

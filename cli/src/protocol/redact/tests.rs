@@ -46,6 +46,7 @@ const STILL_RUNS: &[&str] = &[
 ];
 const ORDINARY: &[&str] = &[
     "rm -r task-runner-output disk-usage-report sk-tmp",
+    "rm -r sk-learn-experiments-archive-2024-q3 sk-Learn_v2-20240131 xapp-settings-backup ghs_results",
     "monkey=banana max_tokens=100 KEY_DIR=/x TOKEN=$TOKEN password=''",
     "curl http://localhost:8080/a@b git@host:repo",
     "[ $token == x ] && echo the bearer of bad news",

@@ -14,7 +14,7 @@ fn request(id: &str, target: &str) -> Request {
         "approval_id": id, "run_id": "run", "command": "rm -r data", "description": "",
         "choices": Choice::ALL, "findings": [finding], "cwd": "/work", "chain": [],
         "damage": crate::protocol::approval::Damage::default(), "always": [],
-        "created_at_ms": 0, "expires_at_ms": 0,
+        "covers": { "session": [], "always": [] }, "created_at_ms": 0, "expires_at_ms": 0,
     });
     serde_json::from_value(request).unwrap()
 }
@@ -31,7 +31,7 @@ fn reply(id: &str, choice: Choice) -> Answer {
 
 /// Whether the answer came late.
 fn answer(broker: &Broker, id: &str, choice: Choice) -> Result<bool, Rejection> {
-    broker.answer(&reply(id, choice), |_| Ok(())).map(|(_, was_late)| was_late)
+    broker.answer(&reply(id, choice), |_| Ok(())).map(|answered| !answered.was_waiting)
 }
 
 fn ids(requests: Vec<Request>) -> Vec<String> {
@@ -115,7 +115,7 @@ fn a_late_approval_passes_the_next_identical_try_once() {
         }
         assert_eq!(ids(broker.pending(true)), ["a"]);
         assert_eq!(answer(&broker, "a", Choice::Once), Ok(true));
-        assert!(broker.pending(true).is_empty());
+        assert_eq!(broker.pending(true)[0].approved_by.as_deref(), Some("test"));
         assert!(broker.claim(request("b", "/y")).is_first);
         assert!(matches!(
             settlement(&broker, &broker.claim(request("c", "/x"))),
@@ -132,6 +132,50 @@ fn a_late_denial_is_final() {
     assert_eq!(answer(&broker, "a", Choice::Deny), Ok(true));
     assert_eq!(answer(&broker, "a", Choice::Once), Err(Rejection::AlreadyAnswered("a".into())));
     assert!(broker.claim(request("b", "/x")).is_first);
+}
+
+#[test]
+fn an_answer_to_any_try_settles_the_one_that_waits_and_leaves_no_approval_behind() {
+    for id in ["old", "older", "retry"] {
+        for given in [Choice::Once, Choice::Deny] {
+            let broker = Broker::default();
+            shown(&broker, "older", "/x", None);
+            shown(&broker, "old", "/x", None);
+            shown(&broker, "other", "/y", None);
+            let retry = shown(&broker, "retry", "/x", HOUR);
+            assert_eq!(answer(&broker, id, given), Ok(false));
+            assert_eq!(choice(&broker, &retry), Some(given));
+            assert_eq!(ids(broker.pending(true)), ["other"]);
+            assert!(broker.claim(request("third", "/x")).is_first);
+        }
+    }
+}
+
+#[test]
+fn a_denial_of_any_try_withdraws_a_late_approval() {
+    for id in ["a", "b"] {
+        let broker = Broker::default();
+        shown(&broker, "a", "/x", None);
+        shown(&broker, "b", "/x", None);
+        answer(&broker, "a", Choice::Once).unwrap();
+        assert!(broker.answer(&reply(id, Choice::Deny), |_| Ok(())).unwrap().was_approved);
+        assert!(broker.claim(request("c", "/x")).is_first);
+    }
+}
+
+#[test]
+fn a_late_approval_is_spent_by_one_try_however_that_passes() {
+    let broker = Broker::default();
+    shown(&broker, "a", "/x", None);
+    shown(&broker, "b", "/x", None);
+    answer(&broker, "a", Choice::Once).unwrap();
+    assert!(!broker.claim(request("c", "/x")).is_first);
+    assert!(shown(&broker, "d", "/x", None).is_first);
+
+    answer(&broker, "d", Choice::Once).unwrap();
+    let passed = request("e", "/x");
+    broker.note_passed(&passed.command, &passed.cwd, &passed.findings);
+    assert!(broker.claim(request("f", "/x")).is_first);
 }
 
 #[test]

@@ -109,7 +109,7 @@ mod tests {
                 "targets": [], "program": "x", "command": "x",
             }],
             "cwd": "/", "chain": [], "damage": crate::protocol::approval::Damage::default(), "always": [],
-            "created_at_ms": 0, "expires_at_ms": 0,
+            "covers": { "session": [], "always": [] }, "created_at_ms": 0, "expires_at_ms": 0,
         }));
         let opinion = consult(&Config::default(), &Paths::default(), &request.unwrap());
         assert!(matches!(opinion, Opinion::Escalate(why) if why.contains("hardline")));

@@ -97,7 +97,7 @@ fn a_late_approval_passes_the_next_try<S: Service>() {
     let session = bench.shim(&["exec", "--timeout", "5", "--", "sh", "agent"]).start();
     let prompt = chat.prompt();
     chat.press(S::OWNER, &chat.updated(&prompt, "no answer in time"), "Allow the next try");
-    assert!(chat.updated(&prompt, "Approved once").buttons.is_empty());
+    assert_eq!(chat.updated(&prompt, "Approved once").buttons[0].0, "Withdraw");
     bench.write("again", "");
     session.finish().expect_status(0);
 }

@@ -85,9 +85,10 @@ fn after_a_timeout_a_button_allows_the_next_try() {
     let session = bench.shim(&["exec", "--timeout", "5", "--", "sh", "agent"]).start();
     let expired = bot.edited(&bot.next(OWNER), "no answer in time");
     bot.press(OWNER, &expired, "Allow the next try");
-    assert!(bot.edited(&expired, "Approved once").get("reply_markup").is_none());
+    bot.press(OWNER, &bot.edited(&expired, "Approved once"), "Withdraw");
+    assert!(bot.edited(&expired, "🚫 Denied").get("reply_markup").is_none());
     bench.write("again", "");
-    session.finish().expect_status(0);
+    session.finish().expect_status(126);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use super::signed_in;
+use super::{TAB, signed_in};
 use crate::harness::{Bench, Run};
 use crate::remote::support::{Browser, KEY, Serve, delete, guarded, text};
 use crate::remote::whole::many_folders;
@@ -48,12 +48,12 @@ fn the_keyboard_alone_signs_in_and_answers() {
     let second = delete(&bench, "two");
     browser.settles_on(2);
 
-    // The first key comes before any card is selected, and the last would hit the next card.
-    browser.type_keys("ojjss");
+    // The reason, "Allow once" and "Deny" come before "This session". The last Enter hits nothing.
+    browser.type_keys(&format!("jj{}\n\n", TAB.repeat(4)));
     second.finish().expect_status(0);
     browser.shows("#decisions li", "Allowed for session");
     browser.settles_on(1);
-    browser.type_keys("j\u{e004}so sad\n");
+    browser.type_keys(&format!("j{TAB}so sad\n"));
     first.finish().expect_status(126).expect_stderr("so sad");
     assert!(bench.exists("one/precious") && !bench.exists("two"));
 }

@@ -21,13 +21,14 @@ fn a_request_that_found_nobody_there_is_shown_whole_and_allowed_for_the_next_try
     browser.shows("#decisions li", "cannot be allowed now: its session has ended");
     browser.settles_on(0);
     browser.click("#decisions button");
-    browser.click("#older-decisions");
-    browser.shows("#decisions li:last-child", "It did not run. For the next identical try");
-    browser.shows("#decisions li:last-child .outcome", "No answer");
+    browser.shows("#answered", "the next identical try passes");
+    browser.shows("#decisions li:first-child .outcome", "Next try allowed");
     bench.write("again", "");
     session.finish().expect_status(0);
-    browser.shows("#decisions li:last-child", "the next try ran");
-    browser.shows("#decisions li:last-child .outcome", "Allowed once");
+    browser.shows("#decisions li:first-child", "the next try ran");
+    browser.shows("#decisions li:first-child .outcome", "Allowed once");
+    browser.click("#older-decisions");
+    browser.shows("#decisions li:nth-child(26)", "rm -r other");
 }
 
 #[test]

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::message::Style::{Block, Bold, Code, Plain};
 use super::message::{Button, Format, Message, is_within, line, lines, shorten};
+use crate::base::text::distinct_name;
 use crate::protocol::approval::{Choice, Outcome, Request, Resolution};
 
 const SEE_WHOLE: &str = "\nThe command does not fit here. See it on the web page, or with ";
@@ -54,6 +55,7 @@ pub fn prompt(request: &Request, format: &Format) -> Message {
         Choice::Once => "Allow once",
         Choice::Session => "This session",
         Choice::Always => "Always",
+        Choice::Relax => "Relax",
         Choice::Deny => "Deny",
     };
     message.buttons.extend(choices.iter().map(|&choice| button(request, label(choice), choice)));
@@ -86,6 +88,15 @@ pub fn ended(request: &Request, resolution: &Resolution, format: &Format) -> Mes
     message
         .buttons
         .extend(can_approve_late.then(|| button(request, "Allow the next try", Choice::Once)));
+    message
+}
+
+/// What it becomes when the answer came late. An approval can be withdrawn until the next try.
+pub fn answered_late(request: &Request, resolution: &Resolution, format: &Format) -> Message {
+    let mut message = ended(request, resolution, format);
+    if resolution.choice == Choice::Once {
+        message.buttons.push(button(request, "Withdraw", Choice::Deny));
+    }
     message
 }
 
@@ -122,6 +133,9 @@ fn fit(
 
 fn details(request: &Request, room: Room) -> Message {
     let (mut message, detail) = (Message::default(), |text: &str| line(text, room.length));
+    if let Some(shared) = request.shared_by() {
+        message.add(Plain, format!("\n{shared}."));
+    }
     if let Some(script) = &request.script {
         let size = script.chars().count();
         message.add(Plain, format!("\nThis is the flagged part of a script of {size} characters."));
@@ -143,7 +157,7 @@ fn details(request: &Request, room: Room) -> Message {
         message.add(Plain, "\nTargets:");
     }
     for target in targets.iter().take(room.targets) {
-        message.add(Plain, " ").add(Code, detail(target));
+        message.add(Plain, " ").add(Code, detail(&distinct_name(target)));
     }
     add_rest(&mut message, " ", targets.len(), room.targets, "not shown");
 
@@ -152,7 +166,7 @@ fn details(request: &Request, room: Room) -> Message {
         message.add(Plain, "\n").add(Bold, "At stake:").add(Plain, " ").add(Plain, damage);
     }
     let chain: Vec<&str> = request.chain.iter().map(|link| link.name.as_str()).collect();
-    message.add(Plain, "\nIn: ").add(Code, detail(&request.cwd));
+    message.add(Plain, "\nIn: ").add(Code, detail(&distinct_name(&request.cwd)));
     if !chain.is_empty() && room.items > 0 {
         message.add(Plain, "\nFrom: ").add(Code, detail(&chain.join(" → ")));
     }

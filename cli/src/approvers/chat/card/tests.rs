@@ -16,7 +16,7 @@ fn request(command: &str, text: &str, count: usize) -> Request {
         "approval_id": "0123456789abcdef", "run_id": "r", "command": command, "description": text,
         "choices": Choice::ALL, "findings": vec![finding; count], "cwd": text,
         "chain": [{ "pid": 1, "name": text }], "damage": damage, "always": vec![text; count],
-        "created_at_ms": 0, "expires_at_ms": u64::MAX,
+        "covers": { "session": [], "always": [] }, "created_at_ms": 0, "expires_at_ms": u64::MAX,
     }))
     .unwrap()
 }

@@ -4,7 +4,7 @@ use anstyle::{AnsiColor, Style};
 use hermes_shim_rules::Finding;
 use unicode_width::UnicodeWidthChar;
 
-use crate::base::text::escape;
+use crate::base::text::{distinct_name, escape, spell_out};
 use crate::protocol::approval::{Choice, Outcome, Request, Resolution};
 
 const LABEL_WIDTH: usize = 12;
@@ -32,12 +32,15 @@ impl Card {
     pub fn request(mut self, request: &Request) -> Vec<String> {
         self.title(&format!("allow this command? (request {})", request.approval_id));
         self.command(&request.command, &request.findings);
+        if let Some(shared) = request.shared_by() {
+            self.field("shared", &shared, STRONG);
+        }
         if let Some(script) = &request.script {
             let whole = format!("a script of {} bytes; see `hermes-shim pending`", script.len());
             self.field("part of", &whole, Style::new());
         }
         self.fields("at stake", request.damage.summary.iter().cloned(), LOSS);
-        self.field("in", &request.cwd, Style::new());
+        self.field("in", &distinct_name(&request.cwd), Style::new());
         let chain: Vec<_> =
             request.chain.iter().map(|link| format!("{} ({})", link.name, link.pid)).collect();
         self.field("run by", &chain.join(" > "), Style::new());
@@ -49,6 +52,10 @@ impl Card {
         if request.choices.contains(&Choice::Always) {
             let saved = request.always.iter().map(|entry| format!("saves {entry}"));
             self.fields("always", saved, Style::new());
+        }
+        if request.can_relax {
+            let relaxed = "allows this, and this session asks only about what cannot be undone";
+            self.field("relax", relaxed, Style::new());
         }
         self.lines
     }
@@ -78,7 +85,8 @@ impl Card {
                 ..=FEW_TARGETS => String::new(),
                 count => format!("{count} targets: "),
             };
-            self.field("on", &(count + &finding.targets.join(", ")), Style::new());
+            let names: Vec<String> = finding.targets.iter().map(|it| distinct_name(it)).collect();
+            self.field("on", &(count + &names.join(", ")), Style::new());
         }
     }
 
@@ -100,7 +108,7 @@ impl Card {
 
     /// Every line of a value is indented, so that a value cannot pose as another field.
     fn field(&mut self, mut label: &str, value: &str, style: Style) {
-        let mut lines = wrap(&escape(value), self.width.saturating_sub(LABEL_WIDTH + 2));
+        let mut lines = wrap(&spell_out(value), self.width.saturating_sub(LABEL_WIDTH + 2));
         if lines.len() > MOST_LINES {
             let hidden = MOST_LINES / 2..lines.len() - MOST_LINES / 2 + 1;
             let notice = format!("[{} lines left out; see `hermes-shim pending`]", hidden.len());

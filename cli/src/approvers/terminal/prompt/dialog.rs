@@ -2,7 +2,8 @@
 //!
 //! A prompt arrives while its reader may be typing to the agent. So it listens only once the
 //! keyboard has been quiet for half a second, takes nothing but a whole answer and Enter, and waits
-//! for quiet again after anything else.
+//! for quiet again after anything else. A line that was begun before it listened is no answer, however
+//! long the pause in it: its last word may well be "a".
 
 use std::time::{Duration, Instant};
 
@@ -37,6 +38,8 @@ pub struct Dialog {
     pub(super) attention: Attention,
     pub(super) typed: Vec<u8>,
     pub(super) scroll: usize,
+    /// The line that is being typed was begun for the agent, or for another request.
+    line_began_earlier: bool,
     keyboard: Keyboard,
     last_key: Instant,
 }
@@ -49,9 +52,20 @@ impl Dialog {
             attention: Attention::Opening,
             typed: Vec::new(),
             scroll: 0,
+            line_began_earlier: false,
             keyboard: Keyboard::new(),
             last_key: now,
         }
+    }
+
+    /// For a prompt that follows one which ended in the middle of a line.
+    pub fn inherit_line(&mut self) {
+        self.line_began_earlier = true;
+    }
+
+    /// Whether a line is begun, and neither entered nor erased.
+    pub fn is_mid_line(&self) -> bool {
+        self.line_began_earlier || !self.typed.is_empty()
     }
 
     /// Call it when no input is waiting: keys that were not read yet are no pause.
@@ -81,22 +95,38 @@ impl Dialog {
     pub fn complain(&mut self, complaint: String) {
         self.complaint = Some(complaint);
         self.attention = Attention::Discarding;
+        self.end_line();
+    }
+
+    fn end_line(&mut self) {
         self.typed.clear();
+        self.line_began_earlier = false;
     }
 
     fn press(&mut self, key: Key) -> Option<Reaction> {
+        if matches!(key, Key::Interrupt | Key::Suspend | Key::EraseAll) {
+            self.end_line();
+        }
         match key {
             Key::Report(bytes) => return Some(Reaction::PassOn(bytes)),
             Key::Interrupt => return Some(Reaction::Interrupt),
             Key::Suspend => return Some(Reaction::Suspend),
             Key::Scroll(lines) => self.scroll = self.scroll.saturating_add_signed(lines),
-            _ if self.attention != Attention::Listening => self.attention = Attention::Discarding,
+            _ if self.attention != Attention::Listening => {
+                self.attention = Attention::Discarding;
+                self.line_began_earlier = matches!(key, Key::Byte(_) | Key::Erase);
+            }
             Key::Pasted => self.complain("Pasted text is no answer: type it.".into()),
             Key::Byte(byte) if self.typed.len() < LONGEST_ANSWER => self.typed.push(byte),
             Key::Byte(_) => {}
             Key::Erase => while self.typed.pop().is_some_and(|byte| byte.leading_ones() == 1) {},
-            Key::EraseAll => self.typed.clear(),
+            Key::EraseAll => {}
             Key::EndOfInput => return Some(Reaction::Answer(Choice::Deny, None)),
+            Key::Enter if self.line_began_earlier => {
+                self.complain(
+                    "That line was begun before this prompt. Now type your answer.".into(),
+                );
+            }
             Key::Enter => return self.submit(),
         }
         None
@@ -104,11 +134,12 @@ impl Dialog {
 
     fn submit(&mut self) -> Option<Reaction> {
         let line = String::from_utf8_lossy(&self.typed).into_owned();
+        self.end_line();
         let (word, reason) = line.trim().split_once(' ').unwrap_or((line.trim(), ""));
         let named = |choice: &&Choice| {
             [choice.name(), &choice.name()[..1]].iter().any(|name| name.eq_ignore_ascii_case(word))
         };
-        match (self.request.choices.iter().find(named), reason.trim()) {
+        match (self.request.offers().iter().find(named), reason.trim()) {
             _ if word.is_empty() => Some(Reaction::Answer(Choice::Deny, None)),
             (Some(&choice), "") => Some(Reaction::Answer(choice, None)),
             (Some(Choice::Deny), reason) => {
@@ -177,6 +208,14 @@ mod tests {
         for text in ["a better way\r", "ok\r", "\x1b[200~o\r\x1b[201~"] {
             assert_eq!(react(&Choice::ALL, &[(500, text), (100, "\r"), (100, "o\r")]), []);
         }
+    }
+
+    #[test]
+    fn the_end_of_a_line_that_was_begun_earlier_is_no_answer() {
+        let mut script = vec![(100, "go with plan "), (5000, "a\r")];
+        assert_eq!(react(&Choice::ALL, &script), []);
+        script.push((500, "o\r"));
+        assert_eq!(react(&Choice::ALL, &script), answer(Choice::Once));
     }
 
     #[test]

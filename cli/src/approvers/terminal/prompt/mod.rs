@@ -3,8 +3,10 @@
 pub mod card;
 mod dialog;
 mod keys;
+mod unfinished;
 mod view;
 
 pub use dialog::{Dialog, Reaction};
 pub use keys::{Key, Keyboard, PASTE_END, PASTE_START};
+pub use unfinished::UnfinishedLine;
 pub use view::{Placement, View, is_dumb, wants_colour};

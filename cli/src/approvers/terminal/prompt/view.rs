@@ -22,25 +22,41 @@ pub struct View {
     placement: Placement,
     card: Vec<String>,
     size: Option<Size>,
+    /// How many commands the card stands for.
+    commands: usize,
     drawn: Vec<String>,
     drawn_complaint: Option<String>,
 }
 
 impl View {
     pub fn new(placement: Placement) -> Self {
-        Self { placement, card: Vec::new(), size: None, drawn: Vec::new(), drawn_complaint: None }
+        Self {
+            placement,
+            card: Vec::new(),
+            size: None,
+            commands: 0,
+            drawn: Vec::new(),
+            drawn_complaint: None,
+        }
     }
 
     /// The text that brings the terminal up to date. `others` requests wait behind this one.
     pub fn draw(&mut self, dialog: &mut Dialog, size: Size, others: usize) -> String {
         let mut text = String::from(if self.size.is_none() { "\x07" } else { "" });
-        if self.size != Some(size) {
+        if self.size != Some(size) || self.commands != dialog.request.commands {
             self.card = Card::new(size.columns, wants_colour()).request(&dialog.request);
             match self.placement {
                 Placement::Screen => text += "\x1b[H\x1b[J",
-                Placement::Inline if self.size.is_some() => {}
-                Placement::Inline => text += &format!("\r\n{}\r\n", self.card.join("\r\n")),
+                Placement::Inline if self.size.is_none() => {
+                    text += &format!("\r\n{}\r\n", self.card.join("\r\n"));
+                }
+                Placement::Inline if self.commands != dialog.request.commands => {
+                    let shared = dialog.request.shared_by();
+                    text += &self.close(shared.as_deref().unwrap_or("One command waits now"));
+                }
+                Placement::Inline => {}
             }
+            self.commands = dialog.request.commands;
             self.size = Some(size);
             self.drawn.clear();
         }
@@ -109,7 +125,7 @@ impl View {
 
 /// The choices, the time left and what was typed, in the longest form that fits.
 fn answer_line(dialog: &Dialog, width: usize, others: usize) -> String {
-    let names = dialog.request.choices.iter().map(|choice| choice.name().split_at(1));
+    let names = dialog.request.offers().into_iter().map(|choice| choice.name().split_at(1));
     let (letters, words): (Vec<_>, Vec<_>) =
         names.map(|(letter, rest)| (letter, format!("[{letter}]{rest}"))).unzip();
     let (letters, words) = (letters.join("/"), words.join(" | "));
@@ -123,11 +139,12 @@ fn answer_line(dialog: &Dialog, width: usize, others: usize) -> String {
     let queue = if others > 0 { format!(", {others} more waiting") } else { String::new() };
     let forms = [
         format!("{words}  ({left} s left{queue}) {end}"),
+        format!("{}  ({left} s left{queue}) {end}", words.replace(" | ", " ")),
         format!("{words}  ({left} s left) {end}"),
         format!("{letters} ({left} s) {end}"),
     ];
     let fitting = forms.iter().find(|form| form.width() <= width).cloned();
-    fitting.or_else(|| wrap(&forms[2], width).pop()).unwrap_or_default()
+    fitting.or_else(|| wrap(&forms[3], width).pop()).unwrap_or_default()
 }
 
 /// Whether the terminal knows no escape sequences.

@@ -17,7 +17,7 @@ use super::screen::Screen;
 use super::{Agent, Exit, News};
 use crate::approvers::terminal::device::wait;
 use crate::approvers::terminal::inbox::Inbox;
-use crate::approvers::terminal::prompt::{Reaction, card};
+use crate::approvers::terminal::prompt::{Reaction, UnfinishedLine, card};
 use crate::approvers::terminal::signals::Signals;
 use crate::base::text::announce;
 use crate::protocol::approval::{Choice, Event};
@@ -39,6 +39,7 @@ pub struct EventLoop {
     session_dir: PathBuf,
     inbox: Option<Inbox>,
     overlay: Option<Overlay>,
+    unfinished: Option<UnfinishedLine>,
     /// The agent's output that has not been shown yet.
     held: Vec<u8>,
     /// How the request that is shown ended.
@@ -63,6 +64,7 @@ impl EventLoop {
             session_dir: session_dir.to_owned(),
             inbox,
             overlay: None,
+            unfinished: None,
             held: Vec::new(),
             ending: String::new(),
             prompt_due: None,
@@ -157,7 +159,11 @@ impl EventLoop {
 
     fn on_input(&mut self) {
         let Some(overlay) = &mut self.overlay else {
-            if !(self.line.agent_wants_input() && self.line.read_for_agent()) {
+            let now = Instant::now();
+            if let Some(unfinished) = self.unfinished.as_mut().filter(|it| it.goes_on(now)) {
+                let input = self.line.read().unwrap_or_default();
+                self.line.to_agent.extend(unfinished.swallow(&input, now));
+            } else if !(self.line.agent_wants_input() && self.line.read_for_agent()) {
                 self.no_input_before = Instant::now() + TICK;
             }
             return;
@@ -222,6 +228,7 @@ impl EventLoop {
                         &mut self.line,
                     );
                 }
+                overlay.dialog.request.commands = request.commands;
             }
             (Some(request), None) => {
                 let request = request.clone();
@@ -229,7 +236,11 @@ impl EventLoop {
                 let due = *self.prompt_due.get_or_insert(now + COURTESY);
                 if now >= due || (self.screen.is_at_boundary() && !self.line.is_mid_paste()) {
                     self.no_input_before = now;
-                    self.overlay = Some(Overlay::open(request, &mut self.line, &self.screen));
+                    let mut overlay = Overlay::open(request, &mut self.line, &self.screen);
+                    if self.unfinished.take().is_some_and(|line| line.goes_on(now)) {
+                        overlay.dialog.inherit_line();
+                    }
+                    self.overlay = Some(overlay);
                 }
             }
         }
@@ -245,6 +256,7 @@ impl EventLoop {
     pub(super) fn close_prompt(&mut self) {
         self.prompt_due = None;
         let Some(overlay) = self.overlay.take() else { return self.show_held() };
+        self.unfinished = overlay.dialog.is_mid_line().then(|| UnfinishedLine::new(Instant::now()));
         self.screen.resize(self.line.terminal.size());
         overlay.close(&std::mem::take(&mut self.ending), &mut self.line, &self.screen);
         self.show_held();

@@ -48,8 +48,12 @@ impl Overlay {
     /// Ends the dialog that is shown, and begins another.
     pub fn turn_to(&mut self, request: Request, ending: &str, line: &mut Line) {
         line.show(self.view.close(ending).as_bytes());
-        (self.dialog, self.view) =
-            (Dialog::new(request, Instant::now()), View::new(self.placement));
+        let was_mid_line = self.dialog.is_mid_line();
+        self.dialog = Dialog::new(request, Instant::now());
+        self.view = View::new(self.placement);
+        if was_mid_line {
+            self.dialog.inherit_line();
+        }
     }
 
     pub fn close(mut self, ending: &str, line: &mut Line, screen: &Screen) {

@@ -31,7 +31,8 @@ impl Via {
 }
 
 pub fn list(server: &Server, _: &str, input: &Input) -> Result<Response, Problem> {
-    let requests = client::pending(&server.paths, input.flag("expired")?)?;
+    let listing = client::Listing::of_flags(input.flag("expired")?, input.flag("approved")?);
+    let requests = client::pending(&server.paths, listing)?;
     Ok(response::json(&requests.iter().map(redact::request).collect::<Vec<_>>()))
 }
 
@@ -44,7 +45,9 @@ pub fn resolve(server: &Server, approval_id: &str, input: &Input) -> Result<Resp
         via: Via,
     }
     let Body { choice, reason, via } = serde_json::from_slice(&input.body).map_err(|error| {
-        Problem::bad_request(format!(r#"send {{"choice": "once|session|always|deny"}}: {error}"#))
+        Problem::bad_request(format!(
+            r#"send {{"choice": "once|session|always|relax|deny"}}: {error}"#
+        ))
     })?;
     let note =
         answer(server, Answer { approval_id: approval_id.into(), choice, reason, by: via.name() })?;
@@ -69,6 +72,7 @@ pub fn answer(server: &Server, answer: Answer) -> Result<String, Rejection> {
 
 pub fn decisions(server: &Server, _: &str, input: &Input) -> Result<Response, Problem> {
     let page = input.page(DECISIONS_A_PAGE)?;
-    let all = server.history.decisions(|decision| !decision.is_automatic());
+    let mut all = server.history.decisions(|decision| !decision.is_automatic());
+    all.sort_by_key(|decision| std::cmp::Reverse(decision.latest_news_ms()));
     Ok(response::page(&page.of(&all).map(|it| &**it).collect::<Vec<_>>(), all.len()))
 }

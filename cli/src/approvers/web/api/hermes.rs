@@ -33,7 +33,7 @@ pub fn respond(server: &Server, run_id: &str, input: &Input) -> Result<Response,
     }
     let all = ["all", "resolve_all"].iter().any(|key| body.get(*key).is_some_and(is_yes));
     let reason = body.get("reason").and_then(Value::as_str).map(String::from);
-    let mut waiting = client::pending(&server.paths, false)?;
+    let mut waiting = client::pending(&server.paths, client::Listing::Waiting)?;
     waiting.retain(|request| request.run_id == run_id);
     // If the oldest is answered elsewhere meanwhile, this answer must not pass to the next.
     waiting.truncate(if all { usize::MAX } else { 1 });

@@ -19,10 +19,18 @@ pub struct Decision {
     script: Option<String>,
     description: String,
     findings: Vec<Finding>,
+    /// How many targets the findings have beyond those that the log keeps.
+    targets_left_out: usize,
     cwd: String,
     chain: Vec<ProcessLink>,
     damage: Damage,
+    /// When the same command next ran, if it was refused for want of an answer.
+    #[serde(skip)]
+    next_try_ran_at_ms: Option<u64>,
 }
+
+/// What the tries of one command have in common: its session, text, directory and targets.
+pub type Attempt = (String, String, String, Vec<String>);
 
 /// An answer that came after the command was refused for want of one.
 #[derive(Clone, Serialize)]
@@ -32,7 +40,7 @@ pub struct Late {
     #[serde(skip)]
     pub by: String,
     pub answered_at_ms: u64,
-    /// When a next try passed because of the answer `once`.
+    /// When a next try ran, whatever allowed it.
     pub ran_at_ms: Option<u64>,
 }
 
@@ -55,13 +63,16 @@ impl Decision {
             script,
             description,
             findings,
+            targets_left_out: 0,
             cwd,
             chain,
             damage,
+            next_try_ran_at_ms: None,
         }
     }
 
-    pub fn of_record(run_id: String, record: DecisionRecord, resolved_at_ms: u64) -> Self {
+    pub fn of_record(run_id: String, mut record: DecisionRecord, resolved_at_ms: u64) -> Self {
+        let targets_left_out = record.take_targets_left_out();
         let DecisionRecord { command, cwd, findings, how, by, reason, .. } = record;
         let (outcome, choice) = match how {
             _ if record.allowed => (Outcome::Approved, record.choice.unwrap_or(Choice::Once)),
@@ -83,13 +94,37 @@ impl Decision {
             damage,
             ..Request::default()
         };
-        Self { how, ..Self::of_event(resolution, request, resolved_at_ms) }
+        Self { how, targets_left_out, ..Self::of_event(resolution, request, resolved_at_ms) }
     }
 
     /// `outcome`, `choice` and `by` become the late answer's; `how` still says what happened then.
     pub fn amend(&mut self, late: Late) {
         self.resolution.amend_with(late.choice, late.by.clone());
-        self.late = Some(late);
+        self.late = Some(Late { ran_at_ms: self.next_try_ran_at_ms, ..late });
+    }
+
+    pub fn note_next_try_ran(&mut self, at_ms: u64) {
+        self.next_try_ran_at_ms = Some(at_ms);
+        if let Some(late) = &mut self.late {
+            late.ran_at_ms = Some(at_ms);
+        }
+    }
+
+    pub fn attempt(&self) -> Attempt {
+        let targets = self.findings.iter().flat_map(|finding| finding.targets.clone()).collect();
+        (self.resolution.run_id.clone(), self.command.clone(), self.cwd.clone(), targets)
+    }
+
+    pub fn was_unanswered(&self) -> bool {
+        matches!(self.how, How::Timeout | How::NobodyThere)
+    }
+
+    /// When it ended, was answered late or had its next try, whichever came last.
+    pub fn latest_news_ms(&self) -> u64 {
+        match &self.late {
+            Some(late) => late.answered_at_ms.max(late.ran_at_ms.unwrap_or_default()),
+            None => self.resolved_at_ms,
+        }
     }
 
     /// Allowed by a mode or an earlier answer, with no request made.

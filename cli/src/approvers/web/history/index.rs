@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use super::ListedRun;
-use super::decision::{Decision, Late};
+use super::decision::{Attempt, Decision, Late};
 use crate::approvers::web::response::to_json;
 use crate::audit::{Event, How, LateAnswer, Record};
 use crate::base::clock::epoch_ms;
@@ -22,6 +22,8 @@ pub struct Index {
     bytes: usize,
     /// Late answers that were logged before the refusal that they answer.
     early: HashMap<String, Late>,
+    /// The ids of the commands that were refused for want of an answer, and have not run since.
+    unanswered: HashMap<Attempt, Vec<String>>,
     pub runs: VecDeque<ListedRun>,
 }
 
@@ -67,12 +69,15 @@ impl Index {
                 self.runs.drain(..self.runs.len().saturating_sub(MOST_RUNS));
             }
             Event::SessionEnd { status } => {
+                self.unanswered.retain(|(its_run_id, ..), _| *its_run_id != run_id);
                 if let Some(listed) = self.runs.iter_mut().rfind(|it| it.run_id == run_id) {
                     (listed.ended_at_ms, listed.status) = (Some(at_ms), status);
                 }
             }
             Event::Decision(record) if record.approval_id.is_some() => {
-                self.add_decision(Decision::of_record(run_id, record, at_ms), bytes);
+                let decision = Decision::of_record(run_id, record, at_ms);
+                self.link_tries(&decision);
+                self.add_decision(decision, bytes);
             }
             Event::Notice { message } => {
                 if let Some(LateAnswer { approval_id, choice, by }) =
@@ -89,6 +94,20 @@ impl Index {
         }
     }
 
+    /// A next try has an id of its own, unless a late approval was waiting for it.
+    fn link_tries(&mut self, new: &Decision) {
+        if new.was_unanswered() {
+            let id = new.resolution.approval_id.clone();
+            self.unanswered.entry(new.attempt()).or_default().push(id);
+        } else if new.resolution.outcome == Outcome::Approved {
+            for id in self.unanswered.remove(&new.attempt()).unwrap_or_default() {
+                if let Some(row) = self.rows.get_mut(&id) {
+                    Arc::make_mut(&mut row.decision).note_next_try_ran(new.resolved_at_ms);
+                }
+            }
+        }
+    }
+
     /// Identical commands share a request, and so does the next try after a late answer. Each of
     /// them has a record of its own.
     fn add_decision(&mut self, mut new: Decision, bytes: usize) {
@@ -96,11 +115,7 @@ impl Index {
             return self.insert(new, true, bytes);
         };
         let old = Arc::make_mut(&mut row.decision);
-        if let Some(late) =
-            old.late.as_mut().filter(|_| new.resolution.outcome == Outcome::Approved)
-        {
-            late.ran_at_ms = Some(new.resolved_at_ms);
-        } else if old.how == How::Withdrawn || !row.is_logged && new.how != How::Withdrawn {
+        if old.how == How::Withdrawn || !row.is_logged && new.how != How::Withdrawn {
             if !row.is_logged {
                 new.resolved_at_ms = old.resolved_at_ms;
             }
@@ -122,7 +137,9 @@ impl Index {
         while self.bytes > MOST_BYTES
             && let Some((oldest, bytes)) = self.order.pop_front()
         {
-            self.rows.remove(&oldest);
+            if let Some(row) = self.rows.remove(&oldest) {
+                self.unanswered.remove(&row.decision.attempt());
+            }
             self.bytes -= bytes;
         }
     }

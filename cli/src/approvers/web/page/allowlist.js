@@ -1,7 +1,7 @@
 // @ts-check
 // What is always allowed, and revoking it.
 
-import { button, complain, element, expandable, fill, find, isResting, reconcile, rest } from "./dom.js";
+import { button, complain, element, expandable, fill, find, isResting, name, reconcile, rest } from "./dom.js";
 import { longCommand } from "./request.js";
 
 /** @typedef {import("./api.js").Api} Api */
@@ -33,7 +33,7 @@ function build(api, entry) {
     if (isResting(pressed)) return;
     try {
       await api.send("DELETE", `allowlist/${entry.id}`);
-      fill(find("#revoked"), `Revoked: ${entry.allows}.`).focus();
+      fill(find("#revoked"), name("span", `Revoked: ${entry.allows}.`)).focus();
       dispatchEvent(new Event("stale"));
     } catch (error) {
       complain(problem, error);
@@ -42,7 +42,7 @@ function build(api, entry) {
   const words = element(
     "div",
     entry.description && element("h3", entry.description),
-    element("p", `Allows ${entry.allows}.`, entry.broad && element("span.tag.warn", "Broad")),
+    element("p", name("span", `Allows ${entry.allows}.`), entry.broad && element("span.tag.warn", "Broad")),
     expandable(element("summary.meta", "The exact entry"), () => [longCommand("pre.script", entry.entry)]),
     problem,
   );

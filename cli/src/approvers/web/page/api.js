@@ -2,7 +2,6 @@
 // The HTTP API.
 
 /** @typedef {import("./types.js").Choice} Choice */
-/** @typedef {import("./types.js").StreamEvent} StreamEvent */
 /** @typedef {Record<string, string | number | boolean | undefined>} Query */
 
 /** The server sends something every ten seconds, so a longer silence is a dead connection. */
@@ -71,20 +70,21 @@ export class Api {
    * @param {string} id
    * @param {Choice} choice
    * @param {string} [reason]
-   * @returns {Promise<void>}
+   * @returns {Promise<string>} What the answer did.
    */
   async resolve(id, choice, reason) {
     const body = JSON.stringify({ choice, reason, via: "page" });
-    await this.#fetch(`approvals/${encodeURIComponent(id)}/resolve`, { method: "POST", body });
+    const response = await this.#fetch(`approvals/${encodeURIComponent(id)}/resolve`, { method: "POST", body });
+    return (await response.json()).message;
   }
 
   /**
-   * Reads events until the stream ends. EventSource is of no use: it cannot send the key.
+   * Tells of each event until the stream ends. EventSource is of no use: it cannot send the key.
    * @param {AbortController} connection
-   * @param {(event: StreamEvent) => void} deliver
+   * @param {() => void} hear
    * @returns {Promise<void>}
    */
-  async follow(connection, deliver) {
+  async follow(connection, hear) {
     const watch = () => setTimeout(() => connection.abort(), SILENCE_MS);
     let watchdog = watch();
     try {
@@ -96,10 +96,7 @@ export class Api {
         watchdog = watch();
         const frames = (unfinished + chunk.value).split("\n\n");
         unfinished = frames.pop() ?? "";
-        for (const frame of frames) {
-          if (frame.startsWith("data: ")) deliver(JSON.parse(frame.slice("data: ".length)));
-          else if (frame === ": ready") deliver({ event: "ready" });
-        }
+        if (frames.some((frame) => frame.startsWith("data: ") || frame === ": ready")) hear();
       }
     } finally {
       clearTimeout(watchdog);

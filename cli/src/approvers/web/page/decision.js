@@ -2,7 +2,7 @@
 // One decision as a row, in the history and in a session's timeline.
 
 import { serverNow } from "./api.js";
-import { button, command, complain, element, expandable, isResting, link } from "./dom.js";
+import { button, command, complain, element, expandable, fill, find, isResting, link, refuseTyping } from "./dom.js";
 import { particulars } from "./request.js";
 import { approver, dotted, lastName, when } from "./words.js";
 
@@ -12,14 +12,14 @@ import { approver, dotted, lastName, when } from "./words.js";
 /**
  * @typedef {object} Row
  * @property {Decision} decision
- * @property {Approval} [expired] Its request, if that can still be approved.
+ * @property {Approval} [expired] Its request, if that can still be approved, or its approval withdrawn.
  * @property {boolean} isRunning Whether its session is.
  * @property {boolean} [isInSession] It stands in its session's timeline.
  */
 
 const LATE_MS = 600_000;
 const LONGEST_SUMMARY = 200;
-const BY_CHOICE = { once: "Allowed once", session: "Allowed for session", always: "Allowed always", deny: "Denied" };
+const BY_CHOICE = { once: "Allowed once", session: "Allowed for session", always: "Allowed always", relax: "Allowed, relaxed", deny: "Denied" };
 /** @type {Record<string, [label: string, tone: string]>} */
 const BY_CAUSE = {
   timeout: ["No answer", "warn"],
@@ -40,7 +40,7 @@ const BY_CAUSE = {
  */
 export function keyOf(row) {
   const { approval_id, outcome, how } = row.decision;
-  return [approval_id, outcome, how, Boolean(row.expired), story(row)].join(" ");
+  return [approval_id, outcome, how, Boolean(row.expired), row.expired?.approved_by, story(row)].join(" ");
 }
 
 /**
@@ -50,7 +50,7 @@ export function keyOf(row) {
  */
 export function build(api, row) {
   const { decision, expired } = row;
-  const [label, tone] = verdict(decision);
+  const [label, tone] = verdict(row);
   const place = !row.isInSession && [decision.chain[0]?.name, lastName(decision.cwd)].filter(Boolean).join(" in ");
   const by = decision.by && !decision.late && approver(decision.by);
   const summary = element(
@@ -65,7 +65,7 @@ export function build(api, row) {
   const note = story(row);
   return element(
     "li.decision",
-    expandable(summary, whole, Boolean(expired)),
+    expandable(summary, whole, Boolean(expired && !expired.approved_by)),
     decision.reason && element("p.note", `“${decision.reason}”`),
     note && element("p.note", note),
     expired && lateButton(api, expired),
@@ -82,11 +82,12 @@ export function brief(text) {
 }
 
 /**
- * @param {Decision} decision
+ * @param {Row} row
  * @returns {[label: string, tone: string]}
  */
-function verdict({ how, choice, late }) {
-  if (late?.ran_at_ms) return ["Allowed once, late", "good"];
+function verdict({ decision: { how, choice, late }, expired }) {
+  if (expired?.approved_by) return ["Next try allowed", "good"];
+  if (late?.ran_at_ms && choice !== "deny") return [choice === "once" ? "Allowed once, late" : "Allowed late", "good"];
   return BY_CAUSE[how] ?? [BY_CHOICE[choice], choice === "deny" ? "bad" : "good"];
 }
 
@@ -97,19 +98,24 @@ function verdict({ how, choice, late }) {
 function story({ decision, expired, isRunning }) {
   const { late, choice, how } = decision;
   const by = approver(decision.by ?? "");
+  if (expired?.approved_by) {
+    const until = when(expired.expires_at_ms);
+    return `It did not run. Allowed from ${approver(expired.approved_by)}: the same command passes once, if the agent tries again by ${until}.`;
+  }
   if (late) {
     const answered = `${by} at ${when(late.answered_at_ms)}`;
-    if (late.ran_at_ms) return `Refused at first. Allowed from ${answered}; the next try ran at ${when(late.ran_at_ms)}.`;
-    if (choice === "deny") return `It did not run. Denied afterwards from ${answered}.`;
+    const ran = late.ran_at_ms && when(late.ran_at_ms);
+    if (choice === "deny") return `It did not run. Denied afterwards from ${answered}.${ran ? ` A later try was allowed, and ran at ${ran}.` : ""}`;
+    if (ran) return `Refused at first. ${BY_CHOICE[choice]} from ${answered}; the next try ran at ${ran}.`;
     if (choice !== "once") return `It did not run. ${BY_CHOICE[choice]} afterwards, from ${answered}.`;
     const isOpen = isRunning && serverNow() < decision.resolved_at_ms + LATE_MS;
-    return `It did not run. For the next identical try it was allowed from ${answered}. ${isOpen ? "None has come yet." : "None came."}`;
+    return `It did not run. For the next identical try it was allowed from ${answered}. ${isOpen ? "None has run yet." : "None ran."}`;
   }
   if (expired) return `It did not run. Until ${when(expired.expires_at_ms)} you can let the same command pass once, if the agent tries again.`;
   if (decision.outcome === "timeout") return `It did not run, and cannot be allowed now: ${whyNot(decision, isRunning)}.`;
   if (how === "hardline") return "No answer, mode or allowlist can allow this.";
   if (how === "withdrawn") return "Its command ended before there was an answer.";
-  if (how === "failure") return "The session's supervisor was out of reach, so nobody could be asked.";
+  if (how === "failure") return "Nobody could be asked: the session's supervisor was out of reach, or too many requests waited.";
   return decision.by && ["grant", "allowlist"].includes(how) ? "The answer to another request covered it." : "";
 }
 
@@ -132,14 +138,17 @@ function whyNot(decision, isRunning) {
 function lateButton(api, request) {
   const problem = element("p.problem");
   problem.role = "alert";
-  const allow = async (/** @type {HTMLElement} */ pressed) => {
+  const answer = async (/** @type {HTMLElement} */ pressed) => {
     if (isResting(pressed)) return;
     try {
-      await api.resolve(request.approval_id, "once");
+      const message = await api.resolve(request.approval_id, request.approved_by ? "deny" : "once");
+      fill(find("#answered"), message).focus();
       dispatchEvent(new Event("stale"));
     } catch (error) {
       complain(problem, error);
     }
   };
-  return element("div.actions", button("Allow the next try", allow), problem);
+  const control = request.approved_by ? button("Withdraw", answer, ".danger") : button("Allow the next try", answer);
+  refuseTyping(control, find("#waiting-heading"));
+  return element("div.actions", control, problem);
 }

@@ -2,7 +2,7 @@
 // Finding and making elements. A string always becomes text.
 
 import { Refusal } from "./api.js";
-import { appendCommand, appendText } from "./text.js";
+import { appendCommand, appendName, appendText } from "./text.js";
 
 /** @typedef {Node | string | false | null | undefined} Child What is falsy is left out. */
 
@@ -59,6 +59,17 @@ export function element(kind, ...children) {
 export function command(kind, text) {
   const made = element(kind);
   appendCommand(made, text);
+  return made;
+}
+
+/**
+ * @param {string} kind
+ * @param {string} text A path or another name, or a sentence with names in it.
+ * @returns {HTMLElement}
+ */
+export function name(kind, text) {
+  const made = element(kind);
+  appendName(made, text);
   return made;
 }
 
@@ -150,6 +161,20 @@ export function forgetUnreachable() {
 export function shortcut(event) {
   const isTyping = event.target instanceof HTMLInputElement;
   return isTyping || event.ctrlKey || event.metaKey || event.altKey ? "" : event.key;
+}
+
+/**
+ * A space or Enter presses a button, and every sentence has one. So the first letter that is typed
+ * at a button takes the focus away from it.
+ * @param {HTMLElement} control
+ * @param {HTMLElement} elsewhere
+ * @returns {void}
+ */
+export function refuseTyping(control, elsewhere) {
+  control.addEventListener("keydown", (event) => {
+    const isLetter = [...event.key].length === 1 && event.key !== " " && !event.ctrlKey && !event.metaKey;
+    if (isLetter) elsewhere.focus({ preventScroll: true });
+  });
 }
 
 const REST_MS = 500;

@@ -13,17 +13,20 @@ let limit = A_PAGE;
 
 /** @type {import("./types.js").View["refresh"]} */
 export async function refresh(api) {
-  const [{ items, total }, expired, runs] = await Promise.all([
+  const [{ items, total }, expired, approved, runs] = await Promise.all([
     api.page("decisions", { limit }),
     /** @type {Promise<Approval[]>} */ (api.get("approvals", { expired: true })),
+    /** @type {Promise<Approval[]>} */ (api.get("approvals", { approved: true })),
     /** @type {Promise<{run_id: string}[]>} */ (api.get("runs")),
   ]);
   const running = new Set(runs.map((run) => run.run_id));
-  const open = new Set(expired.map((request) => request.approval_id));
+  // An answer that falls between the two calls puts a request in both lists.
+  const open = new Map([...expired, ...approved].map((request) => [request.approval_id, request]));
+  const newestFirst = [...open.values()].sort((a, b) => b.created_at_ms - a.created_at_ms);
   const closed = /** @type {Decision[]} */ (items).filter((it) => !open.has(it.approval_id));
-  // What can still be approved comes first, however many decisions are newer.
+  // What can still be approved or withdrawn comes first, however many decisions are newer.
   const rows = [
-    ...expired.reverse().map((request) => ({ decision: unanswered(request), expired: request, isRunning: true })),
+    ...newestFirst.map((request) => ({ decision: unanswered(request), expired: request, isRunning: true })),
     ...closed.map((decision) => ({ decision, isRunning: running.has(decision.run_id) })),
   ];
   const list = find("#decisions");
@@ -38,7 +41,7 @@ export async function refresh(api) {
 /** @returns {void} */
 export function clear() {
   limit = A_PAGE;
-  find("#decisions").replaceChildren();
+  for (const part of ["#decisions", "#answered"]) find(part).replaceChildren();
   find("#recent").hidden = true;
 }
 

@@ -5,14 +5,14 @@ import { Api, Refusal } from "./api.js";
 import * as cards from "./cards.js";
 import { find, findInput } from "./dom.js";
 import * as keys from "./key.js";
+import * as news from "./news.js";
 import * as views from "./views.js";
 
-const FIRST_PAUSE_MS = 500;
-const LONGEST_PAUSE_MS = 5000;
+/** How often a tab asks what waits, when it hears no news. */
+const ASK_MS = 2000;
 
 /** @type {?Api} Null while signed out. */
 let current = null;
-let connection = new AbortController();
 
 /**
  * @param {string} key
@@ -41,52 +41,52 @@ function signOut(problem) {
  */
 function use(api) {
   current = api;
-  connection.abort();
-  cards.remove(() => true);
+  news.stop();
+  cards.clear();
   views.use(api);
   find("#sign-in").hidden = Boolean(api);
   for (const part of ["nav", "#connection", "#sign-out", "#trouble"]) find(part).hidden = !api;
 }
 
 /**
+ * "Live" means that the last call got through, by the same way that an answer takes.
  * @param {Api} api
  * @param {string} key
  * @returns {Promise<void>}
  */
 async function stayConnected(api, key) {
-  let pauseMs = FIRST_PAUSE_MS;
+  let isLive = false;
+  let wake = () => {};
+  news.listen(api, () => {
+    wake();
+    dispatchEvent(new Event("stale"));
+  });
   while (current === api) {
-    connection = new AbortController();
-    /** @type {Set<string>} */
-    const replayed = new Set();
-    let cause = "Is hermes-shim serve still running?";
+    // Made first, so that news which comes during the call is not missed.
+    const pause = new Promise((resume) => {
+      wake = () => resume(null);
+      setTimeout(resume, ASK_MS);
+    });
     try {
-      await api.follow(connection, (event) => {
-        if (event.event === "approval.required") {
-          replayed.add(event.approval_id);
-          cards.show(api, event);
-        } else if (event.event === "approval.resolved") {
-          replayed.delete(event.approval_id);
-          cards.remove((id) => id === event.approval_id);
-        } else {
-          cards.remove((id) => !replayed.has(id));
-          showConnection("Live", true, "Nothing is waiting", "");
-          views.reconnected();
-          pauseMs = FIRST_PAUSE_MS;
-        }
-        dispatchEvent(new Event("stale"));
-      });
-    } catch (error) {
-      if (error instanceof Refusal) cause = error.message;
-      if (current === api && error instanceof Refusal && error.status === 401) {
-        keys.drop(key);
-        signOut("The server does not accept that key. A restart may have made a new one.");
+      const waiting = await api.get("approvals");
+      if (current !== api) return;
+      cards.update(api, waiting);
+      news.keepOpen();
+      if (!isLive) {
+        showConnection("Live", true, "Nothing is waiting", "");
+        views.reconnected();
       }
+      isLive = true;
+    } catch (error) {
+      if (current !== api) return;
+      if (error instanceof Refusal && error.status === 401) {
+        keys.drop(key);
+        return signOut("The server does not accept that key. A restart may have made a new one.");
+      }
+      isLive = false;
+      showTrouble("Reconnecting…", error instanceof Refusal ? error.message : "Is hermes-shim serve still running?");
     }
-    if (current !== api) return;
-    showTrouble("Reconnecting…", cause);
-    await new Promise((resume) => setTimeout(resume, pauseMs));
-    pauseMs = Math.min(2 * pauseMs, LONGEST_PAUSE_MS);
+    await pause;
   }
 }
 
@@ -135,8 +135,6 @@ find("#sign-out").addEventListener("click", () => {
 });
 keys.onDropped(() => signOut(""));
 addEventListener("hashchange", signInByLink);
-// A phone that has changed networks may hold a connection that is dead.
-addEventListener("online", () => connection.abort());
 
 if (!signInByLink()) {
   const key = keys.stored();

@@ -20,6 +20,7 @@ const FILES: &[(&str, &str)] = &files![
     "history.js",
     "key.js",
     "main.js",
+    "news.js",
     "pager.js",
     "request.js",
     "review.js",

@@ -2,7 +2,7 @@
 // All that is known of a request, for a card and for a row of the history. What is too long for a
 // first look is folded, and the fold says how much it holds.
 
-import { button, command, element } from "./dom.js";
+import { button, command, element, name } from "./dom.js";
 import { appendCommand } from "./text.js";
 import { count } from "./words.js";
 
@@ -11,6 +11,7 @@ import { count } from "./words.js";
 const FIRST_CHARACTERS = 600;
 const FIRST_LINES = 10;
 const FIRST_ITEMS = 5;
+const REDACTED_NOTE = "[REDACTED] stands for what looks like a secret. While a request waits, hermes-shim pending shows it whole.";
 
 /**
  * @param {Particulars} request
@@ -22,13 +23,14 @@ export function particulars(request, session = request.run_id) {
   const targets = findings.flatMap((finding) => finding.targets);
   const flagged = findings.map((it) => it.command).filter((it) => !standsFor(it, request.command));
   /** @type {(text: string) => HTMLElement} */
-  const code = (text) => element("code", text);
+  const code = (text) => name("code", text);
   /** @type {(text: string) => HTMLElement} */
   const prose = (text) => element("span", text);
   const facts = element(
     "dl.facts",
     ...fact("Flagged", flagged, (text) => longCommand("code", text), "command"),
-    ...fact("Acts on", targets, code, "target"),
+    ...targetsFact(targets, request.targets_left_out ?? 0),
+    ...fact("Hidden", [targets, request.command, request.cwd].flat().some(isRedacted) ? [REDACTED_NOTE] : [], prose),
     ...fact("In script", script ? [script] : [], (text) => longCommand("pre.script", text)),
     ...fact("Directory", [request.cwd], code),
     ...fact("Started by", [request.chain.map((link) => link.name).join(" → ")], prose),
@@ -36,9 +38,32 @@ export function particulars(request, session = request.run_id) {
     ...fact("Safer", findings.map((finding) => finding.alternative), prose, "hint"),
     ...fact("Request", [request.approval_id], (id) => element("span", `${id} in session `, session)),
   );
-  const losses = element("ul", ...damage.summary.map((line) => element("li", line)));
+  const losses = element("ul", ...damage.summary.map((line) => name("li", line)));
   const stakes = damage.summary.length ? [element("div.damage", element("strong", "At stake"), losses)] : [];
   return [longCommand("pre.command", request.command), ...stakes, facts];
+}
+
+/**
+ * @param {string} text
+ * @returns {boolean}
+ */
+function isRedacted(text) {
+  return text.includes("[REDACTED]");
+}
+
+/**
+ * @param {string[]} targets
+ * @param {number} leftOut How many more there were than the log keeps.
+ * @returns {HTMLElement[]}
+ */
+function targetsFact(targets, leftOut) {
+  // Two names may be the same only in what is left of them.
+  const distinct = [...new Set(targets.filter((it) => !isRedacted(it))), ...targets.filter(isRedacted)];
+  if (!distinct.length) return [];
+  const list = longList("div.targets", distinct, (text) => name("code", text), "target");
+  const total = count(distinct.length + leftOut, "target");
+  const note = leftOut > 0 && element("span.left-out", `${total} in all. The log keeps ${distinct.length} of them.`);
+  return [element("dt", "Acts on"), element("dd", note, list)];
 }
 
 /**

@@ -2,7 +2,7 @@
 // The API's objects, as far as the page uses them. /v1/openapi.json describes them in full.
 // Only a type checker reads this file.
 
-/** @typedef {"once" | "session" | "always" | "deny"} Choice */
+/** @typedef {"once" | "session" | "always" | "relax" | "deny"} Choice */
 /** @typedef {{rule: string, alternative: string, command: string, targets: string[]}} Finding */
 /**
  * @typedef {object} Particulars
@@ -12,6 +12,7 @@
  * @property {?string} script
  * @property {string} description
  * @property {Finding[]} findings
+ * @property {number} [targets_left_out]
  * @property {string} cwd
  * @property {{name: string}[]} chain
  * @property {{summary: string[]}} damage
@@ -19,6 +20,9 @@
 /**
  * @typedef {object} Terms
  * @property {Choice[]} choices
+ * @property {boolean} can_relax
+ * @property {number} commands
+ * @property {?string} approved_by
  * @property {string[]} always
  * @property {{session: string[], always: string[]}} covers
  * @property {number} created_at_ms
@@ -36,10 +40,6 @@
  * @property {number} resolved_at_ms
  */
 /** @typedef {Particulars & Ending} Decision */
-/**
- * @typedef {(Approval & {event: "approval.required"}) | (Decision & {event: "approval.resolved"})
- *   | {event: "ready"}} StreamEvent
- */
 /** @typedef {{id: string, entry: string, allows: string, description: ?string, broad: boolean}} Entry */
 /** @typedef {"deleted" | "changed" | "moved" | "mode" | "created"} Kind */
 /** @typedef {Record<Kind | "repositories" | "unsaved", number>} Counts */

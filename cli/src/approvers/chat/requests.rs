@@ -15,14 +15,16 @@ const LATE: Duration = Duration::from_secs(600);
 const MOST_OWED: usize = 3;
 
 #[derive(Default)]
-pub struct Board {
+pub struct KnownRequests {
     /// Oldest first.
-    pub entries: Vec<Entry>,
+    pub entries: Vec<KnownRequest>,
 }
 
-pub struct Entry {
+pub struct KnownRequest {
     pub request: Request,
     pub resolution: Option<Resolution>,
+    /// The resolution is an answer that came after the time had run out.
+    pub is_late: bool,
     /// When it came, or when it ended.
     pub since: Instant,
     /// By user.
@@ -58,29 +60,46 @@ pub enum Aim {
     Elsewhere,
 }
 
-impl Board {
+impl KnownRequests {
     pub fn add(&mut self, request: Request, reach: Reach) {
         self.entries.retain(|entry| entry.request.approval_id != request.approval_id);
         let (since, posts) = (Instant::now(), BTreeMap::new());
-        self.entries.push(Entry { request, resolution: None, since, posts, reach: Some(reach) });
+        self.entries.push(KnownRequest {
+            request,
+            resolution: None,
+            is_late: false,
+            since,
+            posts,
+            reach: Some(reach),
+        });
     }
 
     pub fn resolve(&mut self, resolution: Resolution) {
         let id = &resolution.approval_id;
         let found = self.entries.iter_mut().find(|it| it.request.approval_id == *id);
         let Some(entry) = found else { return };
-        (entry.resolution, entry.since) = (Some(resolution), Instant::now());
+        entry.is_late = entry.resolution.is_some();
+        entry.resolution = Some(resolution);
+        entry.since = Instant::now();
         entry.posts.values_mut().filter_map(Post::shown).for_each(|shown| shown.outdated = true);
         let ended = self.entries.len() - self.waiting().count();
         let oldest = self.entries.extract_if(.., |entry| entry.resolution.is_some());
         oldest.take(ended.saturating_sub(ENDED_KEPT)).for_each(drop);
     }
 
-    pub fn waiting(&self) -> impl Iterator<Item = &Entry> {
+    /// Notes how many identical commands wait for a request.
+    pub fn share(&mut self, approval_id: &str, commands: usize) {
+        let found = self.entries.iter_mut().find(|it| it.request.approval_id == approval_id);
+        if let Some(entry) = found {
+            entry.request.commands = commands;
+        }
+    }
+
+    pub fn waiting(&self) -> impl Iterator<Item = &KnownRequest> {
         self.entries.iter().filter(|entry| entry.resolution.is_none())
     }
 
-    pub fn find(&self, approval_id: &str) -> Option<&Entry> {
+    pub fn find(&self, approval_id: &str) -> Option<&KnownRequest> {
         self.entries.iter().find(|entry| entry.request.approval_id == approval_id)
     }
 
@@ -111,7 +130,7 @@ impl Board {
     }
 
     pub fn aim(&self, user: &str, written: &Written) -> Aim {
-        let at = |entry: &Entry| Aim::At(entry.request.approval_id.clone());
+        let at = |entry: &KnownRequest| Aim::At(entry.request.approval_id.clone());
         if let Some(quoted) = &written.reply_to {
             let is_quoted =
                 |it: &Shown| it.sent.message_id == *quoted || it.sequel.as_ref() == Some(quoted);
@@ -119,8 +138,9 @@ impl Board {
             return found.map_or(Aim::Elsewhere, at);
         }
         // A "yes" may be hours old, or a repeat that was meant for the request before.
-        let was_seen =
-            |entry: &Entry| entry.shown_to(user).is_some_and(|it| it.sent.at.precedes(&written.at));
+        let was_seen = |entry: &KnownRequest| {
+            entry.shown_to(user).is_some_and(|it| it.sent.at.precedes(&written.at))
+        };
         match self.waiting().collect::<Vec<_>>()[..] {
             [] => Aim::NothingWaits,
             [only] if was_seen(only) => at(only),
@@ -130,7 +150,7 @@ impl Board {
     }
 }
 
-impl Entry {
+impl KnownRequest {
     pub fn shown_to(&self, user: &str) -> Option<&Shown> {
         match self.posts.get(user)? {
             Post::Shown(shown) => Some(shown),
