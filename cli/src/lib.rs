@@ -15,6 +15,7 @@ mod config;
 mod integrations;
 mod isolation;
 mod launch;
+mod masking;
 mod protocol;
 mod scan;
 mod session;

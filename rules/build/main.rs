@@ -73,8 +73,17 @@ fn build() -> Result<()> {
     let gate =
         table::compile(&triggers::of_programs(&programs), &triggers::of_paths(paths), &secrets)?;
     fs::write(out.join("gate.bin"), gate)?;
+    fs::write(out.join("gate.bin.install"), signs_of_install_scripts(&lists))?;
     println!("cargo::metadata=gate={}", out.join("gate.bin").display());
     Ok(())
+}
+
+/// In the form that `shim/src/install_script.rs` reads.
+fn signs_of_install_scripts(lists: &BTreeMap<&String, &Vec<String>>) -> String {
+    let list = |name: &str| lists[&name.to_owned()].iter();
+    let marks = list("install_script_marks").filter_map(|mark| mark.split('*').next());
+    let names = list("command_settings").filter_map(|path| path.rsplit('/').next());
+    marks.chain([""]).chain(names).collect::<Vec<_>>().join("\n")
 }
 
 fn read_packs() -> Result<Vec<PackFile>> {

@@ -37,7 +37,7 @@ pub use judge::{GateExtension, Judge, Judgement, Policy, rules_for_hermes};
 pub use pack::{Pack, PackError, Rule};
 pub use paths::find_workspace;
 pub use programs::ContainerStart;
-pub use secrets::{credential_stores, is_secret_file};
+pub use secrets::{InstallAccess, credential_stores, is_secret_file, masking, package_of_script};
 pub use world::{Exec, FileInfo, FileKind, FileStart, Measures, Process, Scene, World};
 
 /// The gate's table for the built-in packs. `hermes_shim_gate::Table` reads it.

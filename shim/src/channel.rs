@@ -96,6 +96,30 @@ pub fn receive_welcome(socket: &Fd) -> sys::Result<(u32, Option<Fd>)> {
     }
 }
 
+/// One byte, and the descriptor that came with it.
+pub fn receive_byte(socket: &Fd) -> sys::Result<(u8, Option<Fd>)> {
+    let mut byte = [0];
+    let mut rights = Rights::new(-1);
+    let mut vector = vector_over(&mut byte);
+    let mut message = message_with(&mut vector, &mut rights);
+    let args = [socket.0 as usize, &raw mut message as usize, libc::MSG_CMSG_CLOEXEC as usize];
+    // SAFETY: the kernel writes within the message's parts, which outlive the call.
+    match sys::retry(|| unsafe { sys::call(libc::SYS_recvmsg, args) })? {
+        0 => Err(Errno(libc::ECONNRESET)),
+        _ => Ok((byte[0], (rights.fd >= 0).then(|| Fd(rights.fd)))),
+    }
+}
+
+pub fn send_descriptor(socket: &Fd, fd: i32) -> sys::Result<()> {
+    let mut byte = [0];
+    let mut rights = Rights::new(fd);
+    let mut vector = vector_over(&mut byte);
+    let message = message_with(&mut vector, &mut rights);
+    let args = [socket.0 as usize, &raw const message as usize, libc::MSG_NOSIGNAL as usize];
+    // SAFETY: the kernel only reads the message, whose parts outlive the call.
+    unsafe { sys::call(libc::SYS_sendmsg, args) }.map(drop)
+}
+
 impl Rights {
     fn new(fd: i32) -> Self {
         // SAFETY: all zeros are a valid `cmsghdr`.

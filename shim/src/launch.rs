@@ -15,7 +15,7 @@ use crate::session::{self, Session};
 use crate::strings::{Strings, base_name, is_absolute};
 use crate::sys::{self, Errno};
 use crate::wire::{FIRST_BYTE_MS, Header, Kind, flag, reply};
-use crate::{backstop, environment, files, helper, plain_shell, ticket};
+use crate::{backstop, environment, files, helper, masking, plain_shell, ticket};
 
 /// How long the caller may stand still for the supervisor's answer.
 const MOMENT_MS: i32 = 200;
@@ -64,6 +64,9 @@ pub fn guard(session: &Session, launch: Launch<'_>, start: Starter<'_>) -> sys::
     let mut run =
         |what, child| environment::with_guard(session, envp, child, &mut |envp| start(what, envp));
     if let Some(child) = clear(session, launch)? {
+        if !launch.spawns {
+            masking::before_exec(session, path, launch.argv, envp);
+        }
         return run(Start::Program { judged: true }, child);
     }
     if holder_exists(session) {

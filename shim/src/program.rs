@@ -6,7 +6,7 @@ use crate::GATE;
 use crate::buffer::{Text, with_joined, with_text};
 use crate::strings::{Strings, base_name, is_absolute, split_path};
 use crate::sys::{self, Errno};
-use crate::ticket::Ticket;
+use crate::ticket::{self, Ticket};
 
 /// Room for a path and its links. What needs more goes to the holder, which has a heap.
 pub const PATH_ROOM: usize = 1000;
@@ -31,6 +31,7 @@ pub fn screen(ticket: &Ticket<'_>, path: &mut Text<'_>, argv: Strings<'_>) -> Sc
     // A multi-call program such as busybox goes by its first argument.
     let first = argv.iter().next().unwrap_or_default().to_bytes();
     let mut flagged = base_name(first) != base_name(path.as_bytes()) && flags(first);
+    flagged |= ticket.masks && argv.iter().any(|word| ticket::holds_mask(word.to_bytes()));
     match follow_links(path, &mut |name| flagged = flagged || flags(name)) {
         Err(Errno(libc::ENOENT | libc::ENOTDIR | libc::ELOOP)) => Screening::Missing,
         Err(_) => Screening::Unknown,

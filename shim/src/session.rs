@@ -7,7 +7,7 @@ use core::sync::atomic::{AtomicBool, AtomicU8};
 
 use crate::strings::{Strings, c_str, value_of};
 use crate::ticket::{self, Ticket};
-use crate::{adopt, backstop, next, plain_shell, sys};
+use crate::{adopt, backstop, masking, next, plain_shell, sys};
 
 pub struct Session {
     pub ticket: Ticket<'static>,
@@ -40,6 +40,9 @@ static ON_LOAD: extern "C" fn(c_int, Strings<'_>) = {
     extern "C" fn on_load(_: c_int, argv: Strings<'_>) {
         let Some(session) = get() else { return };
         backstop::admit_tracer(&session.ticket);
+        if session.ticket.offers_output && next::is_glibc() {
+            masking::on_start(session, argv);
+        }
         if session.ticket.lost_privileges && next::is_glibc() {
             backstop::hand_over_if_setuid(session, argv);
         }
@@ -89,6 +92,23 @@ fn keep(text: &[u8]) -> Option<&'static Session> {
     let entry = unsafe { c_str(memory.as_ptr().cast()) }?;
     let ticket = Ticket::parse(value_of(entry, ticket::VARIABLE)?)?;
     Some(slot.insert(Session { ticket, entry }))
+}
+
+/// Turns the flag in our copy of the ticket and in the environment, from which children get theirs.
+/// Only for the library's constructor.
+pub fn stop_offering_output() {
+    const FLAGS_START: usize = ticket::VARIABLE.len() + "=1:".len();
+    let Some(session) = loaded() else { return };
+    let flags = session.entry.to_bytes().iter().skip(FLAGS_START).take_while(|&&byte| byte != b':');
+    let Some(at) = flags.into_iter().position(|&flag| flag == ticket::OFFERS_OUTPUT) else {
+        return;
+    };
+    let inherited = Strings::environment().iter().find(|entry| *entry == session.entry);
+    let copies = [Some(STORE.entry.get().cast()), inherited.map(|it| it.as_ptr() as *mut u8)];
+    for copy in copies.into_iter().flatten() {
+        // SAFETY: both are writable and hold that byte, and the program has started no thread yet.
+        unsafe { copy.add(FLAGS_START + at).write_volatile(ticket::IN_COMMAND) };
+    }
 }
 
 /// The process entered another root, where the guard's files may be missing.

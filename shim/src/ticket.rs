@@ -16,6 +16,9 @@ pub const PLATFORM: &str = "$PLATFORM";
 pub const HOLDER_NAME: &str = "hermes-shim";
 /// The longest ticket, in bytes.
 pub const MAX_LEN: usize = 2000;
+/// The flag of a session that masks, and what a tool command turns it into.
+pub const OFFERS_OUTPUT: u8 = b'm';
+pub const IN_COMMAND: u8 = b'n';
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Ticket<'a> {
@@ -27,6 +30,10 @@ pub struct Ticket<'a> {
     pub backstop: bool,
     /// The backstop has set `no_new_privs`, so a program that needs privileges goes to the holder.
     pub lost_privileges: bool,
+    /// The session masks secrets.
+    pub masks: bool,
+    /// It does, and this process is not known to be a part of a tool command.
+    pub offers_output: bool,
     /// `PID.START` of the agent's process, for a judge that cannot reach the supervisor. Then
     /// perhaps `.PID` of the [tracer](Self::tracer).
     pub agent: &'a [u8],
@@ -53,6 +60,8 @@ impl<'a> Ticket<'a> {
             everything: has(b"e"),
             backstop: has(b"b"),
             lost_privileges: has(b"p"),
+            masks: has(&[OFFERS_OUTPUT]) || has(&[IN_COMMAND]),
+            offers_output: has(&[OFFERS_OUTPUT]),
             agent: field()?,
             socket: field()?,
             library: field()?,
@@ -62,7 +71,7 @@ impl<'a> Ticket<'a> {
     }
 
     /// The ticket's text, in pieces to be joined. No field but the last may hold a colon.
-    pub fn pieces(&self) -> [&'a [u8]; 15] {
+    pub fn pieces(&self) -> [&'a [u8]; 16] {
         let flag = |set: bool, letter: &'static [u8]| if set { letter } else { &[] };
         [
             b"1:",
@@ -70,6 +79,7 @@ impl<'a> Ticket<'a> {
             flag(self.everything, b"e"),
             flag(self.backstop, b"b"),
             flag(self.lost_privileges, b"p"),
+            flag(self.masks, if self.offers_output { &[OFFERS_OUTPUT] } else { &[IN_COMMAND] }),
             b":",
             self.agent,
             b":",
@@ -112,6 +122,11 @@ impl<'a> Ticket<'a> {
         };
         self.everything || self.programs.split(|&byte| byte == b'/').any(names_it)
     }
+}
+
+/// Whether an argument may hold a mask, so that the judge must see its command.
+pub fn holds_mask(word: &[u8]) -> bool {
+    word.split(|&byte| byte == b'[').skip(1).any(|rest| rest.starts_with(b"REDACTED:"))
 }
 
 /// The entries of an `LD_PRELOAD` value that are not a copy of our library.

@@ -48,6 +48,25 @@ pub enum Kind {
     /// paths, and the spelling that the gate flags. A process that joins is first sent its number,
     /// in four bytes, with the board's descriptor.
     File = 5,
+    /// `numbers[1]` is one of [`masking`].
+    Masking = 20,
+    /// What may be an install script reads a file, or with `numbers[0]` writes it. Body: directory, path.
+    Install = 21,
+}
+
+/// The exchanges about masking. Each reply starts with [`reply::WAITING`].
+pub mod masking {
+    /// A program starts, and offers its output. The rest is as for [`super::Kind::Exec`], with empty
+    /// paths for the asker's own program. Until the verdict, a byte 1 or 2 asks for that descriptor,
+    /// and a byte that comes with a descriptor has a bit for each standard stream that it replaces.
+    pub const OFFER: i32 = 0;
+    /// A child has ended. The verdict comes when its output is complete.
+    pub const SETTLE: i32 = 1;
+    /// Text is sent after the first byte of the reply, and comes back masked: each way its length in
+    /// four bytes, and then the text.
+    pub const TEXT: i32 = 2;
+    /// The verdict on an offer, when the asker's descendants need make none.
+    pub const IN_COMMAND: u8 = b'I';
 }
 
 pub mod flag {
@@ -143,7 +162,15 @@ impl Header {
         if version != VERSION {
             return Err(BadHeader::Version(version));
         }
-        let kinds = [Kind::Exec, Kind::Signal, Kind::Write, Kind::Text, Kind::File];
+        let kinds = [
+            Kind::Exec,
+            Kind::Signal,
+            Kind::Write,
+            Kind::Text,
+            Kind::File,
+            Kind::Masking,
+            Kind::Install,
+        ];
         let kind =
             kinds.into_iter().find(|&known| known as u8 == kind).ok_or(BadHeader::Garbage)?;
         let body_len = u32::from_le_bytes(len);

@@ -123,7 +123,10 @@ fn join(args: &Args, ticket: &[u8], program: Program) -> anyhow::Result<u8> {
     let Some(mut ticket) = Ticket::parse(ticket) else {
         bail!("the enclosing session's ticket is damaged")
     };
-    let Overrides { yolo, mode, profile, timeout, wait, no_undo } = args.overrides;
+    let Overrides { yolo, mode, profile, timeout, wait, no_undo, mask } = args.overrides;
+    if mask.is_some() {
+        announce("already inside a session, which decides what is masked");
+    }
     if no_undo || profile.is_some_and(|profile| profile != Profile::Strict) {
         announce("already inside a session, whose profile and saving stay in force");
     }

@@ -84,6 +84,7 @@ pub static KEYS: &[Key] = &[
     key!(own "profile", profile, profile, plain),
     key!(own "backstop", backstop, choice, plain),
     key!(own "env_filter", env_filter, choice, plain),
+    key!(own "secrets.mask", mask, choice, plain),
     key!(own "context_scan", context_scan, choice, plain),
     key!(hermes "security.website_blocklist.enabled", blocklist.enabled, switch, plain),
     key!(hermes "security.website_blocklist.domains", blocklist.domains, sites, plain),

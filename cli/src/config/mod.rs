@@ -32,7 +32,7 @@ pub use chat::{ChatBot, Chats};
 pub use load::check_text;
 pub use misplaced::files as misnamed_files;
 pub use types::{
-    Backstop, ContextScan, DmBehavior, EnvFilter, Mode, SandboxLimits, Secret, SmartModel,
+    Backstop, ContextScan, DmBehavior, EnvFilter, Mask, Mode, SandboxLimits, Secret, SmartModel,
     UndoSettings, parse_profile,
 };
 
@@ -57,6 +57,7 @@ pub struct Config {
     pub env_passthrough: Vec<String>,
     pub credential_files: Vec<PathBuf>,
     pub env_filter: EnvFilter,
+    pub mask: Mask,
     pub sandbox: SandboxLimits,
     pub undo: UndoSettings,
     pub context_scan: ContextScan,
@@ -91,6 +92,7 @@ impl Default for Config {
             env_passthrough: Vec::new(),
             credential_files: Vec::new(),
             env_filter: EnvFilter::None,
+            mask: Mask::Auto,
             sandbox: SandboxLimits::default(),
             undo: UndoSettings::default(),
             context_scan: ContextScan::Warn,

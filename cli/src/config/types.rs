@@ -41,6 +41,20 @@ pub enum Backstop {
     On,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mask {
+    /// Mask for the agents that the guard knows, and leave any other program alone
+    Auto,
+    /// Mask for any program
+    #[value(alias = "true")]
+    On,
+    /// Mask nothing
+    #[default]
+    #[value(alias = "false")]
+    Off,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum EnvFilter {

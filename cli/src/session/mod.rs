@@ -13,6 +13,7 @@ mod handle;
 pub mod library;
 pub mod membership;
 mod plan;
+pub mod programs;
 pub mod runtime_files;
 mod settings;
 pub mod world;

@@ -17,9 +17,9 @@ use crate::audit;
 use crate::base::paths::{Paths, create_private_dir};
 use crate::base::text::announce;
 use crate::base::{hermes, sys};
-use crate::config::{Config, Mode};
+use crate::config::{Config, Mask, Mode};
 use crate::protocol::approval::{RunKind, client, wire};
-use crate::session::world;
+use crate::session::{programs, world};
 
 /// The flags that take the place of the config's values.
 #[derive(clap::Args, Clone, Default)]
@@ -42,6 +42,9 @@ pub struct Overrides {
     /// Do not save what the session destroys
     #[arg(long)]
     pub no_undo: bool,
+    /// Show the model masks in the place of the secrets that commands print
+    #[arg(long, value_name = "WHEN")]
+    pub mask: Option<Mask>,
 }
 
 fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
@@ -86,6 +89,11 @@ impl Plan {
         settings.yolo = overrides.yolo || yolo_in_environment();
         settings.wait = overrides.wait;
         settings.undo.enabled &= !overrides.no_undo;
+        settings.mask = match overrides.mask.unwrap_or(config.mask) {
+            _ if !settings.has_members() => Mask::Off,
+            Mask::Auto if programs::agents_started_by(argv).is_empty() => Mask::Off,
+            wish => wish,
+        };
         let policy = policy_of(&settings, &config)?;
         let workspace = settings.workspace.as_deref();
         config.warnings.extend(world::pack_warnings(&settings.paths, workspace, &policy.packs));

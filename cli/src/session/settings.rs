@@ -12,7 +12,7 @@ use super::runtime_files::RuntimeFiles;
 use crate::base::clock::FileClock;
 use crate::base::paths::Paths;
 use crate::base::procfs::ProcessId;
-use crate::config::{Config, Mode, UndoSettings, dotenv};
+use crate::config::{Config, Mask, Mode, UndoSettings, dotenv};
 use crate::protocol::approval::RunKind;
 
 const FILE: &str = "sensor/session.json";
@@ -50,6 +50,9 @@ pub struct Settings {
     pub cwd: PathBuf,
     pub undo: UndoSettings,
     pub is_sandboxed: bool,
+    /// `Auto` only where the command may start a known agent.
+    #[serde(default)]
+    pub mask: Mask,
 }
 
 impl Settings {
@@ -80,6 +83,7 @@ impl Settings {
             cwd: std::env::current_dir().unwrap_or_default(),
             undo: config.undo.clone(),
             is_sandboxed: false,
+            mask: Mask::Off,
             paths,
         }
     }
@@ -150,6 +154,8 @@ impl Settings {
             everything: self.extra_programs.is_none(),
             backstop: self.backstop,
             lost_privileges: self.withholds_privileges(),
+            masks: self.mask != Mask::Off,
+            offers_output: self.mask != Mask::Off,
             agent: agent.as_bytes(),
             socket: socket.as_os_str().as_bytes(),
             library: library.as_os_str().as_bytes(),

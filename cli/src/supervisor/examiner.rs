@@ -16,7 +16,7 @@ use super::kin::Kin;
 use super::lineage::{Former, Lineage};
 use super::refusal::Reach;
 use super::rules::Rules;
-use super::{quota, signals};
+use super::{install_scripts, quota, signals};
 use crate::audit;
 use crate::backstop::privileged::Need;
 use crate::base::procfs::{Process, ProcessId};
@@ -229,6 +229,9 @@ impl Examiner {
             Subject::File { program, verb, path } => {
                 judge.file(program, *verb, path, &scene, &world).findings
             }
+            Subject::Install { path, writes } => Vec::from_iter(install_scripts::judge(
+                judge, &ancestry, path, *writes, &scene, &world,
+            )),
             Subject::MassDelete { program, command, folders } => {
                 vec![judge.mass_delete(command, program, folders)]
             }
@@ -272,7 +275,7 @@ impl Examiner {
     }
 
     /// Up to the agent, or for an orphan, up to the process that has adopted it.
-    fn ancestry(&self, caller: &Process) -> Vec<Process> {
+    pub(super) fn ancestry(&self, caller: &Process) -> Vec<Process> {
         let mut line = Vec::new();
         for process in caller.ancestry() {
             let stand_in = lock(&self.stand_ins).get(&process.id).copied();

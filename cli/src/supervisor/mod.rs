@@ -13,8 +13,10 @@ mod examiner;
 mod files;
 mod grants;
 mod hosts;
+mod install_scripts;
 mod kin;
 mod lineage;
+mod masking;
 mod notified;
 mod outside;
 mod permission;
@@ -48,6 +50,7 @@ use crate::session::{Session, Settings};
 use broker::Broker;
 use files::Files;
 use grants::Grants;
+use masking::Masking;
 use quota::Quota;
 
 /// Left in the session's folder, so that a restarted supervisor does not switch YOLO back on.
@@ -59,6 +62,7 @@ const LAST_WORDS: Duration = Duration::from_millis(300);
 pub struct Supervisor {
     pub examiner: Arc<Examiner>,
     files: Arc<Files>,
+    masking: Masking,
     broker: Broker,
     grants: Arc<Mutex<Grants>>,
     yolo: AtomicBool,
@@ -94,6 +98,7 @@ pub fn run(Inheritance { session, backstop, access, mut lifeline }: Inheritance)
         examiner.entrust_plain_text();
     }
     let supervisor = Arc::new(Supervisor {
+        masking: Masking::new(Arc::clone(&examiner)),
         examiner,
         files,
         broker: Broker::default(),
@@ -110,6 +115,9 @@ pub fn run(Inheritance { session, backstop, access, mut lifeline }: Inheritance)
         notified::serve(Arc::clone(&supervisor), listener, access);
     }
 
+    // The secrets are learned while the agent starts.
+    supervisor.masking.restore();
+
     let _ = lifeline.set_read_timeout(Some(HOUSEKEEPING));
     loop {
         match lifeline.read(&mut [0]) {
@@ -125,6 +133,7 @@ pub fn run(Inheritance { session, backstop, access, mut lifeline }: Inheritance)
         }
     }
     supervisor.broker.close();
+    supervisor.masking.restore();
     supervisor.files.finish();
     let closed = Instant::now();
     while supervisor.busy.load(SeqCst) > 0 && closed.elapsed() < LAST_WORDS {

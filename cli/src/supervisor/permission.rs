@@ -44,6 +44,11 @@ impl Supervisor {
         // A child that is about to start must find the library.
         let _ = self.settings().runtime_files.restore();
         let mut case = self.examiner.examine(caller, question);
+        if case.is_tool_command || !case.findings.is_empty() {
+            // Before a step closes, and before the log is written.
+            self.masking.restore();
+        }
+        case.findings.extend(self.masking.misuse(question));
         if case.is_tool_command {
             let starters: Vec<_> = case.ancestry.iter().map(|process| process.id).collect();
             self.files.end_bursts_of(&starters);

@@ -51,6 +51,10 @@ pub fn serve(supervisor: &Arc<Supervisor>, mut stream: UnixStream, peer: i32) {
             Ok((Message::Report(report), for_parent)) => {
                 return serve_report(supervisor, &stream, peer, for_parent, &report);
             }
+            Ok((Message::Masking(request), _)) => {
+                // An error means that the asker has gone.
+                return drop(supervisor.masking.serve(&stream, Process::read(peer), &request));
+            }
             Err(error) => {
                 let message = format!(
                     "hermes-shim: refused, as the supervisor cannot read the question: {error}\n"

@@ -33,6 +33,9 @@ static LAST_CREATED: AtomicU64 = AtomicU64::new(0);
 #[inline(never)]
 pub fn guard(mut change: Change, can_mark: bool, perform: Perform<'_>) -> sys::Result<usize> {
     let Some(session) = session::loaded() else { return perform(false) };
+    if !crate::install_script::may_change(change) {
+        return Err(Errno(libc::EACCES));
+    }
     let (first, inode) = match Entry::with_inode(change.first, false) {
         (Entry::Link, _) if change.details & detail::FOLLOWS != 0 => {
             Entry::with_inode(change.first, true)

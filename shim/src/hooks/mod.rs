@@ -12,6 +12,7 @@ mod signal;
 mod spawn;
 mod spawn_actions;
 mod syscall;
+mod wait;
 
 use core::ffi::{c_char, c_int};
 

@@ -1,4 +1,4 @@
-//! The functions that open or create a file. One that only reads costs a comparison and a jump.
+//! The functions that open or create a file. One that only reads costs two comparisons.
 
 use core::ffi::{CStr, c_char, c_int};
 
@@ -6,11 +6,11 @@ use libc::FILE;
 
 use super::files::{Arguments, conclude, make_call, pad, six};
 use super::redirection;
-use crate::change::{CHANGING_FLAGS, CREAT_FLAGS, Call, Change, detail};
+use crate::change::{CHANGING_FLAGS, CREAT_FLAGS, Call, Change, Operand, detail};
 use crate::next::{Function, Lazy, name};
 use crate::strings::c_str;
 use crate::sys::{self, Errno, Fd};
-use crate::{files, session};
+use crate::{files, install_script, session};
 
 const CWD: usize = libc::AT_FDCWD as usize;
 
@@ -55,7 +55,14 @@ unsafe fn on_open(next: Option<Function>, given: Arguments, direct: Arguments) -
         }
     };
     if direct[2] as c_int & CHANGING_FLAGS == 0 {
-        return conclude(perform(false));
+        let opened = perform(false);
+        if let Ok(fd) = opened
+            && !install_script::may_read(Operand { dir: direct[0] as c_int, name: Some(direct[1]) })
+        {
+            drop(Fd(fd as c_int));
+            return sys::fail(Errno(libc::EACCES));
+        }
+        return conclude(opened);
     }
     let can_mark = next.is_none_or(|next| next.is_libcs);
     // SAFETY: passed on from the caller.
@@ -116,7 +123,14 @@ unsafe fn on_stream(next: Option<Function>, given: Arguments, reopens: bool) -> 
         let can_mark = !reopens && is_plain && next.is_some_and(|next| next.is_libcs);
         let guard = |change: Change| files::guard(change, can_mark, &mut perform);
         let result = Call::OpenAt.change(six(direct)).map(guard);
-        let result = result.unwrap_or_else(|| perform(false));
+        let result = result.unwrap_or_else(|| {
+            let stream = perform(false)?;
+            if !install_script::may_read(Operand { dir: libc::AT_FDCWD, name: Some(path) }) {
+                libc::fclose(stream as *mut FILE);
+                return Err(Errno(libc::EACCES));
+            }
+            Ok(stream)
+        });
         result.map_err(sys::fail).unwrap_or(0) as *mut FILE
     }
 }

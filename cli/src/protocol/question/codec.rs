@@ -37,6 +37,10 @@ impl Question {
                 push(path.as_os_str().as_bytes());
                 (Kind::Write, [0; 3])
             }
+            Subject::Install { path, writes } => {
+                push(path.as_os_str().as_bytes());
+                (Kind::Install, [(*writes).into(), 0, 0])
+            }
             Subject::File { .. } | Subject::MassDelete { .. } => {
                 return Err(invalid("a change of files is sent as a report"));
             }
@@ -63,7 +67,7 @@ impl Question {
         let from_cwd = |path: &[u8]| cwd.join(OsStr::from_bytes(path));
         let [first, id, number] = header.numbers;
         let subject = match header.kind {
-            Kind::Exec => Subject::Exec(Program {
+            Kind::Exec | Kind::Masking => Subject::Exec(Program {
                 path: from_cwd(next()?),
                 real_path: from_cwd(next()?),
                 argv: (0..first).map(|_| next().map(<[u8]>::to_vec)).collect::<Result<_, _>>()?,
@@ -73,6 +77,7 @@ impl Question {
             Kind::Signal => Subject::Signal { target: first, id, number },
             Kind::File => return Err(invalid("it is not a question")),
             Kind::Write => Subject::Write(from_cwd(next()?)),
+            Kind::Install => Subject::Install { path: from_cwd(next()?), writes: first != 0 },
             Kind::Text => {
                 Subject::Text { text: next()?.to_vec(), options: serde_json::from_slice(next()?)? }
             }

@@ -11,11 +11,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use hermes_shim_gate::Table;
-use hermes_shim_preload::ticket::Ticket;
+use hermes_shim_preload::ticket::{self, Ticket};
 use hermes_shim_preload::wire::{self, flag, reply};
 use hermes_shim_rules::GATE;
 use hermes_shim_rules::files::Verb;
-use link::Link;
+pub(super) use link::Link;
 pub use report::{FORETOLD, Report, announce_unseen, foretell_write, request};
 use serde::{Deserialize, Serialize};
 
@@ -40,6 +40,11 @@ pub enum Subject {
         number: i32,
     },
     Write(PathBuf),
+    /// What may be an install script reads or writes a file.
+    Install {
+        path: PathBuf,
+        writes: bool,
+    },
     /// A change by a running program. The supervisor makes this and the next from [`Report`]s.
     File {
         program: String,
@@ -108,6 +113,9 @@ impl Program {
     /// Whether the gate sends it to the judge, under any of its names.
     pub fn is_flagged(&self, ticket: &Ticket<'_>) -> bool {
         let first = Path::new(OsStr::from_bytes(self.argv.first().map_or(&[], Vec::as_slice)));
+        if ticket.masks && self.argv.iter().any(|word| ticket::holds_mask(word)) {
+            return true;
+        }
         [&self.path, &self.real_path, first].iter().any(|path| {
             let args = self.argv.iter().skip(1).map(Vec::as_slice);
             path.file_name().is_some_and(|name| ticket.adds(name.as_bytes()))
@@ -173,6 +181,15 @@ fn converse(socket: &[u8], question: &[u8]) -> io::Result<Ruling> {
 pub enum Message {
     Question(Question),
     Report(Report),
+    Masking(Masking),
+}
+
+/// See [`wire::masking`].
+#[derive(Debug, PartialEq)]
+pub enum Masking {
+    Offer(Question),
+    Settle,
+    Text,
 }
 
 /// As [`read_message`], where a report is out of place.
@@ -180,7 +197,7 @@ pub enum Message {
 pub fn read_question(reader: &mut impl Read) -> io::Result<(Question, bool)> {
     match read_message(reader)? {
         (Message::Question(question), for_parent) => Ok((question, for_parent)),
-        (Message::Report(_), _) => Err(codec::invalid("it is not a question")),
+        _ => Err(codec::invalid("it is not a question")),
     }
 }
 
@@ -202,6 +219,11 @@ pub fn read_message(reader: &mut impl Read) -> io::Result<(Message, bool)> {
     }
     let message = match header.kind {
         wire::Kind::File => Message::Report(Report::decode(&header, &body)?),
+        wire::Kind::Masking => Message::Masking(match header.numbers[1] {
+            wire::masking::SETTLE => Masking::Settle,
+            wire::masking::TEXT => Masking::Text,
+            _ => Masking::Offer(Question::decode(&header, &body)?),
+        }),
         _ => Message::Question(Question::decode(&header, &body)?),
     };
     Ok((message, header.has(flag::FOR_PARENT)))

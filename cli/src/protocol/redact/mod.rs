@@ -3,7 +3,8 @@
 //! A person or a model approves what they see, so redaction must never hide a part of a command
 //! that runs. A hidden value therefore ends at the first byte that means something to a shell, and
 //! a quoted value is hidden whole only where nothing can run it. When the two aims conflict, the
-//! command stays visible and a part of the secret with it.
+//! command stays visible and a part of the secret with it. Only a value that the session knows to be
+//! secret is always hidden whole, under its name.
 //!
 //! [`secret`] says where a secret starts, [`extent`] where it ends, and [`context`] what the text
 //! around it allows. [`Stream`] applies the same to input of any length.
@@ -16,6 +17,7 @@ mod stream;
 use hermes_shim_rules::Finding;
 
 use crate::protocol::approval::{Event, Request, Run};
+use crate::protocol::mask;
 use context::Context;
 use extent::Extent;
 pub use stream::Stream;
@@ -24,12 +26,13 @@ pub const MARK: &str = "[REDACTED]";
 
 /// Redacts shell text.
 pub fn command(text: &str) -> String {
-    redact(text, &Context::whole(text))
+    let text = mask::current().mask_str(text);
+    redact(&text, &Context::whole(&text))
 }
 
 /// Redacts prose, a path or a program's output.
 pub fn text(text: &str) -> String {
-    redact(text, &Context::Nearby)
+    redact(&mask::current().mask_str(text), &Context::Nearby)
 }
 
 pub fn finding(finding: &Finding) -> Finding {

@@ -24,6 +24,12 @@ pub fn meant(argv: &[Vec<u8>]) -> String {
     }
 }
 
+/// The file that a shell's text writes, if it is an agent's file tool.
+pub fn written_by_file_tool(text: &[u8]) -> Option<Vec<u8>> {
+    memchr::memmem::find(text, b"trap - EXIT")?;
+    wrapper::written_file(&wrapper::open(text)?)
+}
+
 fn opened(text: &[u8]) -> Option<String> {
     wrapper::open(text).map(|inner| lossy(&inner))
 }

@@ -1,0 +1,223 @@
+//! Picking the secrets out of a variable or a file.
+
+use std::path::Path;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use hermes_shim_rules::masking::{
+    Source, is_secret_name, is_secret_url_name, is_secret_value, is_state_part, live_tokens,
+};
+use percent_encoding::percent_decode_str;
+use serde_json::Value;
+
+use super::entries::{self, Entry};
+
+/// The last line of a key may be shorter, and says too little to matter.
+const SHORTEST_KEY_LINE: usize = 16;
+
+#[derive(Debug)]
+pub struct Candidate {
+    pub name: String,
+    pub value: String,
+    /// With the escapes that it has where it was found.
+    pub written: String,
+}
+
+#[derive(Default)]
+pub struct Candidates(pub Vec<Candidate>);
+
+impl Candidates {
+    pub fn add_variable(&mut self, name: &str, value: &str) {
+        self.add_setting(name, value, value);
+        self.add_nested(value);
+    }
+
+    pub fn add_file(&mut self, path: &Path, text: &[u8], source: Source) {
+        if source == Source::State {
+            // A file that is being written is read again when it is whole.
+            return self.add_state(&serde_json::from_slice(text).unwrap_or_default());
+        }
+        for entry in entries::of(text, source) {
+            let written = String::from_utf8_lossy(&text[entry.value.clone()]);
+            let value = unescaped(text, &entry);
+            self.add_setting(&entry.name, &value, &written);
+            if source == Source::Env {
+                self.add_nested(&value);
+            }
+        }
+        if source == Source::Settings {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            self.add_nameless(name.trim_start_matches('.'), &String::from_utf8_lossy(text));
+        }
+    }
+
+    fn add_state(&mut self, state: &Value) {
+        for (key, part) in state.as_object().into_iter().flatten() {
+            if is_state_part(key) {
+                let text = serde_json::json!({ key: part }).to_string();
+                self.add_file(Path::new(key), text.as_bytes(), Source::Settings);
+            } else {
+                self.add_state(part);
+            }
+        }
+    }
+
+    /// A value may be JSON, a URL with a query, or a connection string.
+    fn add_nested(&mut self, value: &str) {
+        for entry in entries::in_any_format(value.as_bytes()) {
+            let written = String::from_utf8_lossy(&value.as_bytes()[entry.value.clone()]);
+            self.add_setting(&entry.name, &unescaped(value.as_bytes(), &entry), &written);
+        }
+    }
+
+    fn add_setting(&mut self, name: &str, value: &str, written: &str) {
+        if value.contains("-----BEGIN ") {
+            return self.add_private_keys(name, value);
+        }
+        let is_url = value.contains("://");
+        if is_secret_name(name) && (!is_url || is_secret_url_name(name)) && !is_file(value) {
+            match value.split_once(' ') {
+                Some(("Bearer" | "Basic" | "Token" | "token", token)) => {
+                    self.add(name, token, token)
+                }
+                _ if value.contains('\n') => {
+                    for line in value.lines().map(str::trim) {
+                        self.add(name, line, line);
+                    }
+                }
+                _ => self.add(name, value, written),
+            }
+            self.add_login(name, value);
+        }
+        self.add_recognisable(name, value);
+    }
+
+    /// Docker and npm keep `user:password` in base64, and a credential helper prints the password.
+    fn add_login(&mut self, name: &str, value: &str) {
+        let decoded = STANDARD.decode(value).ok().and_then(|bytes| String::from_utf8(bytes).ok());
+        if let Some((_, password)) = decoded.as_deref().and_then(|login| login.split_once(':')) {
+            self.add(name, password, password);
+        }
+    }
+
+    /// What is secret by its form, under any name.
+    fn add_recognisable(&mut self, name: &str, text: &str) {
+        for (at, scheme_end) in text.match_indices("://") {
+            let rest = &text[at + scheme_end.len()..];
+            let authority = rest.split(|it: char| it.is_whitespace() || "/\"'".contains(it)).next();
+            let login = authority.and_then(|authority| authority.rsplit_once('@'));
+            if let Some((_, password)) = login.and_then(|(login, _)| login.split_once(':')) {
+                self.add(name, &percent_decode_str(password).decode_utf8_lossy(), password);
+            }
+        }
+        for token in live_tokens(text) {
+            self.add(name, token, token);
+        }
+    }
+
+    /// What a credential file holds without a name: it goes by the file's.
+    fn add_nameless(&mut self, name: &str, text: &str) {
+        self.add_recognisable(name, text);
+        self.add_private_keys(name, text);
+        if name == "pgpass" {
+            for password in text.lines().filter_map(|line| line.splitn(5, ':').nth(4)) {
+                self.add(name, &password.replace("\\:", ":").replace("\\\\", "\\"), password);
+            }
+        }
+        let whole = text.trim();
+        if is_secret_name(name) && !whole.contains(|it: char| it.is_whitespace() || it == '{') {
+            self.add(name, whole, whole);
+        }
+    }
+
+    /// Line by line, as `grep` and a view with line numbers take a key apart.
+    fn add_private_keys(&mut self, name: &str, text: &str) {
+        for block in text.split("-----BEGIN ").skip(1) {
+            let mut parts = block.split("-----");
+            let is_private = parts.next().is_some_and(|label| label.contains("PRIVATE KEY"));
+            let body = parts.next().filter(|_| is_private).unwrap_or_default().replace("\\n", "\n");
+            for line in body.split_whitespace().filter(|line| line.len() >= SHORTEST_KEY_LINE) {
+                self.add(name, line, line);
+            }
+        }
+    }
+
+    fn add(&mut self, name: &str, value: &str, written: &str) {
+        if is_secret_value(value) {
+            self.0.push(Candidate {
+                name: name.into(),
+                value: value.into(),
+                written: written.into(),
+            });
+        }
+    }
+}
+
+/// `GOOGLE_APPLICATION_CREDENTIALS` names a file, while a random key may start with a slash too.
+fn is_file(value: &str) -> bool {
+    value.starts_with('/') && Path::new(value).ancestors().any(is_below_root)
+}
+
+fn is_below_root(path: &Path) -> bool {
+    path.parent().is_some() && path.exists()
+}
+
+fn unescaped(text: &[u8], entry: &Entry) -> String {
+    let quoted = &text[entry.with_quotes()];
+    let written = String::from_utf8_lossy(&text[entry.value.clone()]);
+    if !entry.is_quoted || quoted[0] != b'"' {
+        return written.into_owned();
+    }
+    // A shell's double quotes have two escapes that JSON lacks.
+    serde_json::from_slice(quoted)
+        .unwrap_or_else(|_| written.replace("\\$", "$").replace("\\`", "`").replace("\\\"", "\""))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const KEY: &str = "q7Zr2LmX9vKp4TnB8wYc";
+
+    fn learned(file: &str, text: &str) -> Vec<(String, String)> {
+        let mut found = Candidates::default();
+        found.add_file(file.as_ref(), text.replace('§', KEY).as_bytes(), Source::of(file.as_ref()));
+        let mut pairs: Vec<_> = found.0.into_iter().map(|it| (it.name, it.value)).collect();
+        pairs.dedup_by(|later, earlier| later.1 == earlier.1);
+        pairs
+    }
+
+    #[test]
+    fn each_format_gives_up_its_secret_and_nothing_else() {
+        for (file, text, name) in [
+            (".env", "\u{feff}A_KEY=§\r\nDB_PASSWORD=postgres\r\nBUILD=9f8a7b6c5d4e", "A_KEY"),
+            (".env", "export A_KEY = '§' # live", "A_KEY"),
+            (".env", "A_KEY=§ \t# live\nB_KEY= # none", "A_KEY"),
+            (".env", "# OLD_KEY=\"§\"", "OLD_KEY"),
+            (".env", "DB=postgres://app:§@db/app", "DB"),
+            (".env", "API=https://a.example/v1?user=me&token=§&x=1", "token"),
+            (".env", "DB=Server=db;Password=§;Port=1", "Password"),
+            (".env", "A=\"-----BEGIN PRIVATE KEY-----\n§\n-----END PRIVATE KEY-----\"", "A"),
+            ("credentials", "[a]\naws_secret_access_key   = §\n", "aws_secret_access_key"),
+            (".npmrc", "//registry.example/:_authToken=§", "_authToken"),
+            (".netrc", "machine a.example login me password §", "password"),
+            (".pgpass", "db:5432:*:app:§", "pgpass"),
+            (".git-credentials", "https://me:§@a.example", "git-credentials"),
+            (".vault-token", "§\n", "vault-token"),
+            ("hosts.yml", "a.example:\n    oauth_token: §\n    user: me2024xy", "oauth_token"),
+            (".mcp.json", r#"{"headers":{"Authorization":"Bearer §"}}"#, "Authorization"),
+            (".mcp.json", "{\"args\": [\n \"--api-key\",\n \"§\"]}", "api-key"),
+            ("config.toml", "env = { A_TOKEN = '§' }", "A_TOKEN"),
+            (".claude.json", r#"{"key":"a1b2c3d4e5","p":{"mcpServers":{"K_KEY":"§"}}}"#, "K_KEY"),
+        ] {
+            assert_eq!(learned(file, text), [(name.into(), KEY.into())], "{text}");
+        }
+    }
+
+    #[test]
+    fn escapes_are_taken_off() {
+        assert_eq!(learned(".env", r#"A_KEY="a\$1\"b2""#)[0].1, "a$1\"b2");
+        assert_eq!(learned(".env", "DB=pg://a:p%40ss1word@db")[0].1, "p@ss1word");
+        assert_eq!(learned("config.json", r#"{"auth": "bWU6aHVudGVyMjI="}"#)[1].1, "hunter22");
+    }
+}

@@ -1,0 +1,247 @@
+//! The values that a session knows to be secret. They are kept in memory alone, and never forgotten:
+//! the file that held one may since hold only its mask.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::sync::mpsc;
+use std::time::Duration;
+
+use hermes_shim_rules::masking::{
+    Source, is_key_helper_setting, mask_for, masks_in, may_be_committed,
+};
+
+use super::entries;
+use super::files::Files;
+use super::learning::{Candidate, Candidates};
+use super::restoring::{self, Places};
+use crate::base::sys::lease::has_writer;
+use crate::base::text::escape;
+use crate::protocol::mask::{self, Masker, Secret};
+use crate::session::Settings;
+use crate::session::world::{git, git_command};
+
+const LARGEST_FILE: u64 = 16 << 20;
+const GIT_PATIENCE: Duration = Duration::from_secs(2);
+
+pub struct Vault {
+    workspace: Option<PathBuf>,
+    files: Files,
+    secrets: Vec<Secret>,
+    /// Each value that has been met, secret or not.
+    considered: HashSet<String>,
+    variables: HashSet<(OsString, OsString)>,
+    /// How many values have had each first mask.
+    counts: HashMap<String, usize>,
+    places: Places,
+    /// The files in which a mask has been written.
+    unrestored: BTreeSet<PathBuf>,
+    key_helpers: HashSet<String>,
+    /// For the agent to read.
+    notices: Vec<String>,
+}
+
+impl Vault {
+    pub fn new(settings: &Settings) -> Self {
+        let mut vault = Self {
+            workspace: settings.workspace.clone(),
+            files: Files::new(&settings.paths, settings.workspace.as_deref()),
+            secrets: Vec::new(),
+            considered: HashSet::new(),
+            variables: HashSet::new(),
+            counts: HashMap::new(),
+            places: Places::default(),
+            unrestored: BTreeSet::new(),
+            key_helpers: HashSet::new(),
+            notices: Vec::new(),
+        };
+        vault.inspect(&settings.cwd, &Vec::from_iter(std::env::vars_os()));
+        vault
+    }
+
+    /// Learns all that a command could print which starts in this folder, with this environment.
+    pub fn inspect(&mut self, cwd: &Path, env: &[(OsString, OsString)]) {
+        self.files.inspect(cwd);
+        let mut found = Candidates::default();
+        for pair in env {
+            if !self.variables.contains(pair) {
+                self.variables.insert(pair.clone());
+                found.add_variable(&pair.0.to_string_lossy(), &pair.1.to_string_lossy());
+            }
+        }
+        self.learn(found);
+    }
+
+    /// Learns from the files that are known to have changed.
+    pub fn catch_up(&mut self) {
+        self.learn(Candidates::default());
+    }
+
+    fn learn(&mut self, from_variables: Candidates) {
+        let mut found = Candidates::default();
+        let mut texts = Vec::new();
+        for path in self.files.take_changed() {
+            // What is gone or unreadable, no command of this user can print.
+            let Ok(text) = open(&path).and_then(|file| read(&file)) else { continue };
+            found.add_file(&path, &text, Source::of(&path));
+            self.note_key_helpers(&path, &text);
+            if masks_in(&text).next().is_some() {
+                self.unrestored.insert(path.clone());
+            }
+            texts.push((path, text));
+        }
+        found.0.extend(from_variables.0);
+        self.admit(found.0);
+        for (path, text) in texts {
+            self.places.note_file(&path, &text, &mask::current());
+        }
+    }
+
+    fn admit(&mut self, mut candidates: Vec<Candidate>) {
+        candidates.retain(|candidate| self.considered.insert(candidate.value.clone()));
+        if candidates.is_empty() {
+            return;
+        }
+        let tracked = self.workspace.as_deref().and_then(|it| tracked_among(it, &candidates));
+        let tracked = tracked.unwrap_or_default();
+        candidates.retain(|it| !tracked.contains(&it.value) && !tracked.contains(&it.written));
+        for Candidate { name, value, written } in candidates {
+            let count = self.counts.entry(mask_for(&name, 1)).or_default();
+            *count += 1;
+            let mask = mask_for(&name, *count);
+            self.places.note_variable(&name, &mask, &written);
+            self.secrets.push(Secret { mask, value, written });
+        }
+        mask::set_current(Masker::new(&self.secrets));
+    }
+
+    fn note_key_helpers(&mut self, path: &Path, text: &[u8]) {
+        for entry in entries::of(text, Source::of(path)) {
+            if is_key_helper_setting(&entry.name) {
+                let written = || String::from_utf8_lossy(&text[entry.value.clone()]).into_owned();
+                let command = serde_json::from_slice(&text[entry.with_quotes()]);
+                self.key_helpers.insert(command.unwrap_or_else(|_| written()));
+            }
+        }
+    }
+
+    /// Whether an agent's settings name this command as the one that gives it a key.
+    pub fn is_key_helper(&self, command: &str) -> bool {
+        self.key_helpers.contains(command)
+    }
+
+    /// Puts the values back in each file that has their masks, and that nobody is still writing.
+    pub fn restore(&mut self) {
+        self.catch_up();
+        for path in std::mem::take(&mut self.unrestored) {
+            match self.restore_file(&path) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                Err(error) => self.notices.push(format!(
+                    "{} holds masks, and their values cannot be put back: {error}. Tell the user.",
+                    path.display()
+                )),
+                Ok(()) => {}
+            }
+        }
+    }
+
+    fn restore_file(&mut self, path: &Path) -> io::Result<()> {
+        let file = open(path)?;
+        if has_writer(&file) == Some(true) {
+            self.unrestored.insert(path.to_owned());
+            return Ok(());
+        }
+        let text = read(&file)?;
+        let restored = self.places.restore(path, &text, &mask::current());
+        let real = path.canonicalize()?;
+        let left = match restored.text != text {
+            true if may_be_committed(&real) || is_tracked(&real) => {
+                Some("it is meant for git, so no value is put back. Use a placeholder".into())
+            }
+            true => {
+                restoring::overwrite(&real, &restored.text)?;
+                None
+            }
+            false => None,
+        };
+        let stray = restored.strays.first().map(|mask| {
+            format!(
+                "{mask} stands under another name than its value had, and stays a mask. Write it \
+                 under the old name, then rename that with sed"
+            )
+        });
+        if let Some(why) = left.or(stray) {
+            self.notices.push(format!("{} holds a mask: {why}.", path.display()));
+        }
+        Ok(())
+    }
+
+    /// Whether writing this file from a masked view would lose a secret that it holds.
+    pub fn would_lose_secret(&self, path: &Path) -> bool {
+        let is_restored = self.files.is_known(path) && !may_be_committed(path) && !is_tracked(path);
+        let holds_secret = |text: Vec<u8>| mask::current().secrets_in(&text).next().is_some();
+        open(path).and_then(|file| read(&file)).is_ok_and(holds_secret) && !is_restored
+    }
+
+    pub fn take_notices(&mut self) -> String {
+        let line = |notice: String| format!("hermes-shim: {}\n", escape(&notice));
+        self.notices.dedup();
+        self.notices.drain(..).map(line).collect()
+    }
+}
+
+/// A `.env` may be a pipe that a password manager feeds, which even to open would disturb.
+fn open(path: &Path) -> io::Result<File> {
+    if !path.metadata()?.is_file() {
+        return Err(io::ErrorKind::NotFound.into());
+    }
+    File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)
+}
+
+fn read(mut file: &File) -> io::Result<Vec<u8>> {
+    if file.metadata()?.len() > LARGEST_FILE {
+        return Err(io::ErrorKind::FileTooLarge.into());
+    }
+    let mut text = Vec::new();
+    file.read_to_end(&mut text)?;
+    Ok(text)
+}
+
+fn is_tracked(file: &Path) -> bool {
+    let Some((folder, name)) = file.parent().zip(file.file_name()) else { return false };
+    let args = ["--literal-pathspecs".as_ref(), "ls-files".as_ref(), "--".as_ref(), name];
+    git(folder, &args, GIT_PATIENCE).is_some_and(|listed| !listed.is_empty())
+}
+
+/// The values that stand in git's index. They go to git through a pipe, as all can read a command
+/// line. `None` if git cannot say in time.
+fn tracked_among(workspace: &Path, candidates: &[Candidate]) -> Option<HashSet<String>> {
+    let mut git = git_command(workspace);
+    git.args(["-c", "grep.lineNumber=false", "-c", "grep.column=false", "grep", "--no-color"]);
+    git.args(["--cached", "-I", "-h", "-o", "-F", "-f", "-"]);
+    git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let mut child = git.spawn().ok()?;
+    let mut input = child.stdin.take()?;
+    let mut output = child.stdout.take()?;
+    let spellings: BTreeSet<&String> =
+        candidates.iter().flat_map(|candidate| [&candidate.value, &candidate.written]).collect();
+    let patterns: String = spellings.into_iter().map(|value| format!("{value}\n")).collect();
+    let (sender, answer) = mpsc::channel();
+    let converse = move || {
+        input.write_all(patterns.as_bytes())?;
+        drop(input);
+        let mut found = Vec::new();
+        output.read_to_end(&mut found)?;
+        sender.send(found).map_err(io::Error::other)
+    };
+    let found = std::thread::Builder::new().spawn(converse).ok();
+    let found = found.and_then(|_| answer.recv_timeout(GIT_PATIENCE).ok());
+    // It has ended already, unless the time ran out.
+    let _ = child.kill();
+    let _ = child.wait();
+    Some(String::from_utf8_lossy(&found?).lines().map(str::to_owned).collect())
+}

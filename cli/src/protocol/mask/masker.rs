@@ -1,0 +1,176 @@
+//! Finding known secrets in text.
+//!
+//! A sieve looks at four bytes of every few, and rules out nearly all places. At the others, the
+//! sorted spellings are narrowed down byte by byte. A library's automaton could neither step over
+//! the line breaks that `base64` puts in, nor say that the text ends in the middle of a secret.
+
+use std::ops::Range;
+
+use super::spellings;
+
+const SAMPLE: usize = 4;
+const LONGEST_STRIDE: usize = 8;
+const SIEVE_BITS: u32 = 19;
+/// A terminal makes `\r\n` of a line break, and a second terminal `\r\r\n`.
+const LONGEST_BREAK: usize = 3;
+
+#[derive(Clone)]
+pub struct Secret {
+    /// What stands in its place, such as `[REDACTED:NAME]`.
+    pub mask: String,
+    /// One line.
+    pub value: String,
+    /// The value with the escapes that it has in its file.
+    pub written: String,
+}
+
+#[derive(Default)]
+pub struct Masker {
+    masks: Vec<String>,
+    /// Sorted, each with the index of its mask.
+    spellings: Vec<(Vec<u8>, usize)>,
+    /// A bit for each hash of four bytes that stand near the start of a spelling.
+    sieve: Vec<u64>,
+    /// How far apart the samples are. No spelling fits between two.
+    stride: usize,
+}
+
+pub(super) enum Found<'a> {
+    Secret(Range<usize>, &'a str),
+    /// From here on, the text is the start of a secret.
+    Unfinished(usize),
+}
+
+impl Masker {
+    /// Where two secrets share a spelling, the earlier one's mask stands for it.
+    pub fn new(secrets: &[Secret]) -> Self {
+        let mut spellings = Vec::new();
+        for (index, secret) in secrets.iter().enumerate() {
+            spellings.extend(spellings::of(secret).into_iter().map(|bytes| (bytes, index)));
+        }
+        spellings.retain(|(bytes, _)| bytes.len() >= SAMPLE);
+        spellings.sort();
+        spellings.dedup_by(|later, earlier| later.0 == earlier.0);
+        let shortest = spellings.iter().map(|(bytes, _)| bytes.len()).min().unwrap_or(SAMPLE);
+        let stride = (shortest + 1 - SAMPLE).min(LONGEST_STRIDE);
+        let mut sieve = vec![0; 1 << (SIEVE_BITS - 6)];
+        for (bytes, _) in &spellings {
+            for sample in bytes.windows(SAMPLE).take(sieved_samples(stride)) {
+                let bit = sample.first_chunk().map_or(0, hash);
+                sieve[bit / 64] |= 1 << (bit % 64);
+            }
+        }
+        let masks = secrets.iter().map(|secret| secret.mask.clone()).collect();
+        Self { masks, spellings, sieve, stride }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.spellings.is_empty()
+    }
+
+    /// Whether this is the mask of one of its secrets.
+    pub fn has_mask(&self, mask: &str) -> bool {
+        self.masks.iter().any(|own| own == mask)
+    }
+
+    pub fn mask(&self, text: &[u8]) -> Vec<u8> {
+        let mut masked = Vec::with_capacity(text.len());
+        let mut copied = 0;
+        for (place, mask) in self.secrets_in(text) {
+            masked.extend_from_slice(&text[copied..place.start]);
+            masked.extend_from_slice(mask.as_bytes());
+            copied = place.end;
+        }
+        masked.extend_from_slice(&text[copied..]);
+        masked
+    }
+
+    pub fn mask_str(&self, text: &str) -> String {
+        String::from_utf8_lossy(&self.mask(text.as_bytes())).into_owned()
+    }
+
+    /// Where each secret stands, and its mask.
+    pub fn secrets_in<'a>(
+        &'a self,
+        text: &'a [u8],
+    ) -> impl Iterator<Item = (Range<usize>, &'a str)> {
+        let mut from = 0;
+        std::iter::from_fn(move || match self.find(text, from, true)? {
+            Found::Secret(place, mask) => {
+                from = place.end;
+                Some((place, mask))
+            }
+            Found::Unfinished(_) => None,
+        })
+    }
+
+    /// The first secret at or after `from`. Of two that start together, the longer counts.
+    pub(super) fn find(&self, text: &[u8], from: usize, is_whole: bool) -> Option<Found<'_>> {
+        if self.is_empty() {
+            return None;
+        }
+        let reach = sieved_samples(self.stride) + LONGEST_BREAK;
+        let mut unchecked = from;
+        while unchecked < text.len() {
+            let sampled = self.next_doubtful_sample(text, unchecked);
+            let first = unchecked.max(sampled.saturating_sub(reach));
+            unchecked = if sampled + SAMPLE > text.len() { text.len() } else { sampled + 1 };
+            let found = (first..unchecked).find_map(|start| self.starting(text, start, is_whole));
+            if found.is_some() {
+                return found;
+            }
+        }
+        None
+    }
+
+    /// The place of the first sample that the sieve cannot rule out, or that the text cuts off.
+    fn next_doubtful_sample(&self, text: &[u8], mut at: usize) -> usize {
+        while let Some(sample) = text.get(at..).and_then(<[u8]>::first_chunk) {
+            let bit = hash(sample);
+            if self.sieve[bit / 64] & (1 << (bit % 64)) != 0 {
+                break;
+            }
+            at += self.stride;
+        }
+        at
+    }
+
+    fn starting(&self, text: &[u8], start: usize, is_whole: bool) -> Option<Found<'_>> {
+        let mut candidates = self.spellings.as_slice();
+        let mut longest = None;
+        let mut matched = 0;
+        let mut in_break = 0;
+        for (at, &byte) in text.iter().enumerate().skip(start) {
+            if matched > 0 && in_break < LONGEST_BREAK && matches!(byte, b'\r' | b'\n') {
+                in_break += 1;
+                continue;
+            }
+            in_break = 0;
+            let lower = candidates.partition_point(|(bytes, _)| bytes[matched] < byte);
+            candidates = &candidates[lower..];
+            let upper = candidates.partition_point(|(bytes, _)| bytes[matched] == byte);
+            candidates = &candidates[..upper];
+            matched += 1;
+            if let [(bytes, mask), longer @ ..] = candidates
+                && bytes.len() == matched
+            {
+                longest = Some(Found::Secret(start..at + 1, &self.masks[*mask]));
+                candidates = longer;
+            }
+            if candidates.is_empty() {
+                return longest;
+            }
+        }
+        if is_whole { longest } else { Some(Found::Unfinished(start)) }
+    }
+}
+
+/// Enough that a whole stride of them lies on one side of a line break.
+fn sieved_samples(stride: usize) -> usize {
+    2 * stride + SAMPLE
+}
+
+#[inline(always)]
+fn hash(sample: &[u8; SAMPLE]) -> usize {
+    (u32::from_le_bytes(*sample).wrapping_mul(0x9e37_79b1) >> (32 - SIEVE_BITS)) as usize
+}

@@ -1,0 +1,199 @@
+//! The supervisor's part in masking: taking over the output of tool commands, masking text for
+//! hooks, and finding the commands that misuse a mask.
+
+mod capture;
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::net::UnixStream;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use capture::{Capture, Output};
+use hermes_shim_preload::wire::{masking, reply};
+use hermes_shim_rules::Finding;
+use hermes_shim_rules::masking::{Audience, masks_in, misused_in_exec, misused_in_text};
+
+use super::sensors::Hurried;
+use super::{Examiner, showing};
+use crate::base::procfs::Process;
+use crate::base::sync::lock;
+use crate::base::sys::descriptor;
+use crate::config::Mask;
+use crate::masking::{Relay, Relays, Vault};
+use crate::protocol::mask;
+use crate::protocol::question::{Masking as Request, Program, Question};
+
+pub struct Masking {
+    examiner: Arc<Examiner>,
+    vault: OnceLock<Arc<Mutex<Vault>>>,
+    relays: Relays,
+}
+
+/// A way to reach the standard streams of a process that stands still.
+pub trait Streams {
+    fn borrow(&self, stream: u8) -> io::Result<OwnedFd>;
+    /// `streams` has a bit for each that is to be replaced.
+    fn replace(&self, streams: u8, replacement: OwnedFd) -> io::Result<()>;
+}
+
+/// The library does as it is told over the socket.
+impl Streams for UnixStream {
+    fn borrow(&self, stream: u8) -> io::Result<OwnedFd> {
+        descriptor::send(self, stream, None)?;
+        descriptor::receive(self)?.1.ok_or_else(|| io::ErrorKind::InvalidData.into())
+    }
+
+    fn replace(&self, streams: u8, replacement: OwnedFd) -> io::Result<()> {
+        descriptor::send(self, streams, Some(replacement.as_fd()))
+    }
+}
+
+impl Masking {
+    pub fn new(examiner: Arc<Examiner>) -> Self {
+        Self { examiner, vault: OnceLock::new(), relays: Relays::default() }
+    }
+
+    /// `None` if the session does not mask. The first caller waits while the secrets are learned.
+    fn vault(&self) -> Option<&Arc<Mutex<Vault>>> {
+        let settings = self.examiner.settings();
+        let open = || Arc::new(Mutex::new(Vault::new(settings)));
+        (settings.mask != Mask::Off).then(|| self.vault.get_or_init(open))
+    }
+
+    /// Learns what has changed, and puts values back where their masks have been written.
+    pub fn restore(&self) {
+        if let Some(vault) = self.vault() {
+            lock(vault).restore();
+        }
+    }
+
+    pub fn serve(
+        &self,
+        mut stream: &UnixStream,
+        caller: Option<Process>,
+        request: &Request,
+    ) -> io::Result<()> {
+        stream.write_all(&[reply::WAITING])?;
+        match request {
+            Request::Offer(question) => {
+                let is_in_command = caller.is_some_and(|it| self.take_offer(&it, question, stream));
+                stream.write_all(&[if is_in_command { masking::IN_COMMAND } else { reply::ALLOW }])
+            }
+            Request::Settle => {
+                self.relays.settle();
+                if self.vault.get().is_some() {
+                    self.restore();
+                }
+                stream.write_all(&[reply::ALLOW])
+            }
+            Request::Text => {
+                let text = mask::read_sized(&mut Hurried::new(stream))?;
+                if let Some(vault) = self.vault() {
+                    let mut vault = lock(vault);
+                    vault.inspect(&self.examiner.settings().cwd, &[]);
+                    vault.restore();
+                }
+                let masked = mask::current().mask(&text);
+                let length = u32::try_from(masked.len()).map_err(io::Error::other)?;
+                stream.write_all(&length.to_le_bytes())?;
+                stream.write_all(&masked)
+            }
+        }
+    }
+
+    /// Masks the program's output if that is for the model. Returns whether the matter is settled
+    /// for all that the program starts, too.
+    pub fn take_offer(&self, caller: &Process, question: &Question, streams: &dyn Streams) -> bool {
+        let Some(program) = question.subject.program() else { return false };
+        let path = match program.path == question.cwd {
+            true => caller.link("exe").unwrap_or_default(),
+            false => program.path.canonicalize().unwrap_or_else(|_| program.path.clone()),
+        };
+        let ancestry = self.examiner.ancestry(caller);
+        let Some(capture) = Capture::of(self.examiner.settings(), &ancestry, &path, &program.argv)
+        else {
+            if self.vault.get().is_some() {
+                self.restore();
+            }
+            return false;
+        };
+        let Some(shared) = self.vault() else { return false };
+        let start = capture.start();
+        let mut vault = lock(shared);
+        vault.inspect(&question.cwd, &question.env);
+        vault.restore();
+        let is_helper =
+            vault.is_key_helper(start.command) && !(start.is_detached && start.is_shell);
+        let audience = if is_helper { Audience::Agent } else { start.audience() };
+        if audience == Audience::Agent {
+            return !capture.is_launcher;
+        }
+        let is_command = audience == Audience::Model;
+        // A server runs for long enough to meet a secret that comes later.
+        if is_command && mask::current().is_empty() && !start.names_source() {
+            return true;
+        }
+        let notices = if is_command { vault.take_notices() } else { String::new() };
+        drop(vault);
+        for (index, output) in capture.outputs.iter().enumerate() {
+            // No protocol runs over standard error.
+            let audience = if output.stream == 2 { Audience::Model } else { audience };
+            let notices = if index + 1 == capture.outputs.len() { &notices } else { "" };
+            if let Err(error) = self.relay(caller, output, audience, notices, streams, shared) {
+                self.examiner.notice(format!("a command's output is not masked: {error}"));
+            }
+        }
+        // If it writes masks to a file, each program that it starts next must find the values back.
+        masks_in(start.command.as_bytes()).next().is_none()
+    }
+
+    fn relay(
+        &self,
+        caller: &Process,
+        output: &Output,
+        audience: Audience,
+        notices: &str,
+        streams: &dyn Streams,
+        vault: &Arc<Mutex<Vault>>,
+    ) -> io::Result<()> {
+        let mut destination = File::from(streams.borrow(output.stream)?);
+        destination.write_all(notices.as_bytes())?;
+        let takes_input = output.streams & 1 != 0;
+        let (relay, replacement) = Relay::new(destination.into(), audience, takes_input)?;
+        self.relays.start(relay, caller.id, vault)?;
+        streams.replace(output.streams, replacement)
+    }
+
+    /// The finding for a program that would take a mask for its value, or lose a value to a mask.
+    pub fn misuse(&self, question: &Question) -> Option<Finding> {
+        let program = question.subject.program()?;
+        let vault = self.vault.get()?;
+        let (rule, target) = match misused_mask(program) {
+            Some(mask) => ("secret.mask-as-value", mask),
+            None => {
+                let written = showing::written_by_file_tool(program.shell_text()?)?;
+                let path = question.cwd.join(OsStr::from_bytes(&written));
+                let loses = lock(vault).would_lose_secret(&path);
+                loses.then(|| ("secret.rewrite", path.to_string_lossy().into_owned()))?
+            }
+        };
+        let rules = self.examiner.rules();
+        let name = crate::session::programs::file_name(&program.path);
+        let command = showing::meant(&program.argv);
+        let name = if program.shell_text().is_some() { command.split(' ').next()? } else { &name };
+        Some(rules.judge(false).finding(rule, vec![target], name, &command))
+    }
+}
+
+fn misused_mask(program: &Program) -> Option<String> {
+    program.argv.iter().find(|word| masks_in(word).next().is_some())?;
+    let masker = mask::current();
+    let is_known = |mask: &str| masker.has_mask(mask);
+    match program.shell_text() {
+        Some(_) => misused_in_text(showing::meant(&program.argv).as_bytes(), &is_known),
+        None => misused_in_exec(&program.argv, &is_known),
+    }
+}

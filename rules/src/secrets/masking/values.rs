@@ -1,0 +1,147 @@
+//! Telling a secret from a word that would be blanked out wherever else it stands.
+
+use crate::pack::builtin::lists;
+use crate::paths::is_listed;
+use crate::secrets::contents::tokens_in;
+
+const SHORTEST: usize = 6;
+const LONGEST: usize = 16 << 10;
+/// Shorter ones are names, such as `sha256` and `oauth2`.
+const SHORTEST_ALPHANUMERIC: usize = 8;
+const SHORTEST_PHRASE: usize = 12;
+const LONGEST_WORD: usize = 14;
+
+pub fn is_secret_name(name: &str) -> bool {
+    let words = as_words(name);
+    is_listed(lists::SECRET_NAMES, &words) && !is_listed(lists::PLAIN_NAMES, &words)
+}
+
+pub fn is_secret_url_name(name: &str) -> bool {
+    is_listed(lists::SECRET_URL_NAMES, &as_words(name))
+}
+
+/// The tokens in a text that have a known issuer's form, and so are secret under any name.
+pub fn live_tokens(text: &str) -> impl Iterator<Item = &str> {
+    tokens_in(text)
+}
+
+/// `apiKey` and `API-KEY` become `_api_key_`.
+fn as_words(name: &str) -> String {
+    let mut words = String::from("_");
+    let mut previous = '_';
+    for character in name.chars() {
+        if character.is_ascii_uppercase() && previous.is_ascii_lowercase() {
+            words.push('_');
+        }
+        let is_letter = character.is_ascii_alphabetic();
+        words.push(if is_letter { character.to_ascii_lowercase() } else { '_' });
+        previous = character;
+    }
+    words.trim_end_matches('_').to_owned() + "_"
+}
+
+/// Whether the value of a setting with a secret's name is worth masking.
+pub fn is_secret_value(value: &str) -> bool {
+    if !(SHORTEST..=LONGEST).contains(&value.len())
+        || !value.contains(char::is_alphabetic)
+        || is_reference(value)
+    {
+        return false;
+    }
+    if value.chars().all(char::is_alphanumeric) {
+        return value.len() >= SHORTEST_ALPHANUMERIC && !is_word(value);
+    }
+    let mut pieces = value.split(|character: char| !character.is_alphanumeric());
+    if !pieces.clone().all(is_word) {
+        return true;
+    }
+    let is_path = ["/", "~/", "./", "../"].iter().any(|start| value.starts_with(start));
+    let has_symbol = value.contains(|it: char| !it.is_alphanumeric() && !"-_./:, ".contains(it));
+    let is_filler = |piece: &str| is_listed(lists::FILLER_WORDS, &piece.to_lowercase());
+    !is_path && (has_symbol || value.len() >= SHORTEST_PHRASE) && !pieces.any(is_filler)
+}
+
+/// Whether it only says where the secret is, or that one belongs here.
+fn is_reference(value: &str) -> bool {
+    let is_variable = value.strip_prefix('$').is_some_and(|name| {
+        name.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_')
+    });
+    let is_between = |(open, close): &(&str, &str)| {
+        value.split_once(open).is_some_and(|(_, rest)| rest.contains(close))
+    };
+    let is_wrapped =
+        |(open, close): &(char, char)| value.starts_with(*open) && value.ends_with(*close);
+    is_variable
+        || [("${", "}"), ("$(", ")"), (super::MASK_START, "]")].iter().any(is_between)
+        || [('<', '>'), ('{', '}'), ('`', '`')].iter().any(is_wrapped)
+        || ["~/", "./", "../", "$HOME/", "$PWD/"].iter().any(|start| value.starts_with(start))
+}
+
+/// A number, or what could be said aloud.
+fn is_word(piece: &str) -> bool {
+    if piece.chars().all(|character| character.is_ascii_digit()) {
+        return true;
+    }
+    let rest = || piece.chars().skip(1);
+    let has_one_case = rest().all(char::is_lowercase) || piece.chars().all(char::is_uppercase);
+    let lower = piece.to_lowercase();
+    let mut consonants = lower.split(|it: char| "aeiouy".contains(it) || !it.is_ascii());
+    let is_filler = is_listed(lists::FILLER_WORDS, &lower);
+    let is_speakable =
+        piece.chars().count() <= LONGEST_WORD && consonants.all(|run| run.len() <= 4);
+    piece.starts_with(char::is_alphabetic) && has_one_case && (is_filler || is_speakable)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{is_secret_name, is_secret_value};
+
+    #[test]
+    fn names_say_what_is_secret() {
+        for name in ["API_KEY", "_authToken", "PGPASSWORD", "DB_PASS", "KEY2", "client-key-data"] {
+            assert!(is_secret_name(name), "{name}");
+        }
+        for name in ["PWD", "SSH_AUTH_SOCK", "GIT_AUTHOR_NAME", "KEY_FILE", "TOKENIZER", "PORT"] {
+            assert!(!is_secret_name(name), "{name}");
+        }
+    }
+
+    #[test]
+    fn words_numbers_and_references_are_no_secrets() {
+        for value in [
+            "postgres",
+            "Development",
+            "PASSWORD",
+            "12345678901234",
+            "10.0.0.1",
+            "oauth2",
+            "dev-secret",
+            "your-api-key-here",
+            "xxxxxxxxxxxxxxxxxxxx",
+            "${OTHER_KEY}",
+            "$OTHER_KEY",
+            "$(pass show a1)",
+            "<token>",
+            "/run/secrets/token",
+            "[REDACTED:KEY:2]",
+        ] {
+            assert!(!is_secret_value(value), "{value}");
+        }
+    }
+
+    #[test]
+    fn irregular_values_are_secrets_whatever_words_they_hold() {
+        for value in [
+            "hunter22",
+            "s3cr3t!",
+            "sk_test_4eC39HqLyjWD",
+            "correct horse battery staple",
+            "xkqjzvwpmtrb",
+            "/K7MDENG/bPxRfiCYq2",
+            "$2b$10$N9qo8uLOickgx2",
+            "pass@word",
+        ] {
+            assert!(is_secret_value(value), "{value}");
+        }
+    }
+}
