@@ -17,6 +17,7 @@ class MockModel(ThreadingHTTPServer):
         """Each call is (tool, arguments), or a function to run while the agent waits for the next one."""
         super().__init__(("127.0.0.1", 0), Handler)
         self.calls, self.made, self.results = list(calls), 0, []
+        self.requests = []
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
@@ -46,7 +47,9 @@ class Handler(BaseHTTPRequestHandler):
         self.reply("application/json", json.dumps({"data": [{"id": "mock"}], "models": []}))
 
     def do_POST(self):
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        self.server.requests.append(f"{self.headers}\n{body.decode()}")
+        request = json.loads(body)
         if "contents" in request:
             self.generate_content(request)
         elif self.path.split("?")[0].endswith("/messages"):

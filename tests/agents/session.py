@@ -78,6 +78,7 @@ class Session(unittest.TestCase):
             model.shutdown()
             output.seek(0)
             self.printed = output.read()
+            self.requests = model.requests
             expected = sum(not callable(call) for call in calls)
             self.assertEqual((agent.poll(), len(model.results)), (0, expected), self.printed)
             return model.results

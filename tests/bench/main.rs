@@ -1,12 +1,13 @@
 //! `make bench`. Each ratio is the median over rounds in which its two sides run back to back.
 //!
-//! Arguments pick the parts to run: `execs`, `defaults`, `build`, `files`, `start`, `batch`, `memory`, `others`.
+//! Arguments pick the parts to run: `execs`, `defaults`, `build`, `files`, `start`, `batch`, `memory`, `masking`, `others`.
 
 mod defaults;
 mod files;
 #[allow(dead_code, unused_imports, unused_macros)]
 #[path = "../suite/harness/mod.rs"]
 mod harness;
+mod masking;
 mod others;
 
 use std::process::Command;
@@ -227,7 +228,8 @@ fn main() {
         std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     let bench = Bench::new();
     let rig = Rig { timer: bench.compile("timer.c", &[]), bench };
-    let names = ["execs", "defaults", "build", "files", "start", "batch", "memory", "others"];
+    let names =
+        ["execs", "defaults", "build", "files", "start", "batch", "memory", "masking", "others"];
     for (name, part) in names.into_iter().zip([
         execs,
         defaults::run,
@@ -236,6 +238,7 @@ fn main() {
         start,
         batch,
         memory,
+        masking::run,
         others::run,
     ]) {
         if wanted.is_empty() || wanted.iter().any(|word| word == name) {

@@ -23,6 +23,7 @@ mod released;
 mod remote;
 mod sandbox;
 mod scan;
+mod secrets;
 mod shell_grammar;
 mod shells;
 mod slips;

@@ -15,8 +15,8 @@ use crate::base::paths::{Paths, find_program};
 use crate::base::procfs::split_entry;
 use crate::base::sys;
 use crate::base::text::announce;
-use crate::config::{Backstop, Config, Mode};
-use crate::integrations::opencode;
+use crate::config::{Backstop, Config, Mask, Mode};
+use crate::integrations::{opencode, read_tools};
 use crate::isolation::{self, EnvPolicy, Isolation, Reach};
 use crate::launch::holder;
 use crate::launch::keeper::{Agent, front};
@@ -25,7 +25,7 @@ use crate::protocol::question::Program;
 use crate::scan;
 use crate::session::environment::Environment;
 use crate::session::runtime_files::OPENCODE_PLUGIN_NAME;
-use crate::session::{self, Overrides, Plan};
+use crate::session::{self, Overrides, Plan, Settings, programs};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -88,7 +88,9 @@ fn start(args: &Args, mut program: Program) -> anyhow::Result<u8> {
     }
 
     let has_backstop = backstop != Wish::Off;
-    cover_file_tools(&program, args, &mut env, plan.settings.runtime_files.dir(), has_backstop);
+    let masks = plan.settings.mask != Mask::Off;
+    let runtime_files = plan.settings.runtime_files.dir();
+    cover_file_tools(&program, args, &mut env, runtime_files, has_backstop, masks);
 
     if let (Wish::Needed(reason), false) = (&backstop, plan.settings.tool_secrets.is_empty()) {
         announce(format_args!(
@@ -100,10 +102,14 @@ fn start(args: &Args, mut program: Program) -> anyhow::Result<u8> {
     plan.settings.is_sandboxed = isolation.is_sandboxed();
     let (dir, settings) = (plan.settings.dir.clone(), plan.settings.clone());
     let session = plan.open()?;
+    let mut command = args.command.clone();
+    if masks && let Err(error) = cover_read_tools(&settings, &program, &mut command, &mut env) {
+        announce(format_args!("what the agent's own tools read is not masked: {error:#}"));
+    }
+    program.argv = command.iter().cloned().map(OsString::into_vec).collect();
     let reach = Reach { workspace: workspace.as_deref(), cwd: &cwd, readable: &readable, env: &[] };
-    let wrapped = isolation
-        .wrap(&args.command, &reach)
-        .inspect_err(|_| drop(std::fs::remove_dir_all(dir)))?;
+    let wrapped =
+        isolation.wrap(&command, &reach).inspect_err(|_| drop(std::fs::remove_dir_all(dir)))?;
     let is_sandboxed = isolation.is_sandboxed();
     if is_sandboxed {
         program = self::program(find_program(&wrapped.argv[0])?, &wrapped.argv);
@@ -149,7 +155,7 @@ fn join(args: &Args, ticket: &[u8], program: Program) -> anyhow::Result<u8> {
     let mut env = agent_environment(&isolation.env);
     let runtime_files =
         Path::new(OsStr::from_bytes(ticket.holder)).parent().unwrap_or(Path::new("/"));
-    cover_file_tools(&program, args, &mut env, runtime_files, ticket.backstop);
+    cover_file_tools(&program, args, &mut env, runtime_files, ticket.backstop, ticket.masks);
     if !ticket.backstop && backstop::codex::is_started_by(&program.path, &args.command[1..]) {
         announce(
             "Codex is a static program, and the enclosing session has no backstop: \
@@ -166,13 +172,36 @@ fn cover_file_tools(
     env: &mut Environment,
     runtime_files: &Path,
     has_backstop: bool,
+    masks: bool,
 ) {
     let (arguments, plugin) = (&args.command[1..], runtime_files.join(OPENCODE_PLUGIN_NAME));
     if opencode::is_started_by(&program.path, arguments)
-        && let Some(gap) = opencode::cover(arguments, env, &plugin, has_backstop)
+        && let Some(gap) = opencode::cover(arguments, env, &plugin, has_backstop, masks)
     {
         announce(format_args!("{}; {}.", gap.reason, gap.remedy));
     }
+}
+
+/// Codex has no read tool, Hermes reads through commands, and OpenCode has its plugin already.
+fn cover_read_tools(
+    settings: &Settings,
+    program: &Program,
+    command: &mut Vec<OsString>,
+    env: &mut Environment,
+) -> anyhow::Result<()> {
+    let agents = programs::agents_started_by(&program.argv);
+    if agents.contains(&"claude") {
+        read_tools::cover_claude(&settings.sensor_dir(), &settings.runtime_files.holder(), env)?;
+        anyhow::ensure!(!read_tools::skips_hooks(command), "Claude Code runs no hook in this mode");
+    }
+    if agents.contains(&"opencode") && !opencode::is_started_by(&program.path, &command[1..]) {
+        let plugin = settings.runtime_files.dir().join(OPENCODE_PLUGIN_NAME);
+        opencode::load_plugin(&command[1..], env, &plugin)?;
+    }
+    if agents == ["gemini"] && !read_tools::cover_gemini(&settings.sensor_dir(), command)? {
+        bail!("Gemini CLI needs an option for that; put `hermes-shim exec --` right before it");
+    }
+    Ok(())
 }
 
 fn agent_environment(policy: &EnvPolicy) -> Environment {

@@ -1,7 +1,7 @@
 //! `hermes-shim hook`
 
 use std::io::{self, Write};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use similar::TextDiff;
 
@@ -21,6 +21,9 @@ pub struct Args {
     /// Answer one call of this agent, read from standard input
     #[arg(required = true)]
     agent: Option<Agent>,
+    /// Mask the secrets in a tool's result. `exec` adds this hook by itself
+    #[arg(long, hide = true)]
+    results: bool,
     #[command(flatten)]
     limit: TimeLimit,
 }
@@ -63,6 +66,10 @@ pub fn run(args: &Args) -> anyhow::Result<u8> {
         (Some(Edit::Uninstall(target)), _) => {
             anyhow::ensure!(!session::inside(), "a guarded session cannot remove the guard's hook");
             edit(target, None)?;
+        }
+        (None, Some(agent)) if args.results => {
+            let deadline = Instant::now() + Duration::from_secs(args.limit.time_limit.into());
+            io::stdout().write_all(hooks::masked_result(agent, deadline)?.as_bytes())?;
         }
         (None, Some(agent)) => {
             let reply = hooks::reply(agent, Duration::from_secs(args.limit.time_limit.into()));

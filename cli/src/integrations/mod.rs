@@ -2,4 +2,5 @@
 
 pub mod hooks;
 pub mod opencode;
+pub mod read_tools;
 pub mod shells;

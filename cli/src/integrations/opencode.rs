@@ -1,6 +1,5 @@
-//! OpenCode writes files in place with raw system calls, which the library cannot see. The backstop
-//! could, but it takes `sudo` away. So `exec` has OpenCode load a plugin for that one run, which
-//! shows each write to the supervisor first.
+//! `exec` has OpenCode load a plugin for that one run. It masks what OpenCode's own tools return, and
+//! has their writes judged where the reason for a refusal reaches the model.
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
@@ -39,6 +38,7 @@ pub fn cover(
     env: &mut Environment,
     plugin: &Path,
     has_backstop: bool,
+    masks: bool,
 ) -> Option<Gap> {
     let loaded = load_plugin(args, env, plugin);
     if uses_a_server(args) {
@@ -48,14 +48,28 @@ pub fn cover(
             remedy: "start that server with `hermes-shim exec -- opencode serve`",
         });
     }
-    loaded.err().filter(|_| !has_backstop).map(|why| Gap {
-        reason: format!("what OpenCode's file tools write is neither guarded nor saved, as {why}"),
-        remedy: "`exec --backstop on` would cover them",
-    })
+    match loaded {
+        Ok(()) if has_backstop => None,
+        Ok(()) => Some(Gap {
+            reason: "without the backstop, what OpenCode's file tools write is not saved".into(),
+            remedy: "the backstop would cover them",
+        }),
+        Err(why) if has_backstop => masks.then(|| Gap {
+            reason: format!("what OpenCode's own tools read is not masked, as {why}"),
+            remedy: "what its commands print still is",
+        }),
+        Err(why) => Some(Gap {
+            reason: format!(
+                "what OpenCode's file tools write is neither guarded nor saved, and what they read \
+                 is not masked, as {why}"
+            ),
+            remedy: "the backstop would cover the writes",
+        }),
+    }
 }
 
 /// The error says why OpenCode would not load it.
-fn load_plugin(args: &[OsString], env: &mut Environment, plugin: &Path) -> anyhow::Result<()> {
+pub fn load_plugin(args: &[OsString], env: &mut Environment, plugin: &Path) -> anyhow::Result<()> {
     let words = words(args);
     let has = |wanted: &[&str]| words.iter().find(|word| wanted.contains(&word.as_str()));
     let is_on = |value: &[u8]| {

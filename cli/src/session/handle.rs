@@ -62,13 +62,9 @@ impl Handle {
         &self.dir
     }
 
-    /// Has a write by our parent judged and saved before it comes. Returns the refusal, if any.
-    pub fn foretell_write(&self, path: &Path) -> io::Result<Option<String>> {
-        let socket = self.dir.join("sensor/socket");
-        Ok(match question::foretell_write(socket.as_os_str().as_bytes(), path)? {
-            Ruling::Refuse(message) => Some(message),
-            _ => None,
-        })
+    /// The text with masks in the place of the session's secrets.
+    pub fn mask(&self, text: &[u8]) -> io::Result<Vec<u8>> {
+        crate::protocol::mask::ask(&settings::socket_in(&self.dir), text)
     }
 
     /// Has the text judged, and waits for an answer if it needs one.

@@ -1,4 +1,5 @@
-// hermes-shim's plugin for OpenCode: it shows a tool call to the guard before the tool runs.
+// hermes-shim's plugin for OpenCode: it shows a tool call to the guard before the tool runs,
+// and has the secrets in its result masked.
 import { execFile } from "node:child_process";
 import { fileURLToPath } from "node:url";
 
@@ -44,6 +45,26 @@ function objection(call) {
   });
 }
 
+/** The flags in the session's ticket say whether it masks. */
+const MASKS = /^1:[a-z]*[mn]/.test(process.env.HERMES_SHIM_SESSION ?? "");
+
+/**
+ * @param {object} result
+ * @returns {Promise<object>} The result with masks, or nothing if it holds no secret.
+ */
+function masked(result) {
+  return new Promise((resolve) => {
+    const options = { maxBuffer: Infinity };
+    const hook = execFile(PROGRAM, [...ARGS, "--results"], options, (error, reply) => {
+      if (error && typeof result.output === "string") {
+        resolve({ output: `${result.output}\nhermes-shim: this result could not be masked. Tell the user.` });
+      }
+      resolve(!error && reply ? JSON.parse(reply).tool_response : {});
+    });
+    hook.stdin?.on("error", () => {}).end(JSON.stringify({ tool_response: result }));
+  });
+}
+
 /** @param {{directory: string}} project */
 export const HermesShim = async ({ directory }) => ({
   /**
@@ -55,5 +76,13 @@ export const HermesShim = async ({ directory }) => ({
     const reason = await objection({ tool_name: tool, tool_input: args, cwd: directory });
     if (reason) throw new Error(reason);
     cleared.add(args);
+  },
+  /**
+   * @param {{tool: string}} input
+   * @param {object | undefined} result
+   */
+  "tool.execute.after": async ({ tool }, result) => {
+    // What a command prints has been masked on its way.
+    if (MASKS && result && tool !== "bash") Object.assign(result, await masked(result));
   },
 });

@@ -1,5 +1,6 @@
 //! Answering the calls that the backstop reports, with the same gate and judge as the library's.
 
+use std::ffi::CString;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::AsFd;
@@ -15,6 +16,7 @@ use hermes_shim_preload::wire::target;
 use nix::poll::{PollFd, PollFlags, poll};
 
 use super::Supervisor;
+use super::masking::Notified;
 use super::pool::{self, MOST_THREADS};
 use crate::backstop::caller::Caller;
 use crate::backstop::filter::{self, Abi, Watched};
@@ -222,6 +224,9 @@ impl Backstop {
         if ticket.lost_privileges {
             self.explain_lost_privileges(call, &program, || caller.strings(args[2]));
         }
+        if ticket.masks {
+            self.offer_output(call, caller, &program, args[2])?;
+        }
         if !program.is_flagged(&ticket) {
             return Ok(None);
         }
@@ -242,6 +247,34 @@ impl Backstop {
             strict,
             can_wait: true,
         }))
+    }
+
+    /// Does the library's part in masking, for what an agent starts without it.
+    fn offer_output(
+        &self,
+        call: &Call,
+        caller: &mut Caller<'_>,
+        program: &Program,
+        environment: u64,
+    ) -> io::Result<()> {
+        let streams = Notified { listener: &self.listener, call };
+        if !streams.is_from_agent() {
+            return Ok(());
+        }
+        let entries = caller.strings(environment)?;
+        let env: Vec<_> = entries.iter().filter_map(|entry| split_entry(entry)).collect();
+        let has = |wanted: &str| env.iter().any(|(name, _)| name == wanted);
+        let path = CString::new(program.real_path.as_os_str().as_encoded_bytes())?;
+        if has("LD_PRELOAD") && has(ticket::VARIABLE) && !hermes_shim_preload::is_unseen(&path) {
+            return Ok(());
+        }
+        if let Some(process) = Process::of_thread(call.thread) {
+            let subject = Subject::Exec(program.clone());
+            let question =
+                Question { cwd: caller.cwd(), env, subject, strict: false, can_wait: true };
+            self.supervisor.masking.take_offer(&process, &question, &streams);
+        }
+        Ok(())
     }
 
     /// A raw exec cannot be turned to the holder. Only the library can still hand a setuid program over.

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{BINARY, Bench, Run, until};
+use crate::harness::{BINARY, Bench, Run};
 
 const SETTINGS: &str = "OPENCODE_CONFIG_CONTENT";
 
@@ -18,7 +18,7 @@ fn the_plugin_is_added_for_one_run_and_only_for_opencode() {
     for command in
         [&["./opencode"][..], &[BINARY, "exec", "--", "./opencode"], &["sh", "-c", "./opencode"]]
     {
-        let mut exec = bench.shim(&["exec", "--backstop=off", "--"]);
+        let mut exec = bench.shim(&["exec", "--"]);
         let done = exec.args(command).env(SETTINGS, r#"{"plugin": ["mine"]}"#).run();
         let plugins: Value = done.expect_silence().json()["plugin"].take();
         assert_eq!((&plugins[0], &plugins[2]), (&json!("mine"), &Value::Null));
@@ -46,47 +46,8 @@ fn exec_and_doctor_say_when_the_plugin_would_not_load() {
         run("doctor").expect_stdout("neither guarded nor saved").expect_stdout(cause);
     }
     let covered = ["exec", "--backstop=on", "--", "./opencode", "--pure"];
-    bench.shim(&covered).run().expect_silence();
+    bench.shim(&covered).run().expect_stderr("is not masked");
+    bench.shim(&["exec", "--", "./opencode"]).run().expect_stderr("is not saved");
     let client = ["exec", "--", "./opencode", "attach", "http://localhost"];
     bench.shim(&client).run().expect_stderr("outside this session");
-}
-
-fn call(bench: &Bench, path: &str) {
-    let call =
-        json!({"tool_name": "write", "tool_input": {"filePath": path}, "cwd": bench.project});
-    bench.write("call", call.to_string());
-}
-
-#[test]
-fn a_foretold_write_is_saved_however_late_it_comes() {
-    for (name, before) in [("data/precious", Some("a day's work\n")), ("new/deep/file", None)] {
-        let bench = Bench::new();
-        call(&bench, name);
-        // While the agent asks its user, another tool command ends the step.
-        let job = format!(
-            "hermes-shim hook opencode <call; sh -c 'sleep 2; touch ready'; {}",
-            until("go")
-        );
-        bench.write("job", job);
-        let session = bench.shim(&["exec", "--backstop=off", "--", "sh", "job"]).start();
-        bench.await_file("ready");
-        // From outside the session, where no sensor sees it.
-        bench.write(name, "new");
-        bench.write("go", "");
-        assert_eq!(session.finish().expect_silence().stdout, "");
-        bench.shim(&["undo", "--all"]).run().expect_status(0);
-        assert_eq!(bench.exists(name).then(|| bench.read(name)).as_deref(), before);
-        assert!(!bench.exists("new"));
-    }
-}
-
-#[test]
-fn a_foretold_write_to_a_protected_path_is_refused_each_time() {
-    for path in ["../.bashrc", "../.ssh/authorized_keys", "absent/../../.bashrc"] {
-        let bench = Bench::new();
-        call(&bench, path);
-        bench.write("job", "hermes-shim hook opencode <call; hermes-shim hook opencode <call; :");
-        let replies = bench.shim(&["exec", "--", "sh", "job"]).run().stdout;
-        assert_eq!(replies.matches("hermes-shim: refused").count(), 2, "{path}: {replies}");
-    }
 }

@@ -101,6 +101,24 @@ impl Listener {
         unsafe { libc::ioctl(self.fd.as_raw_fd(), ID_VALID, &call.id) == 0 }
     }
 
+    /// Puts a copy of `fd` in the place of the caller's descriptor `number`. The call goes on waiting.
+    pub fn replace_descriptor(
+        &self,
+        call: &Call,
+        number: u32,
+        fd: BorrowedFd<'_>,
+    ) -> io::Result<()> {
+        let request = libc::seccomp_notif_addfd {
+            id: call.id,
+            flags: libc::SECCOMP_ADDFD_FLAG_SETFD as u32,
+            srcfd: fd.as_raw_fd() as u32,
+            newfd: number,
+            newfd_flags: 0,
+        };
+        // SAFETY: the kernel reads the structure that the request names.
+        check(unsafe { libc::ioctl(self.fd.as_raw_fd(), ADD_FD, &request) }).map(drop)
+    }
+
     /// Lets the call go on, or fails it with `refusal`. Its caller may have died meanwhile.
     pub fn answer(&self, call: &Call, allowed: bool, refusal: i32) {
         let (error, flags) = match allowed {

@@ -15,12 +15,11 @@ pub fn status(path: &Path, args: &[OsString], sensors: &[Status]) -> Status {
     let level = sensors.iter().find(|it| it.name == "backstop").map_or(Level::Off, |it| it.level);
     if opencode::is_started_by(path, args) {
         let (mut env, is_on) = (Environment::own(), level == Level::Full);
-        return match opencode::cover(args, &mut env, Path::new("plugin"), is_on) {
+        return match opencode::cover(args, &mut env, Path::new("plugin"), is_on, false) {
             Some(gap) => Status::off(NAME, gap.reason, gap.remedy),
             None => Status::full(
                 NAME,
-                "the library cannot see OpenCode's: `exec` gives it a plugin, and under \
-                 LD_PRELOAD alone they are unseen without `hook install opencode`",
+                "the library cannot see OpenCode's: the backstop sees the files that it changes",
             ),
         };
     }

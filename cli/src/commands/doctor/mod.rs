@@ -3,6 +3,7 @@
 mod checks;
 mod file_tools;
 mod layers;
+mod masking;
 mod probe;
 
 use std::ffi::OsString;
@@ -55,6 +56,7 @@ pub fn run(args: &Args) -> anyhow::Result<u8> {
         statuses.push(checks::program(&path, &args.program, &statuses));
         statuses.push(file_tools::status(&path, arguments, &statuses));
     }
+    statuses.push(masking::status(config.mask, &args.program));
     statuses.extend([readable, checks::approvals(&paths, &config)]);
     statuses.extend(crate::approvers::chat::statuses(&paths, &config));
     statuses.extend(layers::statuses(&paths, &config));

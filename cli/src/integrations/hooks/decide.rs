@@ -35,9 +35,6 @@ use crate::protocol::question::TextMode;
 use crate::session::world::{self, Os};
 use crate::session::{self, TextQuestion, TextRuling};
 
-/// The supervisor gives its reasons once in a step.
-const REFUSED_AGAIN: &str =
-    "hermes-shim: refused, as this change was a moment ago. Ask the user how to go on.";
 const LONGEST_INPUT: usize = 64 << 20;
 
 /// Reads one call from standard input, and returns what to print, within `time_limit`.
@@ -80,7 +77,7 @@ fn restart_without_hermes_yolo() -> io::Result<()> {
     Err(Command::new(std::env::current_exe()?).args(arguments).env_remove(VARIABLE).exec())
 }
 
-fn read_input(deadline: Instant) -> anyhow::Result<Vec<u8>> {
+pub(super) fn read_input(deadline: Instant) -> anyhow::Result<Vec<u8>> {
     let (stdin, mut input, mut chunk) = (io::stdin(), Vec::new(), [0; 8192]);
     while input.len() <= LONGEST_INPUT {
         let left = deadline.saturating_duration_since(Instant::now());
@@ -109,9 +106,6 @@ fn decide(agent: Agent, call: Call, deadline: Instant) -> anyhow::Result<Reply> 
     let cwd = cwd.context("its working directory is gone")?;
     // The workspace is found from there. Cursor starts hooks in a folder of its own.
     let _ = std::env::set_current_dir(&cwd);
-    if let Some(reply) = foretell(agent, &call, &cwd, &paths, deadline)? {
-        return Ok(reply);
-    }
     let mut scene = world::scene(&paths);
     (scene.cwd, scene.in_session) = (cwd, true);
     let policy =
@@ -143,28 +137,6 @@ fn decide(agent: Agent, call: Call, deadline: Instant) -> anyhow::Result<Reply> 
         TextRuling::Undecided if call.can_prompt => Ok(Reply::Ask(reasons(&findings.concat()))),
         TextRuling::Undecided => bail!("the supervisor gave no decision"),
     }
-}
-
-/// No sensor sees OpenCode's writes, so in a session its supervisor must save each file now. If
-/// that is out of reach the call is judged as anywhere else, and harmless work goes on.
-fn foretell(
-    agent: Agent,
-    call: &Call,
-    cwd: &Path,
-    paths: &Paths,
-    deadline: Instant,
-) -> anyhow::Result<Option<Reply>> {
-    let is_unseen = agent == Agent::Opencode && call.command.is_none();
-    let Some(handle) = session::current().filter(|_| is_unseen) else { return Ok(None) };
-    let files = targets(agent, &call.files, cwd, paths);
-    let first_refusal =
-        move || files.iter().find_map(|path| handle.foretell_write(path).transpose());
-    Ok(match before(deadline, first_refusal)? {
-        None => Some(Reply::Pass),
-        Some(Ok(message)) if message.is_empty() => Some(Reply::Refuse(REFUSED_AGAIN.into())),
-        Some(Ok(message)) => Some(Reply::Refuse(message)),
-        Some(Err(_)) => None,
-    })
 }
 
 fn before<T: Send + 'static>(

@@ -7,10 +7,12 @@
 
 mod decide;
 mod protocol;
+mod results;
 pub mod settings;
 mod tools;
 
 pub use decide::reply;
+pub use results::masked_result;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Agent {

@@ -16,7 +16,7 @@ use hermes_shim_preload::wire::{self, flag, reply};
 use hermes_shim_rules::GATE;
 use hermes_shim_rules::files::Verb;
 pub(super) use link::Link;
-pub use report::{FORETOLD, Report, announce_unseen, foretell_write, request};
+pub use report::{FORETOLD, Report, announce_unseen, request};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq)]

@@ -2,6 +2,7 @@
 //! hooks, and finding the commands that misuse a mask.
 
 mod capture;
+mod notified;
 
 use std::ffi::OsStr;
 use std::fs::File;
@@ -15,6 +16,7 @@ use capture::{Capture, Output};
 use hermes_shim_preload::wire::{masking, reply};
 use hermes_shim_rules::Finding;
 use hermes_shim_rules::masking::{Audience, masks_in, misused_in_exec, misused_in_text};
+pub use notified::Notified;
 
 use super::sensors::Hurried;
 use super::{Examiner, showing};

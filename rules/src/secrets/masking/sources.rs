@@ -42,8 +42,18 @@ impl Source {
 }
 
 /// How the paths of a project's env and credential files end.
-pub fn project_patterns() -> impl Iterator<Item = &'static str> {
+fn project_patterns() -> impl Iterator<Item = &'static str> {
     lists::MASKED_ENV_FILES.iter().chain(lists::MASKED_PROJECT_FILES).copied()
+}
+
+/// How the paths end that a tool must be refused whose results cannot be masked.
+pub fn refusable_patterns() -> impl Iterator<Item = &'static str> {
+    project_patterns().chain(lists::MASKED_HOME_FILES.iter().filter_map(|it| it.strip_prefix("~/")))
+}
+
+/// The exceptions to those.
+pub fn public_patterns() -> impl Iterator<Item = &'static str> {
+    lists::PUBLIC_FILES.iter().copied()
 }
 
 /// The user's own credential files. `variable` gives the folder for `~` or for a variable's name.
