@@ -110,16 +110,6 @@ pub fn receive_byte(socket: &Fd) -> sys::Result<(u8, Option<Fd>)> {
     }
 }
 
-pub fn send_descriptor(socket: &Fd, fd: i32) -> sys::Result<()> {
-    let mut byte = [0];
-    let mut rights = Rights::new(fd);
-    let mut vector = vector_over(&mut byte);
-    let message = message_with(&mut vector, &mut rights);
-    let args = [socket.0 as usize, &raw const message as usize, libc::MSG_NOSIGNAL as usize];
-    // SAFETY: the kernel only reads the message, whose parts outlive the call.
-    unsafe { sys::call(libc::SYS_sendmsg, args) }.map(drop)
-}
-
 impl Rights {
     fn new(fd: i32) -> Self {
         // SAFETY: all zeros are a valid `cmsghdr`.

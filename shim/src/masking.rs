@@ -5,6 +5,7 @@
 //! pass on the last of that output before it acts on the exit.
 
 use core::ffi::{CStr, c_int};
+use core::mem::ManuallyDrop;
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::buffer::{with_joined, with_text};
@@ -78,7 +79,10 @@ fn offer(session: &Session, path: &CStr, argv: Strings<'_>, env: Strings<'_>) ->
         match channel::receive_byte(&socket)? {
             (reply::WAITING, _) => {}
             (order, Some(replacement)) => replace(order, &replacement)?,
-            (stream @ (1 | 2), None) => channel::send_descriptor(&socket, stream.into())?,
+            (stream @ (1 | 2), None) => {
+                let lent = ManuallyDrop::new(Fd(stream.into()));
+                channel::send_descriptor(&socket, 0, Some(&lent))?;
+            }
             (last, None) => return Ok(last),
         }
     }

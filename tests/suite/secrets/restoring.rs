@@ -1,0 +1,66 @@
+//! Masks that come back from the model.
+
+use super::{KEY, MASK, agent, bench, env_file, seen};
+use crate::harness::Run;
+
+#[test]
+fn an_edit_from_a_masked_view_keeps_each_value_as_it_was_written() {
+    require!("python3");
+    let bench = bench();
+    let before = format!(
+        "A_KEY='p$ss #1word'\r\nDB=pg://a:p%40ss2word@db\r\n# OLD_KEY=a1b2c3d4e5\r\nB_KEY={KEY}\r\nC_KEY={KEY}\r\n"
+    );
+    bench.write(".env", &before);
+    let code = "view = run('cat .env')[1]
+assert view.count(b'[REDACTED:') == 5, view
+open('.env', 'wb').write(view.replace(b\"'\", b'') + b'DEBUG=1')
+run('cp .env next')";
+    agent(&bench, code).run().expect_status(0);
+    assert_eq!(bench.read("next"), before + "DEBUG=1");
+}
+
+#[test]
+fn values_are_back_for_the_next_program_of_a_line_and_at_the_sessions_end() {
+    require!("python3");
+    let bench = bench();
+    let rewrite = format!("cat >.env.local <<E\nPAYMENTS_KEY={MASK}\nE\ncp .env.local next");
+    assert_eq!(seen(&bench, &[&rewrite]), "");
+    assert_eq!(bench.read("next"), format!("PAYMENTS_KEY={KEY}\n"));
+    agent(&bench, "view = run('cat .env')[1]; open('.env', 'wb').write(view)").run();
+    assert_eq!(bench.read(".env"), env_file());
+}
+
+#[test]
+fn a_value_goes_nowhere_but_under_its_own_name_in_an_untracked_file() {
+    require!("python3", "git");
+    let bench = bench();
+    bench.write(".env.test", "");
+    bench.sh("git init -q; git add .env.test");
+    let code = format!(
+        "run(':')
+for name in '.env.test', '.env.example', 'notes.md': open(name, 'w').write('PAYMENTS_KEY={MASK}')
+open('.env.local', 'w').write('PUBLIC_URL={MASK}')
+tool(':')"
+    );
+    agent(&bench, &code).run().expect_stdout("meant for git").expect_stdout("under another name");
+    for name in [".env.test", ".env.example", "notes.md", ".env.local"] {
+        assert!(bench.read(name).ends_with(MASK), "{name}");
+    }
+}
+
+#[test]
+fn a_mask_is_refused_as_a_value_and_passes_as_a_pattern() {
+    require!("python3");
+    let bench = bench();
+    bench.script("deploy", "#!/bin/sh\ntouch deployed\n");
+    bench.write("job.sh", format!("./deploy '{MASK}'"));
+    for command in [&format!("touch deployed; ./deploy --key='{MASK}'"), "sh job.sh"] {
+        let output = seen(&bench, &[command]);
+        assert!(
+            output.contains("secret.mask-as-value") && output.contains("Use the variable"),
+            "{output}"
+        );
+        assert!(!bench.exists("deployed"));
+    }
+    assert_eq!(seen(&bench, &[&format!("grep -cF '{MASK}' job.sh")]), "1\n");
+}
