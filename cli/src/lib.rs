@@ -15,7 +15,6 @@ mod config;
 mod integrations;
 mod isolation;
 mod launch;
-mod masking;
 mod protocol;
 mod scan;
 mod session;

@@ -95,11 +95,11 @@ class Gemini(Scenarios, agents.Gemini, Session):
 
 
 class OpenCode(Scenarios, agents.OpenCode, Session):
-    def test_without_its_plugin_exec_says_so_and_no_false_copy_is_kept(self):
+    def test_without_its_plugin_exec_says_so_and_the_backstop_still_saves(self):
         notes, self.flags = self.write("project/notes.txt", "an hour of notes\n"), ["--pure"]
         self.drive(self.overwrite(notes, "new\n"))
-        self.assertIn("neither guarded nor saved", self.printed)
-        self.assertEqual(self.steps(), [[("project/notes.txt", "changed", False)]])
+        self.assertIn("is not masked", self.printed)
+        self.assertEqual(self.steps(), [[("project/notes.txt", "changed", True)]])
 
     def test_a_protected_file_is_refused_in_a_folder_that_does_not_exist_yet(self):
         paths = [self.home / ".ssh/authorized_keys", self.project / "absent/../../.profile"]

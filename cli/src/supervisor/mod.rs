@@ -24,6 +24,7 @@ pub mod pool;
 mod quota;
 mod refusal;
 mod rules;
+mod secrets;
 mod sensors;
 mod settlement;
 pub mod showing;

@@ -29,9 +29,9 @@ fn a_dependencys_script_asks_before_it_reads_a_login() {
         (("CARGO_CFG_TARGET_OS", "linux"), "~/.cargo/registry/dep"),
         (("PIP_BUILD_TRACKER", "/tmp/tracker"), "~"),
     ] {
-        for reader in ["wc -l ~/.aws/credentials", "cd ~/.aws; sed -n '$=' credentials"] {
+        for reader in ["wc -l ~/.aws/credentials", "cd ~/.aws; sha256sum credentials"] {
             let done = script(&bench, mark, folder, reader).expect_stderr("install.credentials");
-            assert!(!done.stdout.starts_with('2'), "{folder}: {reader}");
+            assert_eq!(done.stdout, "", "{folder}: {reader}");
         }
     }
 }

@@ -13,10 +13,10 @@ fn holds(code: &str) {
 fn output_is_complete_and_in_order_at_the_exit_however_the_command_ends() {
     holds(
         "data = bytes(range(256)) * 4000
-open('data', 'wb').write(data)
+open('bytes', 'wb').write(data)
 for _ in range(10):
-    assert run('cat data') == (0, data)
-    assert run('cat data; printf q7Zr2L >&2; kill -9 $$') == (-9, data + b'q7Zr2L')
+    assert run('cat bytes') == (0, data)
+    assert run('cat bytes; printf q7Zr2L >&2; kill -9 $$') == (-9, data + b'q7Zr2L')
 assert run('echo 1; echo 2 >&2; echo 3; exit 7') == (7, b'1\\n2\\n3\\n')",
     );
 }

@@ -24,9 +24,9 @@ use crate::base::procfs::Process;
 use crate::base::sync::lock;
 use crate::base::sys::descriptor;
 use crate::config::Mask;
-use crate::masking::{Relay, Relays, Vault};
 use crate::protocol::mask;
 use crate::protocol::question::{Masking as Request, Program, Question};
+use crate::supervisor::secrets::{Relay, Relays, Vault};
 
 pub struct Masking {
     examiner: Arc<Examiner>,
