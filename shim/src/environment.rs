@@ -2,7 +2,8 @@
 
 use core::ffi::CStr;
 
-use crate::buffer::{with_array, with_joined, with_text};
+use crate::buffer::{with_array, with_text};
+use crate::program::PATH_ROOM;
 use crate::session::Session;
 use crate::strings::{Strings, value_of};
 use crate::sys;
@@ -59,11 +60,17 @@ pub fn with_guard(
     let is_native = matches!(child, Child::Native);
     let library = session.ticket.preload(is_native);
     match child {
-        Child::Holder(path) => {
-            with_joined(&[ticket::HOLD_VARIABLE.as_bytes(), b"=", path.to_bytes()], |hold| {
-                rebuild(env, library, [Some(session.entry), Some(hold)], work)
-            })?
-        }
+        Child::Holder(path) => with_text(PATH_ROOM + path.count_bytes(), |hold| {
+            hold.extend(&[ticket::HOLD_VARIABLE.as_bytes(), b"="])?;
+            match path.to_bytes() {
+                // In the holder, these would lead to the holder.
+                b"/proc/self/exe" | b"/proc/thread-self/exe" => {
+                    hold.append(|room| sys::read_link(path, room))?;
+                }
+                other => hold.push(other)?,
+            }
+            rebuild(env, library, [Some(session.entry), Some(hold.as_c_str())], work)
+        }),
         _ if is_intact(session, env, is_native) => work(env),
         _ => rebuild(env, library, [Some(session.entry), None], work),
     }

@@ -18,7 +18,7 @@ use crate::base::text::escape;
 pub enum Need {
     /// Its file has a privilege.
     Own(Privilege),
-    /// The packs list it.
+    /// The packs list it, and it is root's. A user's own copy mostly does without the privileged helper.
     Listed,
 }
 
@@ -26,9 +26,11 @@ impl Need {
     /// `path` has its links followed.
     pub fn of(path: &Path, argv: &[Vec<u8>]) -> Option<Self> {
         let name = path.file_name()?.to_string_lossy();
+        let is_listed =
+            hermes_shim_rules::privileged::is_listed(&name, argv.get(1..).unwrap_or_default());
         let need = match privilege_of(&CString::new(path.as_os_str().as_bytes()).ok()?) {
             Some(privilege) => Self::Own(privilege),
-            None if hermes_shim_rules::privileged::is_listed(&name, argv.get(1..)?) => Self::Listed,
+            None if is_listed && is_roots_alone(path) => Self::Listed,
             None => return None,
         };
         // The kernel gives a script no privileges, and root has them all.
@@ -42,7 +44,7 @@ fn is_script(path: &Path) -> bool {
 }
 
 /// Whether root owns the file and every folder above it, and the user can replace none of them.
-pub fn is_roots_alone(path: &Path) -> bool {
+fn is_roots_alone(path: &Path) -> bool {
     path.is_absolute()
         && path.ancestors().all(|part| {
             let Ok(status) = fs::symlink_metadata(part) else { return false };

@@ -19,7 +19,7 @@ use super::rules::Rules;
 use super::{install_scripts, quota, signals};
 use crate::audit;
 use crate::backstop::privileged::Need;
-use crate::base::procfs::{Process, ProcessId};
+use crate::base::procfs::{Process, ProcessId, Status};
 use crate::base::sync::lock;
 use crate::config::allowlist::Entry;
 use crate::protocol::approval::RunKind;
@@ -269,7 +269,8 @@ impl Examiner {
             loses_secrets,
             needs_stand_in: !question.can_wait
                 && settings.withholds_privileges()
-                && program.is_some_and(|it| Need::of(&it.real_path, &it.argv).is_some()),
+                && program.is_some_and(|it| Need::of(&it.real_path, &it.argv).is_some())
+                && Status::read(caller.id.pid).is_some_and(|it| it.has_bit("NoNewPrivs", 0)),
             notice: remark.unwrap_or_default(),
         }
     }

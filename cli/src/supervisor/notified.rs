@@ -291,8 +291,7 @@ impl Backstop {
         };
         let goes_without = match Need::of(path, &program.argv) {
             None => false,
-            Some(Need::Listed) => privileged::is_roots_alone(path),
-            Some(Need::Own(Privilege::Capabilities)) => true,
+            Some(Need::Listed | Need::Own(Privilege::Capabilities)) => true,
             Some(Need::Own(Privilege::Identity)) => {
                 need::is_closed(path) || !environment().is_ok_and(|env| env.iter().any(is_preload))
             }

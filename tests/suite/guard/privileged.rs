@@ -60,6 +60,18 @@ fn it_inherits_what_a_child_would() {
 }
 
 #[test]
+fn a_program_that_starts_itself_again_finds_itself() {
+    let Some(user) = User::new() else { return };
+    user.bench.write("again", "exec /proc/self/exe -c 'echo again'");
+    // Outside the backstop, as the user's own copy, and in a confinement, where the holder steps in.
+    let said = assert_as_unguarded(
+        &user,
+        "podman again; cp /bin/dash chrome; ./chrome again; setpriv --no-new-privs podman again",
+    );
+    assert_eq!(said, "again\n".repeat(3));
+}
+
+#[test]
 fn it_ends_as_a_child_would() {
     let Some(user) = User::new() else { return };
     let said = assert_as_unguarded(

@@ -20,7 +20,7 @@ use super::{Greeting, Outcome, Request, TO_GROUP, receive, send, send_descriptor
 use crate::approvers::terminal::{Exit, News};
 use crate::backstop::confinement::Obstacle;
 use crate::backstop::filter::START_OUTSIDE;
-use crate::backstop::privileged::{Need, explain, is_roots_alone};
+use crate::backstop::privileged::{Need, explain};
 use crate::base::sys::inheritance::{self, Attributes};
 use crate::base::sys::{descriptor, process, seccomp};
 use crate::base::text::{announce, escape};
@@ -50,9 +50,7 @@ impl<E: std::error::Error> From<E> for Failure {
 /// For a program that has had its verdict. Returns only if it is to run in this process's place.
 pub fn stand_in_if_needed(program: &Program, env: &Environment) {
     let Some(need) = Need::of(&program.real_path, &program.argv) else { return };
-    // The user's own copy of a listed program mostly does without the privileged helper.
-    let is_own_copy = need == Need::Listed && !is_roots_alone(&program.real_path);
-    if is_own_copy || !process::is_under_backstop() {
+    if !process::is_under_backstop() {
         return;
     }
     match StandIn::start(program, env) {
