@@ -1,5 +1,5 @@
 SCRIPTS = .ci/run .ci/audit cli/packaging/dist cli/packaging/old-cc tests/demo tests/agents/run tests/fuzz/run \
-	tests/fixtures/as_user.sh tests/vm/system tests/vm/init tests/vm/run cli/packaging/cargo-for
+	tests/fixtures/as_user.sh tests/fixtures/network.sh tests/vm/system tests/vm/init tests/vm/run cli/packaging/cargo-for
 AGENTS ?= $(TARGET_DIR)/agents
 
 .PHONY: build demo test lint audit bench stress test-agents test-vm

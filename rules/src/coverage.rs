@@ -48,7 +48,7 @@ impl Finding {
             Stake::Uncommitted { dir, .. } | Stake::Untracked { dir, .. } => {
                 dir.starts_with(workspace)
             }
-            Stake::Tree(_) | Stake::Commits { .. } => false,
+            Stake::Tree(_) | Stake::Commits { .. } | Stake::Push { .. } => false,
         };
         !self.targets.is_empty() && self.targets.iter().all(inside)
             || !self.stakes.is_empty() && self.stakes.iter().all(local_work)

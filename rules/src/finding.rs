@@ -87,4 +87,7 @@ pub enum Stake {
     Untracked { dir: PathBuf, pathspecs: Vec<String>, ignored: bool },
     /// The commits that `git rev-list` prints for `revisions` in `dir`.
     Commits { dir: PathBuf, revisions: Vec<String> },
+    /// What `git ARGS` in `dir` would force or delete on a remote. If it `is_preceded` by other git
+    /// commands, those may change that.
+    Push { dir: PathBuf, args: Vec<String>, is_preceded: bool },
 }

@@ -23,6 +23,7 @@ mod paths;
 pub mod privileged;
 mod programs;
 mod secrets;
+pub mod servers;
 pub mod shell;
 pub mod signals;
 pub mod sql;

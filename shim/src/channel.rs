@@ -41,7 +41,8 @@ fn new_socket(kind: i32) -> sys::Result<Fd> {
 
 pub fn connect(path: &[u8]) -> sys::Result<Fd> {
     let (address, socket) = (address_of([path, &[]])?, new_socket(libc::SOCK_STREAM)?);
-    let args = [socket.0 as usize, &raw const address as usize, size_of_val(&address)];
+    let mark = wire::CLEARED as usize;
+    let args = [socket.0 as usize, &raw const address as usize, size_of_val(&address), 0, 0, mark];
     // SAFETY: the address outlives the call.
     unsafe { sys::call(libc::SYS_connect, args) }.map(|_| socket)
 }

@@ -14,6 +14,7 @@
 pub mod backstop;
 pub mod board;
 pub mod change;
+pub mod servers;
 pub mod ticket;
 pub mod wire;
 

@@ -48,6 +48,9 @@ pub enum Kind {
     /// paths, and the spelling that the gate flags. A process that joins is first sent its number,
     /// in four bytes, with the board's descriptor.
     File = 5,
+    /// A connection that may be a database's. Body: directory, the `sockaddr` with a letter from `a`
+    /// to `p` for each half of a byte, the environment.
+    Connect = 6,
     /// `numbers[1]` is one of [`masking`].
     Masking = 20,
     /// What may be an install script reads a file, or with `numbers[0]` writes it. Body: directory, path.
@@ -168,6 +171,7 @@ impl Header {
             Kind::Write,
             Kind::Text,
             Kind::File,
+            Kind::Connect,
             Kind::Masking,
             Kind::Install,
         ];

@@ -13,6 +13,7 @@ mod command_line;
 mod config;
 mod desktop_kernel;
 mod env_filter;
+mod external;
 mod guard;
 mod hermes_config;
 mod hooks;

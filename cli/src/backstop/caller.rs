@@ -75,6 +75,11 @@ impl<'a> Caller<'a> {
         Ok(u32::from_le_bytes(bytes))
     }
 
+    pub fn bytes(&mut self, address: u64, length: usize) -> io::Result<Vec<u8>> {
+        let byte_at = |offset| Ok(self.rest_of_piece(address.wrapping_add(offset))?[0]);
+        (0..length as u64).map(byte_at).collect()
+    }
+
     /// What a call that changes files is about to do, as the library would leave it to be worked out.
     pub fn report(&mut self, call: Call, mut args: [u64; 6]) -> io::Result<Option<Report>> {
         if call == Call::OpenAt2 {

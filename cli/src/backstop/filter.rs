@@ -24,6 +24,7 @@ pub enum Watched {
     SignalThread,
     SignalPidfd,
     File(Call),
+    Connect,
     /// Only with [`START_OUTSIDE`], or an option by which a process confines itself.
     Prctl,
     Seccomp,
@@ -40,6 +41,7 @@ const CALLS: &[(Watched, [u16; 4])] = &[
     (Watched::SignalThread, [234, 270, 131, 268]),
     (Watched::SignalThread, [297, 335, 240, 363]),
     (Watched::SignalPidfd, [424; 4]),
+    (Watched::Connect, [42, 362, 203, 283]),
     (Watched::Prctl, [157, 172, 167, 172]),
     (Watched::Seccomp, [317, 354, 277, 383]),
     (Watched::LandlockRestrict, [446; 4]),
@@ -257,6 +259,7 @@ mod tests {
             (libc::SYS_tgkill, Watched::SignalThread),
             (libc::SYS_rt_tgsigqueueinfo, Watched::SignalThread),
             (libc::SYS_pidfd_send_signal, Watched::SignalPidfd),
+            (libc::SYS_connect, Watched::Connect),
             (libc::SYS_prctl, Watched::Prctl),
             (libc::SYS_seccomp, Watched::Seccomp),
             (libc::SYS_landlock_restrict_self, Watched::LandlockRestrict),

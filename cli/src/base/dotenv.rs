@@ -25,6 +25,22 @@ pub fn hermes_var(paths: &Paths, name: &str) -> Option<String> {
     folders.find_map(|folder| in_folder(folder, name)).or_else(|| in_environment(name))
 }
 
+/// All that a project's file sets. One that is missing or is no text sets nothing.
+pub fn variables_in(file: &Path) -> std::collections::BTreeMap<String, String> {
+    let mut values = std::collections::BTreeMap::<String, String>::new();
+    // A named pipe, as some secret managers mount, would be waited for.
+    let Some(Ok(decoded)) = file.is_file().then(|| encoding::read(file, MAX_FILE)) else {
+        return values;
+    };
+    for (name, value) in entries(&decoded.text).flatten() {
+        let (value, _) = expand(value, |name| values.get(name).cloned());
+        if value.len() < 1 << 14 {
+            values.insert(name.to_owned(), value);
+        }
+    }
+    values
+}
+
 /// Replaces each `${NAME}` and `${NAME:-default}`. Also gives the first name that had no value.
 pub fn expand(text: &str, var: impl Fn(&str) -> Option<String>) -> (String, Option<&str>) {
     let (mut expanded, mut rest, mut unset) = (String::new(), text, None);

@@ -5,9 +5,11 @@
 //!                sensor/socket        the sensors' socket; a sandbox sees only this folder
 //!                sensor/door          the same, for a process that may not `connect`
 //!                sensor/unsaved       the places that the library need not report
+//!                sensor/port-N        a port that the project's settings give to a database
 //!                sensor/session.json  the settings, for a holder that must judge alone
 //! ```
 
+pub mod databases;
 pub mod environment;
 mod handle;
 pub mod library;

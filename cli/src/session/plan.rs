@@ -153,6 +153,7 @@ impl Plan {
         };
         create_private_dir(&settings.sensor_dir())
             .with_context(|| format!("cannot create {}", settings.dir.display()))?;
+        super::databases::publish_ports(settings);
         let sensors = listen(settings.socket())?;
         let approvers = listen(settings.dir.join(wire::SOCKET))?;
         let runtime_files_lock = settings.runtime_files.lock()?;

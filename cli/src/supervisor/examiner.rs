@@ -16,7 +16,7 @@ use super::kin::Kin;
 use super::lineage::{Former, Lineage};
 use super::refusal::Reach;
 use super::rules::Rules;
-use super::{install_scripts, quota, signals};
+use super::{connections, install_scripts, quota, signals};
 use crate::audit;
 use crate::backstop::privileged::Need;
 use crate::base::procfs::{Process, ProcessId, Status};
@@ -25,6 +25,7 @@ use crate::config::allowlist::Entry;
 use crate::protocol::approval::RunKind;
 use crate::protocol::question::{Program, Question, Ruling, Subject};
 use crate::protocol::redact;
+use crate::session::databases::Connection;
 use crate::session::world;
 use crate::session::{Plan, Settings};
 
@@ -61,6 +62,8 @@ pub struct Case {
     pub reach: Reach,
     /// The agent gives the text to a shell, as a new tool command.
     pub is_tool_command: bool,
+    /// The database that the process is about to connect to.
+    pub connection: Option<Connection>,
 }
 
 impl Examiner {
@@ -217,7 +220,14 @@ impl Examiner {
         let world = world.with_workers(self.workers(caller, &hosts));
         let judge = rules.judge(question.strict);
         let mut remark = None;
+        let mut connection = None;
         let findings = match &question.subject {
+            Subject::Connect(endpoint) => {
+                let folders = [&question.cwd, scene.workspace.as_ref().unwrap_or(&settings.cwd)];
+                connection =
+                    Connection::of(caller, endpoint, &question.env, &folders.map(AsRef::as_ref));
+                connection.iter().flat_map(|it| connections::findings(&judge, caller, it)).collect()
+            }
             Subject::Exec(Program { path, real_path, argv, .. }) => {
                 let exec = Exec { path, real_path, argv };
                 self.containers.note(&exec);
@@ -262,6 +272,7 @@ impl Examiner {
                 .is_some_and(|program| !program.is_agent && program.shell_text().is_some())
                 && hosts.is_started_by_agent(),
             findings,
+            connection,
             ancestry,
             is_orphan,
             workspace: scene.workspace,

@@ -7,6 +7,7 @@ mod alone;
 mod answers;
 mod approvers;
 mod broker;
+mod connections;
 mod covers;
 mod damage;
 mod examiner;
@@ -66,6 +67,7 @@ pub struct Supervisor {
     masking: Masking,
     broker: Broker,
     grants: Arc<Mutex<Grants>>,
+    refused_connections: connections::Refusals,
     yolo: AtomicBool,
     /// How many threads have something left to log or to send.
     busy: AtomicUsize,
@@ -104,6 +106,7 @@ pub fn run(Inheritance { session, backstop, access, mut lifeline }: Inheritance)
         files,
         broker: Broker::default(),
         grants,
+        refused_connections: Default::default(),
         yolo: yolo.into(),
         busy: 0.into(),
     });

@@ -174,6 +174,10 @@ impl Backstop {
         };
         let args = abi.arguments(call);
         let mut caller = Caller::new(call.thread, abi.pointer_size, &self.access);
+        if watched == Watched::Connect {
+            let settings = self.supervisor.settings();
+            return super::connections::question(settings, call.thread, &mut caller, args);
+        }
         let Some(signal_argument) = watched.signal_argument() else {
             let (dir, args) = if watched == Watched::Execve {
                 (libc::AT_FDCWD, &args[..])

@@ -52,6 +52,7 @@ impl Supervisor {
         if case.is_tool_command {
             let starters: Vec<_> = case.ancestry.iter().map(|process| process.id).collect();
             self.files.end_bursts_of(&starters);
+            crate::session::databases::publish_ports(self.settings());
         }
         let spawns = matches!(question.subject, Subject::Exec(Program { spawns: true, .. }));
         if spawns && !case.findings.is_empty() {
@@ -61,6 +62,9 @@ impl Supervisor {
         self.drop_granted_once(&mut case, question);
         let ruling = match case.findings.is_empty() {
             true => case.clearance(self.settings()),
+            false if case.connection.is_some() => {
+                self.busy_with(|| self.decide_connection(caller, &mut case, question, keep_waiting))
+            }
             false => self.busy_with(|| self.decide(&mut case, question, keep_waiting)),
         };
         // Only the holder can change an environment or pass on a notice.
@@ -83,6 +87,32 @@ impl Supervisor {
                 finding.verdict == Verdict::Block || !grants.take_once(claimant, finding)
             });
         }
+    }
+
+    /// One answer holds for the whole tool command, and a refusal for a driver's retries.
+    fn decide_connection(
+        self: &Arc<Self>,
+        caller: &Process,
+        case: &mut Case,
+        question: &Question,
+        keep_waiting: &mut dyn FnMut() -> bool,
+    ) -> Ruling {
+        if self.refused_connections.is_retry(caller.id, &case.findings) {
+            return Ruling::Refuse(String::new());
+        }
+        let is_automatic =
+            self.standing_permission(case, &Shown::of(question, &case.findings)).1.is_empty();
+        let ruling = self.decide(case, question, keep_waiting);
+        if matches!(ruling, Ruling::Refuse(_)) {
+            self.refused_connections.note(caller.id, &case.findings);
+            return ruling;
+        }
+        let family = self.examiner.kin_of(caller).family;
+        // What the agent holds, all of its commands would hold.
+        let holder = Some(family).filter(|&family| family != self.settings().agent);
+        let holder = holder.and_then(|family| family.find()).unwrap_or_else(|| caller.clone());
+        lock(&self.grants).grant_once(&holder, &case.findings, is_automatic);
+        ruling
     }
 
     fn decide(

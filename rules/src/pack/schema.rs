@@ -307,5 +307,7 @@ pub enum Probe {
     GitBranch,
     GitBranchReset,
     GitPush,
+    GitLease,
+    GitPushSettings,
     GitWorktree,
 }

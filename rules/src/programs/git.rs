@@ -22,12 +22,17 @@ impl Eval<'_> {
     ) -> Option<Damage> {
         let elsewhere = self.names_another_repository(call);
         let folder = if elsewhere { value::UNKNOWN.into() } else { self.cwd() };
-        if probe == Probe::GitPush {
+        if matches!(probe, Probe::GitPush | Probe::GitLease | Probe::GitPushSettings) {
             let is_scratch = |remote: &&str| {
                 remote.starts_with('/') && self.is_temporary(&self.resolve(remote, true))
             };
             let to_scratch = call.args.after(taken).first().is_some_and(is_scratch);
-            return (!to_scratch).then(|| self.pushed(call, taken));
+            return match probe {
+                _ if to_scratch => None,
+                Probe::GitLease => self.leased(call, taken),
+                Probe::GitPushSettings => self.forced_by_settings(call, taken),
+                _ => Some(self.pushed(call, taken)),
+            };
         }
         let is_scratch = |root: &str| self.is_temporary(root) || self.is_fresh(root);
         let root = self.configured_work_tree(&folder);

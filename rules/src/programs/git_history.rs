@@ -1,35 +1,7 @@
-//! The commits that dropping a stash, deleting or moving a branch, or a forced push would lose.
+//! The commits that dropping a stash, or deleting or moving a branch, would lose.
 
 use super::git::Repository;
-use crate::eval::{Call, Damage, Eval};
-use crate::finding::Stake;
-use crate::value;
-
-impl Eval<'_> {
-    pub(super) fn pushed(&self, call: &Call<'_>, taken: usize) -> Damage {
-        let (remote, refspecs) = call
-            .args
-            .after(taken)
-            .split_first()
-            .map_or(("origin", &[][..]), |(r, rest)| (*r, rest));
-        let dir = value::to_path(&self.cwd());
-        let stake = |revisions: Vec<String>| Stake::Commits { dir: dir.clone(), revisions };
-        let mut damage = Damage::default();
-        for refspec in refspecs.iter().map(|refspec| refspec.trim_start_matches('+')) {
-            let (source, branch) = refspec.split_once(':').unwrap_or((refspec, refspec));
-            let theirs =
-                value::show(&format!("{remote}/{}", branch.trim_start_matches("refs/heads/")));
-            let kept = if source.is_empty() || call.args.has("--delete") { "HEAD" } else { source };
-            damage.stakes.push(stake(vec![theirs.clone(), format!("^{}", value::show(kept))]));
-            damage.targets.push(theirs);
-        }
-        if refspecs.is_empty() {
-            damage.targets.push(remote.to_owned());
-            damage.stakes.push(stake(vec!["@{upstream}".to_owned(), "^HEAD".to_owned()]));
-        }
-        damage
-    }
-}
+use crate::eval::{Call, Damage};
 
 impl Repository<'_, '_> {
     pub(super) fn stash(&self, all: bool, named: &[&str]) -> Option<Damage> {

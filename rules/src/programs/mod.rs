@@ -9,6 +9,7 @@ mod find;
 mod git;
 mod git_history;
 mod git_patches;
+mod git_push;
 mod git_settings;
 mod kill;
 mod modes;

@@ -3,6 +3,7 @@
 //!
 //! Their safety contracts are those of the C functions of the same names.
 
+mod connect;
 mod exec;
 mod files;
 mod open;

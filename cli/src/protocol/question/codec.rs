@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use hermes_shim_preload::wire::{self, Header, Kind, flag, reply};
 
-use super::{Program, Question, Ruling, Subject};
+use super::{Endpoint, Program, Question, Ruling, Subject};
 use crate::base::procfs::split_entry;
 
 pub(super) fn invalid(why: &'static str) -> io::Error {
@@ -44,6 +44,7 @@ impl Question {
             Subject::File { .. } | Subject::MassDelete { .. } => {
                 return Err(invalid("a change of files is sent as a report"));
             }
+            Subject::Connect(_) => return Err(invalid("only the library asks of a connection")),
             Subject::Text { text, options } => {
                 push(text);
                 push(&serde_json::to_vec(options)?);
@@ -78,6 +79,9 @@ impl Question {
             Kind::File => return Err(invalid("it is not a question")),
             Kind::Write => Subject::Write(from_cwd(next()?)),
             Kind::Install => Subject::Install { path: from_cwd(next()?), writes: first != 0 },
+            Kind::Connect => Subject::Connect(
+                Endpoint::decode(next()?, &cwd).ok_or_else(|| invalid("it has no address"))?,
+            ),
             Kind::Text => {
                 Subject::Text { text: next()?.to_vec(), options: serde_json::from_slice(next()?)? }
             }

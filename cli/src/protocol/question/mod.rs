@@ -1,6 +1,7 @@
 //! What sensors ask and what they are told, and how to ask over the sensor socket.
 
 mod codec;
+mod endpoint;
 mod link;
 mod report;
 
@@ -10,6 +11,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub use endpoint::Endpoint;
 use hermes_shim_gate::Table;
 use hermes_shim_preload::ticket::{self, Ticket};
 use hermes_shim_preload::wire::{self, flag, reply};
@@ -45,6 +47,8 @@ pub enum Subject {
         path: PathBuf,
         writes: bool,
     },
+    /// A connection that may be a database's.
+    Connect(Endpoint),
     /// A change by a running program. The supervisor makes this and the next from [`Report`]s.
     File {
         program: String,

@@ -80,7 +80,7 @@ impl Job {
         let git = |dir| Git { dir, tally: &self.tally };
         for stake in &self.others {
             match stake {
-                Stake::Tree(_) => {}
+                Stake::Tree(_) | Stake::Push { .. } => {}
                 Stake::Uncommitted { dir, pathspecs } => git(dir).count_uncommitted(pathspecs),
                 Stake::Untracked { dir, pathspecs, ignored } => {
                     git(dir).count_untracked(pathspecs, *ignored);
