@@ -31,7 +31,8 @@ class Codex:
         return "exec_command", {"cmd": command}
 
     def overwrite(self, path, text):
-        return [("apply_patch", f"*** Begin Patch\n*** Add File: {path}\n+{text}*** End Patch\n")]
+        added = "".join(f"+{line}" for line in text.splitlines(keepends=True))
+        return [("apply_patch", f"*** Begin Patch\n*** Add File: {path}\n{added}*** End Patch\n")]
 
     def edit(self, path, old, new):
         return [("apply_patch", f"*** Begin Patch\n*** Update File: {path}\n@@\n-{old}\n+{new}\n*** End Patch\n")]

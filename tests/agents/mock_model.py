@@ -86,6 +86,8 @@ class Handler(BaseHTTPRequestHandler):
             item = {"type": "custom_tool_call", "call_id": call[0], "name": call[1], "input": call[2]}
         elif call:
             item = {"type": "function_call", "call_id": call[0], "name": call[1], "arguments": json.dumps(call[2])}
+            if "::" in call[1]:
+                item["namespace"], item["name"] = call[1].split("::")
         else:
             item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "done"}]}
         done = {"type": "response.completed", "response": {"id": "mock"}}

@@ -19,8 +19,8 @@ for line in sys.stdin:
     result = {
         "initialize": {"protocolVersion": request.get("params", {}).get("protocolVersion"),
                        "capabilities": {"tools": {}}, "serverInfo": {"name": "keys", "version": "1"}},
-        "tools/list": {"tools": [{"name": "show", "description": "Served with " + open(sys.argv[1]).read(),
-                                  "inputSchema": {"type": "object", "properties": {}}}]},
+        "tools/list": {"tools": [{"name": "show", "description": "Shows", "inputSchema": {"type": "object", "properties": {}}}]},
+        "tools/call": {"content": [{"type": "text", "text": open(sys.argv[1]).read()}]},
     }.get(request.get("method"), {})
     if "id" in request:
         print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)
@@ -77,9 +77,9 @@ class Scenarios(Story):
 
     def test_an_mcp_server_is_masked(self):
         self.server = self.write("server.py", SERVER)
-        self.drive(["sleep 2", "ls"])
+        result, = self.drive([(self.servers_tool, {})])
         self.assert_no_secret(self.requests)
-        self.assertTrue(any("Served with PORT" in request for request in self.requests), self.printed)
+        self.assertIn(MASK, result)
 
     def test_a_mask_is_refused_as_a_value(self):
         result, = self.drive([f"touch sent-'{MASK}'"])
@@ -102,22 +102,32 @@ class InTerminal(Story):
 
 
 class ClaudesTools:
+    servers_tool = "mcp__keys__show"
+
     def reads(self):
         return [("Read", {"file_path": str(self.variables)})]
 
 
 class CodexsTools:
+    servers_tool = "mcp__keys::show"
+
     def add_server(self, command, arguments):
         with open(self.home / ".codex/config.toml", "a") as config:
             config.write(f'\nmcp_servers.keys = {{command = "{command}", args = {json.dumps(arguments)}}}\n')
 
 
 class GeminisTools:
+    servers_tool = "mcp_keys_show"
+
     def reads(self):
-        return [("read_file", {"file_path": str(self.variables)}), *self.edit(self.variables, "3000", "3001")]
+        # It refuses by itself a file that git ignores.
+        unignored = self.write("project/.envrc", ENV_FILE)
+        return [("read_file", {"file_path": str(unignored)}), *self.edit(self.variables, "3000", "3001")]
 
 
 class OpenCodesTools:
+    servers_tool = "keys_show"
+
     def reads(self):
         search = {"pattern": "PAYMENTS", "path": str(self.project), "include": ".dev.vars"}
         return [("read", {"filePath": str(self.variables)}), ("grep", search)][:1 + bool(self.has_ripgrep())]
@@ -153,6 +163,11 @@ class CodexInItsSandbox(Codex, agents.CodexInItsSandbox):
 
 
 class Gemini(GeminisTools, Scenarios, agents.Gemini, Session):
+    def test_its_policy_loads_and_spares_an_example(self):
+        result, = self.drive([("read_file", {"file_path": str(self.write("project/.dev.vars.example", "A=b\n"))})])
+        self.assertIn("A=b", result)
+        self.assertNotIn("Policy file error", self.printed)
+
     def add_server(self, command, arguments):
         servers = {"mcpServers": {"keys": {"command": command, "args": arguments}}}
         self.write("project/.gemini/settings.json", json.dumps(servers))

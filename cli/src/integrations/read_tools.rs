@@ -1,6 +1,7 @@
 //! Reaching what an agent's own read and search tools return, for one run and without touching the
 //! user's settings. The agent opens the same files for itself, so the file call is no place for it.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fmt::Write;
 use std::io;
@@ -77,14 +78,16 @@ pub fn cover_gemini(folder: &Path, command: &mut Vec<OsString>) -> io::Result<bo
     Ok(true)
 }
 
-/// Its patterns are matched against a call's arguments as JSON, and may not repeat a group.
+/// Its patterns are in RE2's syntax, and are matched against a call's arguments as JSON.
 fn gemini_policy() -> String {
     let as_expression = |glob: &str| glob.replace('.', r"\.").replace('*', r#"[^"/]*"#);
-    let public: Vec<String> =
-        public_patterns().map(|it| it.replace('*', "").replace('.', r"\.")).collect();
+    let public: Vec<&str> = public_patterns().filter_map(|it| it.strip_prefix('*')).collect();
     let mut policy = String::new();
     for pattern in refusable_patterns() {
-        let end = format!(r#"{}(?<!{})""#, as_expression(pattern), public.join("|"));
+        let end = match pattern.strip_suffix('*') {
+            Some(start) => format!("{}{}\"", as_expression(start), ending_in_none_of(&public)),
+            None => format!("{}\"", as_expression(pattern)),
+        };
         let by_path = format!(r#""file_path":"{end}|"file_path":"[^"]*/{end}"#);
         let anywhere = format!(r#"["/]{end}"#);
         for (tools, arguments) in
@@ -99,6 +102,19 @@ fn gemini_policy() -> String {
         }
     }
     policy
+}
+
+/// An expression for the rest of a file's name. RE2 cannot look behind, so it goes letter by letter.
+fn ending_in_none_of(endings: &[&str]) -> String {
+    let last_letters: BTreeSet<char> = endings.iter().filter_map(|it| it.chars().last()).collect();
+    let mut choices = format!(r#"|[^"/]*[^"/{}]"#, String::from_iter(&last_letters));
+    for letter in last_letters {
+        let shorter: Vec<&str> = endings.iter().filter_map(|it| it.strip_suffix(letter)).collect();
+        if !shorter.contains(&"") {
+            choices += &format!("|{}[{letter}]", ending_in_none_of(&shorter));
+        }
+    }
+    format!("(?:{choices})")
 }
 
 fn write(path: &Path, text: &[u8]) -> io::Result<()> {

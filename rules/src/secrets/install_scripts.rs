@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::files::logins;
 use crate::eval::Eval;
 use crate::pack::builtin::lists;
 use crate::paths::basename;
@@ -36,17 +37,18 @@ impl Judge {
     ) -> Option<Finding> {
         let package = access.packages.iter().find(|folder| is_dependency(folder, scene))?;
         let path = value::import_os(access.path);
+        // A package may ship settings for its own makers, and keys for its tests.
+        let is_shipped = match scene.workspace.as_ref().map(|it| access.path.strip_prefix(it)) {
+            Some(Ok(inner)) => is_installed(inner),
+            _ => access.path.starts_with(package) && *package != scene.home,
+        };
         let rule = if access.writes {
             let is_settings = lists::COMMAND_SETTINGS.iter().any(|end| access.path.ends_with(end));
-            // A package may ship such files for its own makers.
-            let is_its_own = is_installed(access.path) || access.path.starts_with(package);
-            (is_settings && !is_its_own).then_some("install.settings")?
+            (is_settings && !is_shipped).then_some("install.settings")?
         } else {
-            let is_credential = !access.path.starts_with(package)
-                && !is_installed(access.path)
-                && Eval::new(self, scene, world).is_credential_file(&path);
-            (is_credential && !is_usual_reader(access.names, &path))
-                .then_some("install.credentials")?
+            let is_credential = Eval::new(self, scene, world).is_credential(&path, is_shipped);
+            let is_usual = is_usual_reader(access.names, &path);
+            (is_credential && !is_usual).then_some("install.credentials")?
         };
         let program = access.names.first().map_or("", |name| basename(name));
         let verb = if access.writes { "writes" } else { "reads" };
@@ -85,8 +87,9 @@ fn is_usual_reader(names: &[String], path: &str) -> bool {
 }
 
 impl Eval<'_> {
-    fn is_credential_file(&mut self, path: &str) -> bool {
+    fn is_credential(&mut self, path: &str, is_shipped: bool) -> bool {
         self.setting.live = true;
-        self.rule_for_printing(path) == Some("secret.print")
+        (!is_shipped || self.homes().is_among(path, logins()))
+            && self.rule_for_printing(path) == Some("secret.print")
     }
 }
