@@ -119,6 +119,10 @@ class CodexsTools:
 class GeminisTools:
     servers_tool = "mcp_keys_show"
 
+    def rewrite(self, text):
+        # Its file tools refuse a .env by themselves.
+        return [self.shell(f"cat >.env <<'E'\n{text}E")]
+
     def reads(self):
         # It refuses by itself a file that git ignores.
         unignored = self.write("project/.envrc", ENV_FILE)
