@@ -120,7 +120,7 @@ pub fn run(Inheritance { session, backstop, access, mut lifeline }: Inheritance)
     }
 
     // The secrets are learned while the agent starts.
-    supervisor.masking.restore();
+    supervisor.masking.catch_up();
 
     let _ = lifeline.set_read_timeout(Some(HOUSEKEEPING));
     loop {
@@ -137,7 +137,7 @@ pub fn run(Inheritance { session, backstop, access, mut lifeline }: Inheritance)
         }
     }
     supervisor.broker.close();
-    supervisor.masking.restore();
+    supervisor.restore_masks(supervisor.settings().agent.pid);
     supervisor.files.finish();
     let closed = Instant::now();
     while supervisor.busy.load(SeqCst) > 0 && closed.elapsed() < LAST_WORDS {

@@ -276,7 +276,7 @@ impl Backstop {
             let subject = Subject::Exec(program.clone());
             let question =
                 Question { cwd: caller.cwd(), env, subject, strict: false, can_wait: true };
-            self.supervisor.masking.take_offer(&process, &question, &streams);
+            self.supervisor.take_offer(&process, &question, &streams);
         }
         Ok(())
     }

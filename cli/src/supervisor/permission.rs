@@ -45,11 +45,13 @@ impl Supervisor {
         let _ = self.settings().runtime_files.restore();
         let mut case = self.examiner.examine(caller, question);
         if case.is_tool_command || !case.findings.is_empty() {
-            // Before a step closes, and before the log is written.
-            self.masking.restore();
+            // So that the log has no secret, and no mask passes for a value.
+            self.masking.catch_up();
         }
         case.findings.extend(self.masking.misuse(question));
         if case.is_tool_command {
+            let spawns = question.subject.program().is_some_and(|program| program.spawns);
+            self.restore_masks(if spawns { caller.id.pid } else { caller.parent });
             let starters: Vec<_> = case.ancestry.iter().map(|process| process.id).collect();
             self.files.end_bursts_of(&starters);
             crate::session::databases::publish_ports(self.settings());

@@ -53,7 +53,7 @@ pub fn serve(supervisor: &Arc<Supervisor>, mut stream: UnixStream, peer: i32) {
             }
             Ok((Message::Masking(request), _)) => {
                 // An error means that the asker has gone.
-                return drop(supervisor.masking.serve(&stream, Process::read(peer), &request));
+                return drop(supervisor.serve_masking(&stream, peer, &request));
             }
             Err(error) => {
                 let message = format!(

@@ -64,3 +64,15 @@ fn a_mask_is_refused_as_a_value_and_passes_as_a_pattern() {
     }
     assert_eq!(seen(&bench, &[&format!("grep -cF '{MASK}' job.sh")]), "1\n");
 }
+
+#[test]
+fn undo_takes_back_an_edit_whose_values_were_put_back() {
+    require!("python3");
+    let bench = bench();
+    let code =
+        "view = run('cat .env')[1]; open('.env', 'wb').write(view + b'DEBUG=1'); run('cd .')";
+    agent(&bench, code).run().expect_status(0);
+    assert_eq!(bench.read(".env"), env_file() + "DEBUG=1");
+    bench.shim(&["undo", "--all"]).run().expect_status(0);
+    assert_eq!(bench.read(".env"), env_file());
+}

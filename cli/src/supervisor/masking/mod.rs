@@ -4,34 +4,38 @@
 mod capture;
 mod notified;
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use capture::{Capture, Output};
+use hermes_shim_preload::change::{Action, Summary, detail};
 use hermes_shim_preload::wire::{masking, reply};
 use hermes_shim_rules::Finding;
 use hermes_shim_rules::masking::{Audience, masks_in, misused_in_exec, misused_in_text};
 pub use notified::Notified;
 
 use super::sensors::Hurried;
-use super::{Examiner, showing};
+use super::{Examiner, Supervisor, showing};
 use crate::base::procfs::Process;
 use crate::base::sync::lock;
 use crate::base::sys::descriptor;
 use crate::config::Mask;
 use crate::protocol::mask;
-use crate::protocol::question::{Masking as Request, Program, Question};
+use crate::protocol::question::{Masking as Request, Program, Question, Report};
 use crate::supervisor::secrets::{Relay, Relays, Vault};
 
 pub struct Masking {
     examiner: Arc<Examiner>,
     vault: OnceLock<Arc<Mutex<Vault>>>,
     relays: Relays,
+    /// Held while values are put back, so that no command starts meanwhile.
+    restoring: Mutex<()>,
 }
 
 /// A way to reach the standard streams of a process that stands still.
@@ -55,7 +59,12 @@ impl Streams for UnixStream {
 
 impl Masking {
     pub fn new(examiner: Arc<Examiner>) -> Self {
-        Self { examiner, vault: OnceLock::new(), relays: Relays::default() }
+        Self {
+            examiner,
+            vault: OnceLock::new(),
+            relays: Relays::default(),
+            restoring: Mutex::default(),
+        }
     }
 
     /// `None` if the session does not mask. The first caller waits while the secrets are learned.
@@ -65,70 +74,27 @@ impl Masking {
         (settings.mask != Mask::Off).then(|| self.vault.get_or_init(open))
     }
 
-    /// Learns what has changed, and puts values back where their masks have been written.
-    pub fn restore(&self) {
+    /// Learns the secrets in the files that are known to have changed.
+    pub fn catch_up(&self) {
         if let Some(vault) = self.vault() {
-            lock(vault).restore();
+            lock(vault).catch_up();
         }
     }
 
-    pub fn serve(
-        &self,
-        mut stream: &UnixStream,
-        caller: Option<Process>,
-        request: &Request,
-    ) -> io::Result<()> {
-        stream.write_all(&[reply::WAITING])?;
-        match request {
-            Request::Offer(question) => {
-                let is_in_command = caller.is_some_and(|it| self.take_offer(&it, question, stream));
-                stream.write_all(&[if is_in_command { masking::IN_COMMAND } else { reply::ALLOW }])
-            }
-            Request::Settle => {
-                self.relays.settle();
-                if self.vault.get().is_some() {
-                    self.restore();
-                }
-                stream.write_all(&[reply::ALLOW])
-            }
-            Request::Text => {
-                let text = mask::read_sized(&mut Hurried::new(stream))?;
-                if let Some(vault) = self.vault() {
-                    let mut vault = lock(vault);
-                    vault.inspect(&self.examiner.settings().cwd, &[]);
-                    vault.restore();
-                }
-                let masked = mask::current().mask(&text);
-                let length = u32::try_from(masked.len()).map_err(io::Error::other)?;
-                stream.write_all(&length.to_le_bytes())?;
-                stream.write_all(&masked)
-            }
+    /// Also those that a command could print which starts in this folder, with this environment.
+    fn inspect(&self, cwd: &Path, env: &[(OsString, OsString)]) {
+        if let Some(vault) = self.vault() {
+            lock(vault).inspect(cwd, env);
         }
     }
 
-    /// Masks the program's output if that is for the model. Returns whether the matter is settled
-    /// for all that the program starts, too.
-    pub fn take_offer(&self, caller: &Process, question: &Question, streams: &dyn Streams) -> bool {
-        let Some(program) = question.subject.program() else { return false };
-        let path = match program.path == question.cwd {
-            true => caller.link("exe").unwrap_or_default(),
-            false => program.path.canonicalize().unwrap_or_else(|_| program.path.clone()),
-        };
-        let ancestry = self.examiner.ancestry(caller);
-        let Some(capture) = Capture::of(self.examiner.settings(), &ancestry, &path, &program.argv)
-        else {
-            if self.vault.get().is_some() {
-                self.restore();
-            }
-            return false;
-        };
+    /// Masks the output if it is for the model. Returns whether the matter is settled for all that
+    /// the program starts, too.
+    fn take_over(&self, caller: &Process, capture: &Capture, streams: &dyn Streams) -> bool {
         let Some(shared) = self.vault() else { return false };
         let start = capture.start();
-        let mut vault = lock(shared);
-        vault.inspect(&question.cwd, &question.env);
-        vault.restore();
-        let is_helper =
-            vault.is_key_helper(start.command) && !(start.is_detached && start.is_shell);
+        let is_tools_shell = start.is_detached && start.is_shell;
+        let is_helper = !is_tools_shell && lock(shared).is_key_helper(start.command);
         let audience = if is_helper { Audience::Agent } else { start.audience() };
         if audience == Audience::Agent {
             return !capture.is_launcher;
@@ -138,8 +104,7 @@ impl Masking {
         if is_command && mask::current().is_empty() && !start.names_source() {
             return true;
         }
-        let notices = if is_command { vault.take_notices() } else { String::new() };
-        drop(vault);
+        let notices = if is_command { lock(shared).take_notices() } else { String::new() };
         for (index, output) in capture.outputs.iter().enumerate() {
             // No protocol runs over standard error.
             let audience = if output.stream == 2 { Audience::Model } else { audience };
@@ -148,8 +113,9 @@ impl Masking {
                 self.examiner.notice(format!("a command's output is not masked: {error}"));
             }
         }
-        // If it writes masks to a file, each program that it starts next must find the values back.
-        masks_in(start.command.as_bytes()).next().is_none()
+        // If it may write masks to a file, each program that it starts next must find the values back.
+        let text = start.command.as_bytes();
+        masks_in(text).next().is_none() && showing::written_by_file_tool(text).is_none()
     }
 
     fn relay(
@@ -187,6 +153,84 @@ impl Masking {
         let command = showing::meant(&program.argv);
         let name = if program.shell_text().is_some() { command.split(' ').next()? } else { &name };
         Some(rules.judge(false).finding(rule, vec![target], name, &command))
+    }
+}
+
+impl Supervisor {
+    pub(super) fn serve_masking(
+        self: &Arc<Self>,
+        mut stream: &UnixStream,
+        peer: i32,
+        request: &Request,
+    ) -> io::Result<()> {
+        stream.write_all(&[reply::WAITING])?;
+        match request {
+            Request::Offer(question) => {
+                let caller = Process::read(peer);
+                let is_in_command = caller.is_some_and(|it| self.take_offer(&it, question, stream));
+                stream.write_all(&[if is_in_command { masking::IN_COMMAND } else { reply::ALLOW }])
+            }
+            Request::Settle => {
+                self.masking.relays.settle();
+                self.restore_masks(peer);
+                stream.write_all(&[reply::ALLOW])
+            }
+            Request::Text => {
+                let text = mask::read_sized(&mut Hurried::new(stream))?;
+                self.masking.inspect(&self.settings().cwd, &[]);
+                self.restore_masks(self.settings().agent.pid);
+                let masked = mask::current().mask(&text);
+                let length = u32::try_from(masked.len()).map_err(io::Error::other)?;
+                stream.write_all(&length.to_le_bytes())?;
+                stream.write_all(&masked)
+            }
+        }
+    }
+
+    /// Returns whether the program's descendants need make no offer.
+    pub(super) fn take_offer(
+        self: &Arc<Self>,
+        caller: &Process,
+        question: &Question,
+        streams: &dyn Streams,
+    ) -> bool {
+        let Some(program) = question.subject.program() else { return false };
+        let path = match program.path == question.cwd {
+            true => caller.link("exe").unwrap_or_default(),
+            false => program.path.canonicalize().unwrap_or_else(|_| program.path.clone()),
+        };
+        let ancestry = self.examiner.ancestry(caller);
+        let capture = Capture::of(self.settings(), &ancestry, &path, &program.argv);
+        if capture.is_some() {
+            self.masking.inspect(&question.cwd, &question.env);
+        }
+        self.restore_masks(caller.parent);
+        capture.is_some_and(|capture| self.masking.take_over(caller, &capture, streams))
+    }
+
+    /// Puts values back where their masks have been written. For undo, that is a write by `writer`,
+    /// and so a part of its step if that is still open.
+    pub(super) fn restore_masks(self: &Arc<Self>, writer: i32) {
+        // An agent's start does not wait for the secrets to be learned.
+        let Some(vault) = self.masking.vault.get() else { return };
+        let _restoring = lock(&self.masking.restoring);
+        let paths = lock(vault).take_restorable();
+        for path in paths {
+            if let Some((actor, real)) =
+                self.files.actor_of_thread(writer).zip(path.canonicalize().ok())
+            {
+                let details = detail::WRITES | detail::JUDGED;
+                let summary = Summary { action: Action::Open, details, thread: writer, actor: 0 };
+                let report = Report {
+                    summary,
+                    first: real,
+                    second: PathBuf::new(),
+                    flagged: PathBuf::new(),
+                };
+                self.change_file(&actor, &report, None, &mut || true);
+            }
+            lock(vault).restore(&path);
+        }
     }
 }
 

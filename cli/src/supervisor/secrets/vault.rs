@@ -134,50 +134,63 @@ impl Vault {
         self.key_helpers.contains(command)
     }
 
-    /// Puts the values back in each file that has their masks, and that nobody is still writing.
-    pub fn restore(&mut self) {
+    /// The files that have masks to be replaced by their values, and that nobody is still writing.
+    pub fn take_restorable(&mut self) -> Vec<PathBuf> {
         self.catch_up();
+        let mut restorable = Vec::new();
         for path in std::mem::take(&mut self.unrestored) {
-            match self.restore_file(&path) {
-                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-                Err(error) => self.notices.push(format!(
-                    "{} holds masks, and their values cannot be put back: {error}. Tell the user.",
-                    path.display()
-                )),
-                Ok(()) => {}
+            match self.is_restorable(&path) {
+                Ok(true) => restorable.push(path),
+                Ok(false) => {}
+                Err(error) => self.note_failure(&path, &error),
             }
         }
+        restorable
     }
 
-    fn restore_file(&mut self, path: &Path) -> io::Result<()> {
+    /// Tells the agent of the masks that will stay.
+    fn is_restorable(&mut self, path: &Path) -> io::Result<bool> {
         let file = open(path)?;
         if has_writer(&file) == Some(true) {
             self.unrestored.insert(path.to_owned());
-            return Ok(());
+            return Ok(false);
         }
         let text = read(&file)?;
         let restored = self.places.restore(path, &text, &mask::current());
+        let has_places = restored.text != text;
         let real = path.canonicalize()?;
-        let left = match restored.text != text {
-            true if may_be_committed(&real) || is_tracked(&real) => {
-                Some("it is meant for git, so no value is put back. Use a placeholder".into())
-            }
-            true => {
-                restoring::overwrite(&real, &restored.text)?;
-                None
-            }
-            false => None,
-        };
-        let stray = restored.strays.first().map(|mask| {
-            format!(
-                "{mask} stands under another name than its value had, and stays a mask. Write it \
-                 under the old name, then rename that with sed"
-            )
-        });
-        if let Some(why) = left.or(stray) {
-            self.notices.push(format!("{} holds a mask: {why}.", path.display()));
+        let name = path.display();
+        if has_places && (may_be_committed(&real) || is_tracked(&real)) {
+            self.notices.push(format!(
+                "{name} holds a mask. It is meant for git, so no value is put back. Use a placeholder."
+            ));
+            return Ok(false);
         }
-        Ok(())
+        if let Some(mask) = restored.strays.first() {
+            self.notices.push(format!(
+                "{name} has {mask} under another name than its value had, so it stays a mask. \
+                 Write it under the old name, and then rename that with sed."
+            ));
+        }
+        Ok(has_places)
+    }
+
+    /// For a file from [`Self::take_restorable`].
+    pub fn restore(&mut self, path: &Path) {
+        let text = open(path).and_then(|file| read(&file));
+        let restored = text.map(|text| self.places.restore(path, &text, &mask::current()));
+        if let Err(error) = restored.and_then(|it| restoring::overwrite(path, &it.text)) {
+            self.note_failure(path, &error);
+        }
+    }
+
+    fn note_failure(&mut self, path: &Path, error: &io::Error) {
+        if error.kind() != io::ErrorKind::NotFound {
+            self.notices.push(format!(
+                "{} holds masks, and their values cannot be put back: {error}. Tell the user.",
+                path.display()
+            ));
+        }
     }
 
     /// Whether writing this file from a masked view would lose a secret that it holds.
