@@ -35,6 +35,9 @@ pub fn run() -> u8 {
         word if word == approvers::terminal::bell::COMMAND.as_bytes() => {
             approvers::terminal::bell::run(std::env::args_os().skip(2).collect())
         }
+        word if word == approvers::editor::command::WORD.as_bytes() => {
+            launch::editor_command::run()
+        }
         word if word == commands::doctor::RAW_EXEC.as_bytes() => {
             commands::doctor::raw_exec(std::env::args_os().nth(2).unwrap_or_default())
         }

@@ -68,6 +68,9 @@ pub mod masking {
     /// Text is sent after the first byte of the reply, and comes back masked: each way its length in
     /// four bytes, and then the text.
     pub const TEXT: i32 = 2;
+    /// A path and the file's new text are sent in that way. An objection comes back, which may be
+    /// empty, and then the text with the file's own secrets in the place of their masks.
+    pub const RESTORE: i32 = 3;
     /// The verdict on an offer, when the asker's descendants need make none.
     pub const IN_COMMAND: u8 = b'I';
 }
@@ -83,6 +86,8 @@ pub mod flag {
     pub const STRICT: u8 = 8;
     /// The program is the one that `hermes-shim exec` was told to start.
     pub const AGENT: u8 = 16;
+    /// A report is about a change that the agent has asked its editor to make.
+    pub const FOR_AGENT: u8 = 32;
 }
 
 /// Whom a signal is for.

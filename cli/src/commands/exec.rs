@@ -8,6 +8,7 @@ use anyhow::bail;
 use hermes_shim_preload::ticket::Ticket;
 use hermes_shim_rules::Profile;
 
+use crate::approvers::editor::Editor;
 use crate::backstop::privileged::Need;
 use crate::backstop::{self, Wish};
 use crate::base::exit::OWN_FAILURE;
@@ -66,6 +67,12 @@ fn program(path: std::path::PathBuf, argv: &[OsString]) -> Program {
 
 fn start(args: &Args, mut program: Program) -> anyhow::Result<u8> {
     let mut plan = Plan::new(RunKind::Exec, &program.argv, &args.overrides)?;
+    let editor = Editor::intercept(&args.command)?;
+    let wants_masks = args.overrides.mask.unwrap_or(plan.config.mask) != Mask::Off;
+    if editor.is_some() && wants_masks && plan.settings.mask == Mask::Off {
+        // Whatever its name, what an editor talks to is an agent.
+        plan.settings.mask = Mask::On;
+    }
     let isolation = Isolation::new(&args.isolation, &plan.config, &plan.settings.paths)?;
     plan.announce();
     let cwd = std::env::current_dir().unwrap_or_default();
@@ -114,7 +121,7 @@ fn start(args: &Args, mut program: Program) -> anyhow::Result<u8> {
     if is_sandboxed {
         program = self::program(find_program(&wrapped.argv[0])?, &wrapped.argv);
     }
-    let exit = front::run(session, Agent { program, env, backstop, is_sandboxed })?;
+    let exit = front::run(session, Agent { program, env, backstop, is_sandboxed }, editor)?;
     drop(wrapped);
     super::undo::sum_up(&settings);
     Ok(front::imitate(exit))

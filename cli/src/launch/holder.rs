@@ -154,7 +154,9 @@ pub fn answer_alone() -> u8 {
         let ruling = match message {
             Message::Question(question) => judge_alone(&ticket, &caller, &question, &cause),
             Message::Report(report) => judge_report_alone(&ticket, &caller, &report, &cause),
-            Message::Masking(_) => return Err(io::ErrorKind::Unsupported.into()),
+            Message::Masking(_) | Message::AgentsReport(_) => {
+                return Err(io::ErrorKind::Unsupported.into());
+            }
         };
         channel.write_all(&ruling.encode())
     };

@@ -2,6 +2,7 @@
 
 pub mod adopt;
 mod attach;
+pub mod editor_command;
 pub mod holder;
 pub mod keeper;
 mod outside;

@@ -54,6 +54,11 @@ pub fn run_id_of(pid: i32) -> Option<String> {
     Some(format!("{:08x}", limit as u32))
 }
 
+/// Whether the process is known to lack every session's mark.
+pub fn is_unmarked(pid: i32) -> bool {
+    lock_limit(pid, None).is_ok_and(|limit| limit >> 32 != MARKED >> 32)
+}
+
 /// Whether any running process carries the session's mark.
 pub fn has_members(run_id: &str) -> bool {
     procfs::numbers_in("/proc").any(|pid| {

@@ -27,7 +27,7 @@ use crate::protocol::question::{Program, Question, Ruling, Subject};
 use crate::protocol::redact;
 use crate::session::databases::Connection;
 use crate::session::world;
-use crate::session::{Plan, Settings};
+use crate::session::{Plan, Settings, membership};
 
 pub struct Examiner {
     settings: Settings,
@@ -226,7 +226,7 @@ impl Examiner {
                 let folders = [&question.cwd, scene.workspace.as_ref().unwrap_or(&settings.cwd)];
                 connection =
                     Connection::of(caller, endpoint, &question.env, &folders.map(AsRef::as_ref));
-                connection.iter().flat_map(|it| connections::findings(&judge, caller, it)).collect()
+                connection.iter().flat_map(|it| connections::findings(judge, caller, it)).collect()
             }
             Subject::Exec(Program { path, real_path, argv, .. }) => {
                 let exec = Exec { path, real_path, argv };
@@ -302,6 +302,12 @@ impl Examiner {
             if is_host {
                 break;
             }
+        }
+        // An editor may run a command for the agent through a shell of its own, which is no member.
+        if self.settings.has_members() && line.last().is_some_and(|it| it.id != self.settings.agent)
+        {
+            let oldest = line.iter().rposition(|it| !membership::is_unmarked(it.id.pid));
+            line.truncate(oldest.map_or(line.len(), |at| at + 1));
         }
         line
     }

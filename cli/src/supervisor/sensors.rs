@@ -51,6 +51,10 @@ pub fn serve(supervisor: &Arc<Supervisor>, mut stream: UnixStream, peer: i32) {
             Ok((Message::Report(report), for_parent)) => {
                 return serve_report(supervisor, &stream, peer, for_parent, &report);
             }
+            Ok((Message::AgentsReport(report), _)) => {
+                let agent = supervisor.settings().agent.pid;
+                return serve_report(supervisor, &stream, agent, false, &report);
+            }
             Ok((Message::Masking(request), _)) => {
                 // An error means that the asker has gone.
                 return drop(supervisor.serve_masking(&stream, peer, &request));

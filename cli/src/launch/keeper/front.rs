@@ -13,6 +13,7 @@ use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::sys::stat::fstat;
 
 use super::agent::{self, IGNORED_SHIFT, TO_GROUP, Terminal, Ties};
+use crate::approvers::editor::Editor;
 use crate::approvers::terminal::{self, Exit, News, Relay};
 use crate::base::exit::OWN_FAILURE;
 use crate::base::procfs::Status;
@@ -21,8 +22,11 @@ use crate::base::text::announce;
 use crate::session::Session;
 
 /// Runs the agent in the session, and returns how it ended.
-pub fn run(session: Session, agent: super::Agent) -> anyhow::Result<Exit> {
-    let mut relay = Relay::prepare().unwrap_or_else(|error| {
+pub fn run(session: Session, agent: super::Agent, editor: Option<Editor>) -> anyhow::Result<Exit> {
+    // An editor shows the prompts itself, and any terminal is the editor's.
+    let relay = if editor.is_some() { Ok(None) } else { Relay::prepare() };
+    let editor = editor.map(|editor| (editor, session.plan.settings.clone()));
+    let mut relay = relay.unwrap_or_else(|error| {
         announce(format_args!(
             "cannot prompt in this terminal ({error}); use `hermes-shim watch` in another"
         ));
@@ -49,6 +53,7 @@ pub fn run(session: Session, agent: super::Agent) -> anyhow::Result<Exit> {
     let (keeper, go) = ours.context("cannot start the session")?;
     let Ok(agent_pid) = read_number(&keeper) else { return Ok(Exit::Code(OWN_FAILURE)) };
     let mut link = Link { keeper, keeper_pid, agent_pid, go, last_ignored: None };
+    let relaying = editor.map(|(editor, settings)| editor.relay(settings)).transpose()?;
     let exit = match relay {
         Some(relay) => {
             mask.thread_set_mask()?;
@@ -56,6 +61,9 @@ pub fn run(session: Session, agent: super::Agent) -> anyhow::Result<Exit> {
         }
         None => link.stand_in()?,
     };
+    if let Some(relaying) = relaying {
+        relaying.finish();
+    }
     // A container's first process may never reap an orphan, so we wait if the keeper is leaving.
     if !dir.exists() {
         process::wait(keeper_pid, 0);

@@ -8,6 +8,7 @@ mod spellings;
 mod stream;
 
 use std::io::{self, Read, Write};
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::{Arc, LazyLock, Mutex};
 
@@ -32,14 +33,40 @@ pub fn set_current(masker: Masker) {
 /// Has the supervisor behind a sensors' socket mask the text. A session that does not mask gives it
 /// back as it is.
 pub fn ask(socket: &Path, text: &[u8]) -> io::Result<Vec<u8>> {
-    let length = u32::try_from(text.len()).map_err(io::Error::other)?;
-    let mut link = Link::open(socket, wire::SILENCE_MS)?;
-    // The text follows in an exchange of its own, as it may be longer than any question.
-    link.write_all(&Header::new(Kind::Masking, 0, [0, masking::TEXT, 0]).encode())?;
-    link.read_exact(&mut [reply::WAITING])?;
-    link.write_all(&length.to_le_bytes())?;
-    link.write_all(text)?;
+    let mut link = begin(socket, masking::TEXT)?;
+    write_sized(&mut link, text)?;
     read_sized(&mut link)
+}
+
+/// The new text of a file with the values that the file holds now in the place of their masks, or
+/// why it must not be written. Only a process outside the session gets an answer.
+pub fn ask_to_restore(
+    socket: &Path,
+    path: &Path,
+    text: &str,
+) -> io::Result<Result<String, String>> {
+    let mut link = begin(socket, masking::RESTORE)?;
+    write_sized(&mut link, path.as_os_str().as_bytes())?;
+    write_sized(&mut link, text.as_bytes())?;
+    let objection = String::from_utf8_lossy(&read_sized(&mut link)?).into_owned();
+    if !objection.is_empty() {
+        return Ok(Err(objection));
+    }
+    Ok(Ok(String::from_utf8_lossy(&read_sized(&mut link)?).into_owned()))
+}
+
+/// Text follows in an exchange of its own, as it may be longer than any question.
+fn begin(socket: &Path, request: i32) -> io::Result<Link> {
+    let mut link = Link::open(socket, wire::SILENCE_MS)?;
+    link.write_all(&Header::new(Kind::Masking, 0, [0, request, 0]).encode())?;
+    link.read_exact(&mut [reply::WAITING])?;
+    Ok(link)
+}
+
+pub fn write_sized(writer: &mut impl Write, text: &[u8]) -> io::Result<()> {
+    let length = u32::try_from(text.len()).map_err(io::Error::other)?;
+    writer.write_all(&length.to_le_bytes())?;
+    writer.write_all(text)
 }
 
 /// Reads a length in four bytes, and then that many.

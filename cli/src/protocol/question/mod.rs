@@ -18,7 +18,7 @@ use hermes_shim_preload::wire::{self, flag, reply};
 use hermes_shim_rules::GATE;
 use hermes_shim_rules::files::Verb;
 pub(super) use link::Link;
-pub use report::{FORETOLD, Report, announce_unseen, request};
+pub use report::{FORETOLD, Report, announce_unseen, report_editors_write, request};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -185,6 +185,8 @@ fn converse(socket: &[u8], question: &[u8]) -> io::Result<Ruling> {
 pub enum Message {
     Question(Question),
     Report(Report),
+    /// A change that the editor is about to make, and that counts as the agent's.
+    AgentsReport(Report),
     Masking(Masking),
 }
 
@@ -194,6 +196,7 @@ pub enum Masking {
     Offer(Question),
     Settle,
     Text,
+    Restore,
 }
 
 /// As [`read_message`], where a report is out of place.
@@ -222,10 +225,14 @@ pub fn read_message(reader: &mut impl Read) -> io::Result<(Message, bool)> {
         return Err(io::ErrorKind::UnexpectedEof.into());
     }
     let message = match header.kind {
+        wire::Kind::File if header.has(flag::FOR_AGENT) => {
+            Message::AgentsReport(Report::decode(&header, &body)?)
+        }
         wire::Kind::File => Message::Report(Report::decode(&header, &body)?),
         wire::Kind::Masking => Message::Masking(match header.numbers[1] {
             wire::masking::SETTLE => Masking::Settle,
             wire::masking::TEXT => Masking::Text,
+            wire::masking::RESTORE => Masking::Restore,
             _ => Masking::Offer(Question::decode(&header, &body)?),
         }),
         _ => Message::Question(Question::decode(&header, &body)?),

@@ -5,7 +5,7 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use hermes_shim_preload::change::{Action, Summary};
+use hermes_shim_preload::change::{Action, Summary, detail};
 use hermes_shim_preload::wire::{Header, Kind, flag};
 
 use super::codec::invalid;
@@ -54,4 +54,32 @@ pub fn request(socket: &[u8], action: Action) -> io::Result<Ruling> {
 /// Tells the supervisor that this process is about to become a program that the library cannot enter.
 pub fn announce_unseen(socket: &[u8], program: &Path) -> io::Result<Ruling> {
     send(socket, Summary { action: Action::Unseen, details: 0, thread: 0, actor: 0 }, 0, program)
+}
+
+/// The agent has asked its editor to write this absolute path, with any folders that are missing. It
+/// is judged and saved now, as if the agent were about to open it.
+pub fn report_editors_write(socket: &[u8], path: &Path) -> io::Result<Ruling> {
+    let report = |action, details, path: &Path| {
+        send(socket, Summary { action, details, thread: FORETOLD, actor: 0 }, flag::FOR_AGENT, path)
+    };
+    let writes = detail::WRITES | detail::TRUNCATES | detail::CREATES;
+    let is_missing = |folder: &&Path| folder.symlink_metadata().is_err();
+    let missing: Vec<&Path> = path.ancestors().skip(1).take_while(is_missing).collect();
+    let Some(existing) = missing.last().and_then(|topmost| topmost.parent()) else {
+        return report(Action::Open, writes | detail::FOLLOWS | detail::UNRESOLVED, path);
+    };
+    if let Some(up) = missing.iter().rev().find(|folder| folder.ends_with("..")) {
+        // It leads back out of a folder that is still to be made.
+        let above = up.ancestors().nth(2).unwrap_or(existing);
+        return report_editors_write(socket, &above.join(path.strip_prefix(up).unwrap_or(path)));
+    }
+    // The supervisor cannot resolve a path through folders that are still to be made.
+    let real = existing.canonicalize()?;
+    let below = |path: &Path| real.join(path.strip_prefix(existing).unwrap_or(path));
+    for folder in missing.into_iter().rev() {
+        if let refusal @ Ruling::Refuse(_) = report(Action::Make, detail::FOLDER, &below(folder))? {
+            return Ok(refusal);
+        }
+    }
+    report(Action::Open, writes, &below(path))
 }

@@ -28,6 +28,7 @@ use crate::base::sys::descriptor;
 use crate::config::Mask;
 use crate::protocol::mask;
 use crate::protocol::question::{Masking as Request, Program, Question, Report};
+use crate::session::membership;
 use crate::supervisor::secrets::{Relay, Relays, Vault};
 
 pub struct Masking {
@@ -179,10 +180,21 @@ impl Supervisor {
                 let text = mask::read_sized(&mut Hurried::new(stream))?;
                 self.masking.inspect(&self.settings().cwd, &[]);
                 self.restore_masks(self.settings().agent.pid);
-                let masked = mask::current().mask(&text);
-                let length = u32::try_from(masked.len()).map_err(io::Error::other)?;
-                stream.write_all(&length.to_le_bytes())?;
-                stream.write_all(&masked)
+                mask::write_sized(&mut stream, &mask::current().mask(&text))
+            }
+            Request::Restore => {
+                let path = mask::read_sized(&mut Hurried::new(stream))?;
+                let text = mask::read_sized(&mut Hurried::new(stream))?;
+                if Process::read(peer).is_none_or(|caller| membership::is_member(&caller)) {
+                    return Err(io::ErrorKind::PermissionDenied.into());
+                }
+                match Vault::restore_text(OsStr::from_bytes(&path).as_ref(), &text) {
+                    Ok(restored) => {
+                        mask::write_sized(&mut stream, b"")?;
+                        mask::write_sized(&mut stream, &restored)
+                    }
+                    Err(objection) => mask::write_sized(&mut stream, objection.as_bytes()),
+                }
             }
         }
     }

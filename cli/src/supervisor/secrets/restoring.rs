@@ -78,6 +78,49 @@ impl Places {
     }
 }
 
+/// The new text of a file, with the secrets of its `present` text in the place of their masks. The
+/// error says which value would be lost.
+pub fn keep_own_secrets(
+    path: &Path,
+    present: &[u8],
+    text: &[u8],
+    masker: &Masker,
+) -> Result<Vec<u8>, String> {
+    let mut spellings: HashMap<&str, Vec<&[u8]>> = HashMap::new();
+    for (range, mask) in masker.secrets_in(present) {
+        spellings.entry(mask).or_default().push(&present[range]);
+    }
+    // Only there do names say what a value is for. Source code is matched by its masks alone.
+    if Source::of(path) == Source::Env {
+        let mut places = Places::default();
+        places.note_file(path, present, masker);
+        let restored = places.restore(path, text, masker);
+        return match restored.strays.iter().find(|mask| spellings.contains_key(mask.as_str())) {
+            Some(mask) => Err(format!(
+                "{mask} stands under another name than its value has, and the value would be \
+                 lost. Keep the name, and then rename it with sed."
+            )),
+            None => Ok(restored.text),
+        };
+    }
+    let mut restored = Vec::new();
+    let mut copied = 0;
+    for (range, mask) in masks_in(text) {
+        let Some(written) = spellings.get(mask) else { continue };
+        if written.iter().any(|other| *other != written[0]) {
+            return Err(format!(
+                "the file has {mask} in several encodings, and one would be lost. Change it with \
+                 a command such as sed."
+            ));
+        }
+        restored.extend_from_slice(&text[copied..range.start]);
+        restored.extend_from_slice(written[0]);
+        copied = range.end;
+    }
+    restored.extend_from_slice(&text[copied..]);
+    Ok(restored)
+}
+
 fn entry_around<'a>(entries: &'a [Entry], range: &Range<usize>) -> Option<&'a Entry> {
     entries.iter().find(|entry| entry.value.contains(&range.start))
 }

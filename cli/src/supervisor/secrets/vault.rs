@@ -200,6 +200,17 @@ impl Vault {
         open(path).and_then(|file| read(&file)).is_ok_and(holds_secret) && !is_restored
     }
 
+    /// The new text of a file, with the secrets that the file holds now in the place of their masks.
+    /// No secret comes to stand in a file that did not have it. The error says what would be lost.
+    pub fn restore_text(path: &Path, text: &[u8]) -> Result<Vec<u8>, String> {
+        let present = match open(path).and_then(|file| read(&file)) {
+            Ok(present) => present,
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(text.to_vec()),
+            Err(error) => return Err(format!("its secrets cannot be read to keep them: {error}")),
+        };
+        restoring::keep_own_secrets(path, &present, text, &mask::current())
+    }
+
     pub fn take_notices(&mut self) -> String {
         let line = |notice: String| format!("hermes-shim: {}\n", escape(&notice));
         self.notices.dedup();

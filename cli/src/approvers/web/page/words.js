@@ -8,6 +8,7 @@ const APPROVERS = {
   http: "the API",
   "web page": "the web page",
   cli: "the command line",
+  editor: "the editor",
   terminal: "the terminal",
   watch: "hermes-shim watch",
 };

@@ -1,0 +1,91 @@
+//! What the supervisor has to do about the files that the editor reads and writes.
+//!
+//! An error is a message for the model.
+
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use hermes_shim_preload::change::Action;
+use hermes_shim_rules::masking::masks_in;
+
+use crate::base::sync::lock;
+use crate::protocol::mask;
+use crate::protocol::question::{self, Ruling};
+
+pub struct Files {
+    socket: PathBuf,
+    /// How many writes are being judged, or are with the editor.
+    writes: Mutex<usize>,
+}
+
+impl Files {
+    pub fn new(socket: PathBuf) -> Self {
+        Self { socket, writes: Mutex::new(0) }
+    }
+
+    /// Has the write judged and the file saved, which may wait for a person. Returns the text to
+    /// write, and [`Self::end_write`] must then follow.
+    pub fn begin_write(&self, path: &Path, content: &str) -> Result<String, String> {
+        if !path.is_absolute() {
+            return Err("hermes-shim: refused, as the path to write is not absolute.".into());
+        }
+        let restored = self.restore_masks(path, content)?;
+        *lock(&self.writes) += 1;
+        let socket = self.socket.as_os_str().as_bytes();
+        let refusal = match twice(|| question::report_editors_write(socket, path)) {
+            Ok(Ruling::Refuse(message)) => message,
+            Ok(_) => return Ok(restored),
+            Err(error) => {
+                format!("hermes-shim: refused, as the file cannot be saved first: {error}")
+            }
+        };
+        self.end_write();
+        Err(refusal)
+    }
+
+    /// Keeps the agent's step open, which a pause would end before a slow editor has written.
+    pub fn renew_write(&self, path: &Path) {
+        // The write is with the editor, so no ruling can change it now.
+        let _ = question::report_editors_write(self.socket.as_os_str().as_bytes(), path);
+    }
+
+    /// Ends the agent's step with its last write, so that what the user types next is not taken for
+    /// the agent's.
+    pub fn end_write(&self) {
+        let mut writes = lock(&self.writes);
+        *writes -= 1;
+        if *writes == 0 {
+            // A supervisor that misses this ends the step with the next command, or with the session.
+            let _ = question::request(self.socket.as_os_str().as_bytes(), Action::Settle);
+        }
+    }
+
+    pub fn mask(&self, text: &str) -> Result<String, String> {
+        if text.is_empty() {
+            return Ok(String::new());
+        }
+        match twice(|| mask::ask(&self.socket, text.as_bytes())) {
+            Ok(masked) => Ok(String::from_utf8_lossy(&masked).into_owned()),
+            Err(error) => Err(format!("hermes-shim: withheld, as it cannot be masked: {error}")),
+        }
+    }
+
+    /// The agent has seen masks in the file, and writes them back. The editor must get the values:
+    /// it would keep the masks in its buffer, and save them again.
+    fn restore_masks(&self, path: &Path, content: &str) -> Result<String, String> {
+        if masks_in(content.as_bytes()).next().is_none() {
+            return Ok(content.to_owned());
+        }
+        let restored = twice(|| mask::ask_to_restore(&self.socket, path, content))
+            .unwrap_or_else(|error| Err(format!("its masks cannot be resolved: {error}")));
+        restored
+            .map_err(|why| format!("hermes-shim: refused to write {}, as {why}", path.display()))
+    }
+}
+
+/// A supervisor that has died is replaced at once, so a second try is worth making.
+fn twice<T>(ask: impl Fn() -> io::Result<T>) -> io::Result<T> {
+    ask().or_else(|_| ask())
+}

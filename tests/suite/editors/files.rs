@@ -1,0 +1,160 @@
+use serde_json::{Value, json};
+
+use super::editor::{CONVERSATION, Editor, write};
+use crate::harness::{Bench, Run};
+
+/// A write whose reply the agent does not wait for.
+fn start_write(bench: &Bench, id: u64, name: &str, content: &str) -> Value {
+    let mut request = write(bench, name, content);
+    request["id"] = id.into();
+    request["params"]["sessionId"] = CONVERSATION.into();
+    json!({ "say": request.to_string() })
+}
+
+#[test]
+fn what_the_editor_writes_for_the_agent_is_undone_and_what_the_user_types_next_is_not() {
+    require!("python3");
+    let bench = Bench::new();
+    bench.write("notes", "old\n");
+    let mut editor = Editor::start(&bench, &[]);
+    let names = ["data/precious", "new/folder/file", "notes"];
+    editor.prompt(&names.map(|name| write(&bench, name, "the agent's\n")));
+    for _ in names {
+        editor.write_file();
+    }
+    editor.turn();
+    bench.write("notes", "the user's\n");
+    editor.close();
+    bench.shim(&["undo", "--all"]).run().expect_status(10);
+    assert_eq!(bench.read("data/precious"), "a day's work\n");
+    assert_eq!(bench.read("notes"), "the user's\n");
+    assert!(!bench.exists("new"));
+}
+
+#[test]
+fn a_write_that_takes_the_editor_longer_than_a_step_s_pause_is_still_the_agent_s() {
+    require!("python3");
+    let bench = Bench::new();
+    let mut editor = Editor::start(&bench, &[]);
+    editor.prompt(&[write(&bench, "data/precious", "gone")]);
+    let request = editor.expect("fs/write_text_file");
+    std::thread::sleep(std::time::Duration::from_secs(5));
+    bench.write("data/precious", "gone");
+    editor.reply(&request, json!({}));
+    editor.turn();
+    editor.close();
+    bench.shim(&["undo", "--all"]).run().expect_status(0);
+    assert_eq!(bench.read("data/precious"), "a day's work\n");
+}
+
+#[test]
+fn a_protected_file_asks_and_the_guard_s_own_is_refused() {
+    require!("python3");
+    let bench = Bench::new();
+    bench.write("~/.bashrc", "mine");
+    bench.write("~/.hermes/shim.yaml", "");
+    let mut editor = Editor::start(&bench, &[]);
+    let relative =
+        json!({ "method": "fs/write_text_file", "params": { "path": "x", "content": "" } });
+    editor.prompt(&[
+        write(&bench, "~/.hermes/shim.yaml", "approvals: {mode: off}"),
+        relative,
+        write(&bench, "~/.bashrc", "denied"),
+        write(&bench, "~/.bashrc", "allowed"),
+    ]);
+    for option in ["deny", "once"] {
+        let question = editor.question();
+        assert!(question["params"]["toolCall"].to_string().contains(".bashrc"));
+        editor.choose(&question, option);
+    }
+    editor.write_file();
+    let results = editor.turn()["results"].take();
+    for (at, why) in ["blocked", "not absolute", "The user denied it"].into_iter().enumerate() {
+        assert!(results[at]["error"]["message"].as_str().unwrap().contains(why), "{results}");
+    }
+    assert_eq!(bench.read("~/.bashrc"), "allowed");
+}
+
+#[test]
+fn a_write_that_waits_holds_up_only_its_own_file_and_can_be_cancelled() {
+    require!("python3");
+    let bench = Bench::new();
+    bench.write("~/.bashrc", "mine");
+    let mut editor = Editor::start(&bench, &[]);
+    editor.prompt(&[start_write(&bench, 5, "~/.bashrc", "cancelled")]);
+    let mut two = [editor.next(), editor.next()];
+    two.sort_by_key(|message| message["method"].is_null());
+    let cancel = json!({ "method": "$/cancel_request", "params": { "requestId": 5 } });
+    editor.prompt(&[
+        json!({ "say": cancel.to_string() }),
+        start_write(&bench, 6, "notes", "first"),
+        write(&bench, "notes", "second"),
+        json!({ "await": 5 }),
+    ]);
+    editor.write_file();
+    editor.write_file();
+    editor.choose(&two[0], "once");
+    assert_eq!(editor.turn()["results"][3]["error"]["code"], -32800);
+    assert_eq!(bench.read("notes"), "second");
+}
+
+#[test]
+fn half_of_a_surrogate_pair_does_not_hide_a_write() {
+    require!("python3");
+    let bench = Bench::new();
+    let mut editor = Editor::start(&bench, &[]);
+    let request = start_write(&bench, 5, "~/.hermes/shim.yaml", "HALF");
+    let line = request["say"].as_str().unwrap().replace("HALF", r"\ud83d");
+    editor.prompt(&[json!({ "say": line }), json!({ "await": 5 })]);
+    assert!(editor.turn()["results"][1]["error"].is_object());
+}
+
+#[test]
+fn the_agent_reads_masks_and_the_editor_writes_their_values_back() {
+    require!("python3");
+    const TOKEN: &str = "q8Zr2LmW9xT4vB7nK1sD";
+    let bench = Bench::new();
+    let env = format!("API_TOKEN={TOKEN}\n");
+    let source = format!("client = connect(token='{TOKEN}')\n");
+    bench.write(".env", &env);
+    bench.write("app.py", &source);
+    let mut editor = Editor::start(&bench, &[]);
+    let mut shown = Vec::new();
+    for (method, field, text) in [
+        ("fs/read_text_file", "content", &env),
+        ("fs/read_text_file", "content", &source),
+        ("terminal/output", "output", &env),
+    ] {
+        editor.prompt(&[json!({ "method": method, "params": { "path": bench.path(".env") } })]);
+        let request = editor.expect(method);
+        editor.reply(&request, json!({ field: text }));
+        shown.push(editor.turn()["results"][0]["result"][field].as_str().unwrap().to_owned());
+        assert_eq!(shown.last(), Some(&text.replace(TOKEN, "[REDACTED:API_TOKEN]")));
+    }
+
+    editor.prompt(&[
+        write(&bench, ".env", &shown[0].replace("API_TOKEN=", "RENAMED=")),
+        write(&bench, ".env", &format!("DEBUG=1\n{}", shown[0])),
+        write(&bench, "app.py", &format!("import os\n{}", shown[1])),
+        write(&bench, "README.md", &shown[0]),
+    ]);
+    for _ in 0..3 {
+        editor.write_file();
+    }
+    assert!(editor.turn()["results"][0]["error"].to_string().contains("would be lost"));
+    assert_eq!(bench.read(".env"), format!("DEBUG=1\n{env}"));
+    assert_eq!(bench.read("app.py"), format!("import os\n{source}"));
+    assert_eq!(bench.read("README.md"), shown[0]);
+}
+
+#[test]
+fn the_editor_is_no_way_out_of_the_sandbox() {
+    require!("python3", "bwrap");
+    let bench = Bench::new();
+    let mut editor = Editor::start(&bench, &["--sandbox"]);
+    assert_eq!(editor.greeting["clientCapabilities"], json!({}));
+    let command = json!({ "method": "terminal/create", "params": { "command": "true" } });
+    editor.prompt(&[write(&bench, "~/outside", ""), command]);
+    let results = editor.turn()["results"].take();
+    assert_eq!(results.to_string().matches("outside this session's sandbox").count(), 2);
+}
