@@ -15,6 +15,8 @@ pub const SLOT_ROOM: usize = 1020;
 pub const UNSAVED_ROOM: usize = 2000;
 /// Beside the sensors' socket: the unsaved places, for a process that has not joined.
 pub const UNSAVED_FILE: &str = "unsaved";
+/// Beside that socket too: made by a process that has gone on without reporting a change.
+pub const UNREPORTED_FOLDER: &str = "unreported";
 /// In a process's number: it must wait even for a file that it creates.
 pub const ALWAYS_WAITS: u32 = 1 << 31;
 

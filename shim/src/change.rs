@@ -60,6 +60,8 @@ pub mod detail {
     pub const JUDGED: u16 = 1 << 10;
     /// The process is not known yet, and wants its number and the board.
     pub const JOINS: u16 = 1 << 11;
+    /// The rename is between two file systems, so it fails, and the program may copy and delete.
+    pub const CROSSES: u16 = 1 << 12;
 }
 
 /// A path as a system call takes it.

@@ -110,7 +110,7 @@ pub struct UndoSettings {
 impl Default for UndoSettings {
     fn default() -> Self {
         let max_age = Duration::from_secs(14 * 86_400);
-        Self { enabled: true, max_age, max_size: 5 << 30, max_copy: 256 << 20, exclude: Vec::new() }
+        Self { enabled: true, max_age, max_size: 5 << 30, max_copy: 2 << 30, exclude: Vec::new() }
     }
 }
 

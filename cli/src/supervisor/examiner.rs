@@ -242,6 +242,9 @@ impl Examiner {
             Subject::Install { path, writes } => Vec::from_iter(install_scripts::judge(
                 judge, &ancestry, path, *writes, &scene, &world,
             )),
+            Subject::UnsavedDelete { program, command, path, cause } => {
+                vec![judge.unsaved_delete(command, program, path, cause)]
+            }
             Subject::MassDelete { program, command, folders } => {
                 vec![judge.mass_delete(command, program, folders)]
             }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hermes_shim_rules::files::{Habits, is_agent, is_agent_runtime};
+use hermes_shim_rules::files::{ProgramPolicy, is_agent, is_agent_runtime};
 use hermes_shim_rules::hosts::{Step, count_hosts, is_shell, is_started_by_agent};
 
 use super::lineage::Lineage;
@@ -57,8 +57,8 @@ fn first_of_command(line: &[Step], processes: &[&Process]) -> usize {
             || is_agent_runtime(&line[at - 1].program) && !processes[at].is_fork
     };
     // Git captures its own helpers' output too, and is no agent.
-    let is_captured =
-        hosts == 1 && !Habits::of(std::slice::from_ref(&line[0].program), &[]).is_version_control;
+    let is_captured = hosts == 1
+        && !ProgramPolicy::of(std::slice::from_ref(&line[0].program), &[]).is_version_control;
     let command = Some(hosts).filter(|at| {
         *at < line.len() && (is_started(at) || is_captured || is_agent(&line[at - 1].program))
     });

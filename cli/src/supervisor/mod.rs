@@ -93,9 +93,12 @@ pub fn run(Inheritance { session, backstop, access, mut lifeline }: Inheritance)
         session;
     let yolo = plan.settings.yolo && !plan.settings.dir.join(YOLO_OFF).exists();
     let (examiner, grants) = (Arc::new(Examiner::new(plan)), Arc::default());
-    let files = Arc::new(Files::new(Arc::clone(&examiner), Arc::clone(&grants), board));
+    let files = Files::new(Arc::clone(&examiner), Arc::clone(&grants), board);
     if examiner.settings().has_members() {
-        let (journal, listener) = (Arc::clone(&files), Arc::clone(&files));
+        let journal = Arc::clone(&files);
+        let listener = Arc::clone(&files);
+        let clock = Arc::clone(&files);
+        pool::keep_running(move || clock.keep_time());
         examiner.consult(Arc::new(move |path| journal.has_made(path)));
         pool::keep_running(move || listener.listen());
         examiner.entrust_plain_text();

@@ -57,7 +57,9 @@ impl Reach {
             Subject::Text { .. } => Self::Line,
             Subject::Exec(_) if is_first => Self::Line,
             Subject::Exec(program) if program.shell_text().is_some() => Self::InnerText,
-            Subject::File { .. } | Subject::MassDelete { .. } => Self::FileChange,
+            Subject::File { .. } | Subject::MassDelete { .. } | Subject::UnsavedDelete { .. } => {
+                Self::FileChange
+            }
             _ => Self::Step,
         }
     }

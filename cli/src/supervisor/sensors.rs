@@ -91,14 +91,6 @@ fn serve_report(
     for_parent: bool,
     report: &Report,
 ) {
-    if let action @ (Action::Checkpoint | Action::Settle) = report.summary.action {
-        let _ = stream.write_all(&[reply::WAITING]);
-        supervisor.files.serve_reader(action);
-        return drop(stream.write_all(&[reply::ALLOW]));
-    }
-    let Some(caller) = identify(supervisor, peer, for_parent) else { return };
-    let actor = supervisor.files.welcome(stream, &caller, report);
-    let _ = stream.write_all(&[reply::WAITING]);
     let (mut signal, mut last_sign) = (stream, Instant::now());
     let mut keep_waiting = || {
         if last_sign.elapsed() >= SIGN_OF_LIFE {
@@ -107,8 +99,17 @@ fn serve_report(
         }
         !has_hung_up(signal)
     };
-    let _ =
-        stream.write_all(&supervisor.change_file(&actor, report, None, &mut keep_waiting).encode());
+    let answer = if let action @ (Action::Checkpoint | Action::Settle) = report.summary.action {
+        let _ = stream.write_all(&[reply::WAITING]);
+        supervisor.files.serve_reader(action, &mut keep_waiting)
+    } else {
+        let Some(caller) = identify(supervisor, peer, for_parent) else { return };
+        let actor = supervisor.files.welcome(stream, &caller, report);
+        let _ = stream.write_all(&[reply::WAITING]);
+        supervisor.change_file(&actor, report, None, &mut keep_waiting)
+    };
+    // One who has hung up needs no answer.
+    let _ = stream.write_all(&answer.encode());
 }
 
 /// The process whose question it is. Grants and hosts go by process, so an unknown one gets no

@@ -1,45 +1,68 @@
-//! Saving what a session destroys, and giving it back. `docs/undo.md` has the format and the limits.
-//!
-//! The supervisor writes through a [`Recorder`]. Everybody else starts at the [`Store`]:
+//! Saving what a session destroys, and giving it back. `docs/undo.md` has the promises and the
+//! limits, and `docs/undo-store.md` the format.
 //!
 //! ```text
-//! Store::sessions, session ─► Session ─► Store::history ─► History ─► steps ─► Step::files ─► History::diff
-//!                                     └► Store::undo, redo ─► Report
-//! Store::forget_sessions, forget_paths, prune
+//! a call ─► record ─► journal ─► fold ─► store ─┬─► net, listing, diff    changes, the web page
+//!                        ▲                      └─► plan ─► apply ─┐      undo, redo, restore
+//!                        └─────────────────────────────────────────┘
 //! ```
+//!
+//! Take `unlink("notes.md")`. The [`Recorder`] links the file into its journal's folder, appends an
+//! intent with the file's state, and lets the call go on. When the step ends, it appends that the
+//! path is empty. The [`store::Indexer`] takes the link's bytes into the store, and feeds both events
+//! to the [`fold`], which makes one change of them. A [`Plan`] retraces changes in a picture of the
+//! disk, and finds that the file has to be written again. [`apply`] does that, and journals it as
+//! a step of its own, which is all that `redo` needs.
 //!
 //! Commands are stored redacted. Paths and content are not, and are neither escaped.
 
-mod blobs;
-mod bytes;
+mod apply;
+mod classify;
 mod diff;
-mod format;
-mod git;
-mod history;
+pub mod disk;
+mod error;
+mod fold;
+pub mod git;
 mod journal;
 mod listing;
+mod merge;
+pub mod model;
+mod net;
+mod plan;
 mod record;
-mod retention;
-mod revert;
-pub mod spot;
 mod store;
 mod tree_map;
 pub mod views;
 
 use std::path::Path;
 
+pub use classify::{Classifier, Treatment};
 pub use diff::Diff;
-pub use format::{Look, StepId};
-pub use git::repository_of;
-pub use history::{History, Step};
-pub use listing::{FileChange, Kind};
-pub use record::{Coverage, Doer, Ending, Operation, Recorder};
-pub use retention::Forgotten;
-pub use revert::{Deed, Options, Report, Scope};
-pub use store::{Session, Store};
+pub use error::Error;
+pub use listing::ListedStep;
+pub use net::{FileChange, Kind};
+pub use plan::{Done, Left, Outcome, Plan, Report, Request, Scope};
+pub use record::{Caller, Host, Occasion, Operation, Receipt, Recorder, Unsaved};
+pub use store::{Checkpoint, Forgotten, History, Index, Session, Step, Store};
 
-/// Whether a change is too slight to make a step: git's new objects, which undo leaves, and the
-/// file in which SQLite keeps its locks.
-fn is_incidental(path: &Path, is_new: bool) -> bool {
-    is_new && git::is_object(path) || path.as_os_str().as_encoded_bytes().ends_with(b"-shm")
+/// How long the thread that records a call may take over it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pace {
+    /// The call has not been held back, and makes something new.
+    Unwaited,
+    /// The thread serves other programs too.
+    Quick,
+    /// The thread serves only this call.
+    Patient,
+}
+
+/// The call takes a thread of its own.
+#[derive(Debug)]
+pub struct NeedsTime;
+
+impl Pace {
+    /// A mount that stalls must hold up only the program that touches it.
+    pub fn allows_access_to(self, path: &Path) -> Result<(), NeedsTime> {
+        if self != Self::Patient && disk::mounts::is_slow(path) { Err(NeedsTime) } else { Ok(()) }
+    }
 }

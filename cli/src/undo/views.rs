@@ -7,25 +7,25 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use serde::Serialize;
 
-use super::format::Name;
-use super::{Deed, Diff, FileChange, History, Kind, Report, Session, Step, Store};
+use super::model::{Class, Name, StepKind, Time};
+use super::{Diff, FileChange, Kind, ListedStep, Outcome, Report, Session};
 
 #[derive(Serialize)]
-pub struct SessionView {
-    pub run_id: String,
-    pub command: String,
-    pub workspace: Option<String>,
-    pub cwd: String,
+pub struct SessionView<'a> {
+    pub run_id: &'a str,
+    pub command: &'a str,
+    pub workspace: Option<Cow<'a, str>>,
+    pub cwd: Cow<'a, str>,
     pub started: String,
     pub running: bool,
     /// The space that it holds.
     pub bytes: u64,
     pub steps: usize,
     /// How many paths of each kind, without repositories' own files.
-    pub changes: BTreeMap<Kind, usize>,
-    /// Why its journal is not read, or not whole.
+    pub changes: &'a BTreeMap<Kind, usize>,
+    /// Why its record is not whole.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub warning: Option<String>,
+    pub warning: Option<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -39,9 +39,13 @@ pub struct ChangesView<'a> {
 #[derive(Serialize)]
 pub struct StepView<'a> {
     pub step: u32,
+    pub run_id: &'a str,
+    pub kind: StepKind,
     pub command: &'a str,
     pub time: String,
     pub undone: bool,
+    /// It is in the background, or has changed only what is folded.
+    pub folded: bool,
     /// It may have changed more than is listed, for the causes in `gaps`.
     pub incomplete: bool,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
@@ -63,81 +67,82 @@ pub struct FileView<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<&'a str>,
     pub undone: bool,
+    pub folded: bool,
+    /// For a repository, what became of its branches, tags, HEAD and stash.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub refs: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub diff: Option<Diff>,
 }
 
 #[derive(Serialize)]
 pub struct ReportView<'a> {
-    pub run_id: &'a str,
+    pub run_id: Option<&'a str>,
     pub dry_run: bool,
-    pub steps: &'a [u32],
+    /// The steps of the session `run_id`.
+    pub steps: Vec<u32>,
     pub done: Vec<DoneView<'a>>,
     pub left: Vec<LeftView<'a>>,
     pub warnings: &'a [String],
+    /// All that was asked for is back.
+    pub complete: bool,
 }
 
 #[derive(Serialize)]
 pub struct DoneView<'a> {
     pub path: Cow<'a, str>,
-    pub action: Deed,
+    pub action: Outcome,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub merged: bool,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    pub refs: &'a [String],
 }
 
 #[derive(Serialize)]
 pub struct LeftView<'a> {
     pub path: Cow<'a, str>,
     pub cause: &'a str,
+    pub force_helps: bool,
 }
 
 /// RFC 3339, in UTC.
-fn time(milliseconds: u64) -> String {
-    humantime::format_rfc3339_millis(UNIX_EPOCH + Duration::from_millis(milliseconds)).to_string()
+pub fn time(time: Time) -> String {
+    let since_epoch = Duration::from_micros(time.max(0) as u64);
+    humantime::format_rfc3339_millis(UNIX_EPOCH + since_epoch).to_string()
 }
 
-impl Store {
-    /// It reads the journal. [`Session::revision`] tells when a kept view is out of date.
-    pub fn describe(&self, session: &Session) -> SessionView {
-        let (header, history) = (&session.header, self.history(session));
-        let text = |path: &Path| path.to_string_lossy().into_owned();
-        SessionView {
-            run_id: header.run_id.clone(),
-            command: header.command.clone(),
-            workspace: header.workspace.as_deref().map(text),
-            cwd: text(&header.cwd),
-            started: time(header.started_ms),
-            running: self.is_running(session),
-            bytes: session.size(),
-            steps: history.as_ref().map_or(0, |history| history.steps.len()),
-            changes: history.as_ref().map(History::counts).unwrap_or_default(),
-            warning: history
-                .map_or_else(|error| Some(format!("{error:#}")), |history| history.warning()),
+impl<'a> SessionView<'a> {
+    pub fn new(session: &'a Session, running: bool) -> Self {
+        let header = &session.header;
+        Self {
+            run_id: &header.run_id,
+            command: &header.command,
+            workspace: header.workspace.as_deref().map(Path::to_string_lossy),
+            cwd: header.cwd.to_string_lossy(),
+            started: time(header.started),
+            running,
+            bytes: session.bytes,
+            steps: session.steps,
+            changes: &session.counts,
+            warning: session.warning.as_deref(),
         }
-    }
-}
-
-impl History {
-    /// How many different paths each kind of change has met, without repositories' own files.
-    pub fn counts(&self) -> BTreeMap<Kind, usize> {
-        let files = self.files().filter(|file| super::repository_of(&file.path).is_none());
-        let distinct: std::collections::HashSet<_> =
-            files.map(|file| (file.kind, file.path.as_os_str())).collect();
-        let mut counts = BTreeMap::new();
-        distinct.into_iter().for_each(|(kind, _)| *counts.entry(kind).or_default() += 1);
-        counts
     }
 }
 
 impl<'a> StepView<'a> {
     /// `changes` are those of its files that are to be shown.
-    pub fn new(step: &'a Step, changes: Vec<FileView<'a>>) -> Self {
-        let (command, gaps) = (&step.command, &step.gaps);
+    pub fn new(listed: &'a ListedStep, changes: Vec<FileView<'a>>) -> Self {
+        let step = &listed.step;
         Self {
             step: step.number,
-            command,
-            time: time(step.time_ms()),
-            undone: step.is_undone(),
-            incomplete: !gaps.is_empty(),
-            gaps,
+            run_id: &step.run_id,
+            kind: step.kind,
+            command: &step.command,
+            time: time(step.time),
+            undone: listed.is_undone(),
+            folded: !step.is_shown,
+            incomplete: !step.gaps.is_empty(),
+            gaps: &step.gaps,
             changes,
         }
     }
@@ -154,28 +159,49 @@ impl<'a> From<&'a FileChange> for FileView<'a> {
             saved: file.unsaved.is_none(),
             cause: file.unsaved.as_deref(),
             undone: file.is_undone,
+            folded: file.class != Class::Shown,
+            refs: file.refs.as_ref().map(|refs| refs.describe()).unwrap_or_default(),
             diff: None,
         }
     }
 }
 
+impl Report {
+    /// The numbers of the steps that belong to its own session.
+    pub fn step_numbers(&self) -> Vec<u32> {
+        let run_id = self.session.as_ref().map(|session| &session.run_id);
+        let mut numbers: Vec<u32> = self
+            .steps
+            .iter()
+            .filter(|step| Some(&step.run_id) == run_id)
+            .map(|step| step.number)
+            .collect();
+        numbers.sort_unstable();
+        numbers
+    }
+}
+
 impl<'a> From<&'a Report> for ReportView<'a> {
     fn from(report: &'a Report) -> Self {
+        let done = report.done.iter().map(|done| DoneView {
+            path: done.path.to_string_lossy(),
+            action: done.outcome,
+            merged: done.is_merged,
+            refs: &done.phrases,
+        });
+        let left = report.left.iter().map(|left| LeftView {
+            path: left.path.to_string_lossy(),
+            cause: &left.cause,
+            force_helps: left.yields_to_force,
+        });
         Self {
-            run_id: &report.run_id,
+            run_id: report.session.as_ref().map(|session| session.run_id.as_str()),
             dry_run: report.is_dry_run,
-            steps: &report.steps,
-            done: report
-                .done
-                .iter()
-                .map(|(path, action)| DoneView { path: path.to_string_lossy(), action: *action })
-                .collect(),
-            left: report
-                .left
-                .iter()
-                .map(|(path, cause)| LeftView { path: path.to_string_lossy(), cause })
-                .collect(),
+            steps: report.step_numbers(),
+            done: done.collect(),
+            left: left.collect(),
             warnings: &report.warnings,
+            complete: report.is_complete(),
         }
     }
 }

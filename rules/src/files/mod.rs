@@ -2,13 +2,14 @@
 //!
 //! Paths here are real ones, absolute and with no link in them.
 
-mod habits;
+pub mod names;
 mod places;
+mod policy;
 
 use std::path::{Path, PathBuf};
 
-pub use habits::{Habits, is_agent, is_agent_runtime, only_reads};
-pub use places::{Place, Places, is_always_saved, is_draft, project_markers};
+pub use places::{Place, Places, is_draft};
+pub use policy::{ProgramPolicy, is_agent, is_agent_runtime, only_reads};
 
 use crate::eval::Eval;
 use crate::pack::builtin::{self, lists};
@@ -48,7 +49,7 @@ impl Verb {
 
 impl Judge {
     /// Judges what a running program is about to do to a path. It is not asked for a path that
-    /// [`Habits::owns`].
+    /// [`ProgramPolicy::owns`].
     pub fn file(
         &self,
         program: &str,
@@ -65,6 +66,20 @@ impl Judge {
         let targets = folders.iter().map(|folder| folder.to_string_lossy().into_owned()).collect();
         let stakes = folders.iter().map(|folder| Stake::Tree(folder.clone())).collect();
         Finding { stakes, ..self.finding("delete.outside", targets, program, command) }
+    }
+
+    /// The finding for a file that is about to be destroyed, and could not be saved.
+    pub fn unsaved_delete(
+        &self,
+        command: &str,
+        program: &str,
+        path: &Path,
+        cause: &str,
+    ) -> Finding {
+        let target = path.to_string_lossy().into_owned();
+        let finding = self.finding("delete.unsaved", vec![target], program, command);
+        let description = format!("{} ({cause})", finding.description);
+        Finding { description, stakes: vec![Stake::Tree(path.to_owned())], ..finding }
     }
 
     /// Whether [`Self::file`] could call the path protected, by its name alone.

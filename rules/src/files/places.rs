@@ -2,17 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
+use super::names::role_of_folder;
 use crate::glob;
 use crate::pack::builtin::lists;
 use crate::paths::{Homes, is_listed};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Place<'p> {
+pub enum Place {
     Saved,
-    Unsaved,
-    /// It is or lies in this well-known output. That is unsaved in a project, unless git tracks
-    /// something in it.
-    Output(&'p Path),
+    /// A temp folder or a cache.
+    Temporary,
+    /// It matches `undo.exclude`.
+    Excluded,
 }
 
 /// One session's folders, with their links resolved.
@@ -88,43 +89,29 @@ impl Places {
         ["shim", "shim.yaml"].map(|name| Path::new(&self.hermes_home).join(name))
     }
 
-    /// Whether it is a tool's cache by its very name.
-    pub fn is_regenerable(&self, path: &Path) -> bool {
-        path.iter().any(|name| lists::UNSAVED_NAMES.iter().any(|cache| name == *cache))
-    }
-
-    pub fn is_home(&self, folder: &Path) -> bool {
-        folder.as_os_str() == self.home.as_str()
+    /// Whether it is the workspace or a home, where the names of the folders above say nothing.
+    pub fn is_root(&self, folder: &Path) -> bool {
+        self.folders.iter().any(|(root, is_saved)| *is_saved && root.as_os_str() == folder)
     }
 
     pub(super) fn homes(&self) -> Homes<'_> {
         Homes { user: &self.home, hermes: &self.hermes_home }
     }
 
-    pub fn of<'p>(&self, path: &'p Path) -> Place<'p> {
-        if self.is_excluded(path) { Place::Unsaved } else { self.by_packs(path) }
+    pub fn of(&self, path: &Path) -> Place {
+        if self.is_temporary(path) {
+            Place::Temporary
+        } else if self.is_excluded(path) {
+            Place::Excluded
+        } else {
+            Place::Saved
+        }
     }
 
-    fn by_packs<'p>(&self, path: &'p Path) -> Place<'p> {
+    fn is_temporary(&self, path: &Path) -> bool {
         let holding = self.folders.iter().filter(|(folder, _)| lies_in(path, folder));
         let deepest = holding.max_by_key(|(folder, _)| folder.as_os_str().len());
-        if deepest.is_some_and(|(_, is_saved)| !is_saved) {
-            return Place::Unsaved;
-        }
-        // A project may itself lie in a folder that is called `build`.
-        let start = deepest.map_or(0, |(folder, _)| folder.as_os_str().len());
-        let mut place = Place::Saved;
-        for part in path.ancestors().take_while(|part| part.as_os_str().len() > start) {
-            let name = part.file_name().unwrap_or_default().to_string_lossy();
-            if is_always_saved(&name) && (part == path || name == ".git") {
-                return Place::Saved;
-            } else if lists::UNSAVED_NAMES.contains(&&*name) {
-                return Place::Unsaved;
-            } else if is_named(lists::UNSAVED_OUTPUTS, &name) {
-                place = Place::Output(part);
-            }
-        }
-        place
+        deepest.is_some_and(|(_, is_saved)| !is_saved)
     }
 
     /// A glob matches a path or a folder above it: whole, from the workspace, or by its name.
@@ -148,14 +135,17 @@ impl Places {
         let in_home = path.strip_prefix(&self.home).ok().filter(|_| self.home != "/");
         let is_tools = |name: &str| {
             name.starts_with('.')
-                || [lists::INSTALLED, lists::CACHES].iter().any(|list| is_named(list, name))
+                || [lists::INSTALLED, lists::CACHES, lists::OUTPUT_FOLDERS, lists::OUTPUT_FILES]
+                    .iter()
+                    .any(|list| is_named(list, name))
+                || role_of_folder(name).is_some()
         };
         let installed = lists::INSTALLED_PLACES
             .iter()
             .filter(|place| in_home.is_none() || place.starts_with('~'));
         !in_home.unwrap_or(path).iter().any(|name| is_tools(&name.to_string_lossy()))
             && !self.homes().is_among(&path.to_string_lossy(), &installed.collect::<Vec<_>>())
-            && self.by_packs(path) == Place::Saved
+            && !self.is_temporary(path)
     }
 }
 
@@ -167,7 +157,7 @@ fn lies_in(path: &Path, folder: &Path) -> bool {
 }
 
 /// As `is_listed`, without matching the many patterns that cannot fit.
-fn is_named(list: &[&str], name: &str) -> bool {
+pub(super) fn is_named(list: &[&str], name: &str) -> bool {
     let ends = (name.bytes().next(), name.bytes().next_back());
     let may_fit = |pattern: &str| {
         pattern.bytes().next() == ends.0
@@ -177,16 +167,7 @@ fn is_named(list: &[&str], name: &str) -> bool {
     list.iter().any(|pattern| may_fit(pattern) && glob::matches(pattern, name))
 }
 
-/// Whether the name is a `.env`'s, a database's or a repository's.
-pub fn is_always_saved(name: &str) -> bool {
-    name.contains('.') && is_named(lists::ALWAYS_SAVED, name)
-}
-
 /// Whether programs prepare a file under such a name, and then rename it.
 pub fn is_draft(path: &Path) -> bool {
     path.file_name().is_some_and(|name| is_listed(lists::DRAFT_NAMES, &name.to_string_lossy()))
-}
-
-pub fn project_markers() -> &'static [&'static str] {
-    lists::PROJECT_MARKERS
 }

@@ -24,6 +24,8 @@ pub struct Owner {
     pub own: &'static [&'static str],
     pub settings: &'static [&'static str],
     pub housekeeping: &'static [&'static str],
+    pub folder: &'static [&'static str],
+    pub shown: &'static [&'static str],
     pub scaffolding: &'static [&'static str],
     pub probes: &'static [&'static str],
     pub children: bool,

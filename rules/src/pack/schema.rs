@@ -34,6 +34,8 @@ pub struct Owner {
     pub own: Vec<String>,
     pub settings: Vec<String>,
     pub housekeeping: Vec<String>,
+    pub folder: Vec<String>,
+    pub shown: Vec<String>,
     pub scaffolding: Vec<String>,
     pub probes: Vec<String>,
     pub children: bool,

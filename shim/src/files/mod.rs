@@ -10,8 +10,7 @@ mod report;
 mod resolve;
 pub mod unseen;
 
-use core::ffi::CStr;
-use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use core::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 pub use mailbox::{forget_membership, is_in_burst};
 use report::{Report, Verdict};
@@ -28,6 +27,10 @@ pub type Perform<'a> = &'a mut dyn FnMut(bool) -> sys::Result<usize>;
 static LAST_MADE: AtomicU64 = AtomicU64::new(0);
 /// The same by its inode, if it is a file, so that those calls need no path worked out.
 static LAST_CREATED: AtomicU64 = AtomicU64::new(0);
+
+/// This process moves something between file systems, so it may delete in an unsaved place what it
+/// has copied to a saved one.
+static REPORTS_ALL: AtomicBool = AtomicBool::new(false);
 
 /// `can_mark` says that nothing is lost by making the system call in libc's place.
 #[inline(never)]
@@ -76,6 +79,13 @@ pub fn guard(mut change: Change, can_mark: bool, perform: Perform<'_>) -> sys::R
             LAST_CREATED.store(if entry == Entry::File { in_epoch(inode) } else { 0 }, Relaxed);
         }
         Ok(_) => LAST_CREATED.store(0, Relaxed),
+    }
+    if change.action == Action::Rename
+        && first != Entry::Absent
+        && result == Err(Errno(libc::EXDEV))
+    {
+        change.details |= detail::CROSSES;
+        REPORTS_ALL.fetch_or(consider(session, change, first) == Verdict::Reported, Relaxed);
     }
     result
 }
@@ -131,10 +141,10 @@ fn consider(session: &Session, change: Change, first: Entry) -> Verdict {
         let flagged = targets().find_map(|target| target.flagged);
         let is_resolved = targets().all(|target| target.is_resolved);
         let is_unsaved = || mailbox::are_unsaved(session, &mut targets().map(|target| target.path));
-        if flagged.is_none() && is_resolved && is_unsaved() {
+        if flagged.is_none() && is_resolved && !REPORTS_ALL.load(Relaxed) && is_unsaved() {
             return Verdict::Unreported;
         }
-        let stamp = digest(first.path, mailbox::epoch().into());
+        let stamp = digest(first.path.to_bytes(), mailbox::epoch().into());
         match change.action {
             _ if first.is_resolved && details & detail::NEW != 0 => LAST_MADE.store(stamp, Relaxed),
             Action::Mode if LAST_MADE.load(Relaxed) == stamp => return Verdict::Unreported,
@@ -162,7 +172,7 @@ fn consider(session: &Session, change: Change, first: Entry) -> Verdict {
 }
 
 /// FNV-1a.
-fn digest(text: &CStr, seed: u64) -> u64 {
+fn digest(text: &[u8], seed: u64) -> u64 {
     let step = |hash: u64, byte: u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
-    seed.to_le_bytes().iter().chain(text.to_bytes()).copied().fold(0xcbf2_9ce4_8422_2325, step)
+    seed.to_le_bytes().iter().chain(text).copied().fold(0xcbf2_9ce4_8422_2325, step)
 }

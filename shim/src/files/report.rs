@@ -1,16 +1,18 @@
 //! Getting a report to the supervisor: by the board, else by the socket, else not at all.
 
 use core::ffi::CStr;
-use core::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
+use core::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering::Relaxed};
 
 use super::mailbox;
-use crate::board::ALWAYS_WAITS;
+use crate::board::{ALWAYS_WAITS, UNREPORTED_FOLDER};
+use crate::buffer::with_joined;
 use crate::change::{Action, Summary, detail};
 use crate::channel::{self, Question};
 use crate::helper;
 use crate::session::Session;
+use crate::strings::split_path;
 use crate::sys::{self, Errno};
-use crate::wire::{FIRST_BYTE_MS, Header, Kind, flag, reply};
+use crate::wire::{CLEARED, FIRST_BYTE_MS, Header, Kind, flag, reply};
 
 /// A supervisor that has let a report time out is not waited for again for this long.
 const REST_SECONDS: i64 = 10;
@@ -18,6 +20,8 @@ const REST_SECONDS: i64 = 10;
 const MOST_DEATHS: u8 = 4;
 
 static RESTS_UNTIL: AtomicI64 = AtomicI64::new(0);
+/// The folder of this process's last report, which the supervisor watches.
+static LAST_FOLDER: AtomicU64 = AtomicU64::new(0);
 static GAP_ANNOUNCED: AtomicBool = AtomicBool::new(false);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -54,8 +58,10 @@ pub fn send(session: &Session, report: Report<'_>) -> Verdict {
     let [.., flagged] = report.paths;
     let needs_verdict = !flagged.is_empty() && report.details & detail::JUDGED == 0;
     let actor = mailbox::actor();
+    let is_in_watched_folder = stays_in_folder(report);
     if let Some(number) = actor.filter(|_| report.details & detail::UNRESOLVED == 0) {
         let waits = report.details & detail::NEW == 0
+            || !is_in_watched_folder
             || needs_verdict
             || number & ALWAYS_WAITS != 0
             || mailbox::is_asleep();
@@ -86,8 +92,17 @@ pub fn send(session: &Session, report: Report<'_>) -> Verdict {
     if needs_verdict && helper::ask_alone(session, question) == Some(false) {
         return Verdict::Refused;
     }
-    announce_gap(report, cause);
+    announce_gap(session, report, cause);
     Verdict::Unreported
+}
+
+/// The first new file in a folder is waited for, so that nobody can write to it unnoticed.
+fn stays_in_folder(report: Report<'_>) -> bool {
+    let [path, ..] = report.paths;
+    let may_move_folders = report.action == Action::Rename
+        || report.action == Action::Remove && report.details & detail::FOLDER != 0;
+    let folder = super::digest(split_path(path.to_bytes()).0, mailbox::epoch().into());
+    LAST_FOLDER.swap(if may_move_folders { 0 } else { folder }, Relaxed) == folder
 }
 
 fn ask(session: &Session, question: Question<'_>, joins: bool) -> sys::Result<u8> {
@@ -122,13 +137,21 @@ fn ask_from_copy(session: &Session, mut question: Question<'_>) -> sys::Result<u
 }
 
 /// A new file loses nothing, and another user's process was never within reach.
-fn announce_gap(report: Report<'_>, cause: Errno) {
+fn announce_gap(session: &Session, report: Report<'_>, cause: Errno) {
     let can_lose =
         matches!(report.action, Action::Open | Action::Remove | Action::Rename | Action::Truncate);
     let matters = can_lose && report.details & detail::NEW == 0 && cause != Errno(libc::EACCES);
     if matters && !loses_only_an_empty_file(report) && !GAP_ANNOUNCED.swap(true, Relaxed) {
         sys::say(&[b"hermes-shim: the supervisor is out of reach, so what this program changes \
                      is not saved and cannot be undone.\n"]);
+        let sign = [split_path(session.ticket.socket).0, UNREPORTED_FOLDER.as_bytes()];
+        // Where the sign cannot be left, the message has to do.
+        let _ = with_joined(&sign, |sign| {
+            let args =
+                [libc::AT_FDCWD as usize, sign.as_ptr() as usize, 0o700, 0, 0, CLEARED as usize];
+            // SAFETY: the path is a valid string.
+            unsafe { sys::call(libc::SYS_mkdirat, args) }
+        });
     }
 }
 

@@ -1,10 +1,23 @@
-//! A tree's bytes, modes, links and folders, to be compared. Git's objects and index are left out.
+//! A tree's bytes, modes, links and folders, to be compared. Of a repository, only the files
+//! count that git does not keep its refs, its logs, its objects and its index in.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+
+const GITS_OWN: [&str; 9] = [
+    "objects",
+    "index",
+    "refs",
+    "packed-refs",
+    "logs",
+    "ORIG_HEAD",
+    "AUTO_MERGE",
+    "COMMIT_EDITMSG",
+    "FETCH_HEAD",
+];
 
 #[derive(Debug, PartialEq)]
 pub struct Snapshot(BTreeMap<PathBuf, String>);
@@ -13,7 +26,7 @@ pub fn snapshot(root: &Path) -> Snapshot {
     let (mut found, mut folders) = (BTreeMap::new(), vec![root.to_owned()]);
     while let Some(folder) = folders.pop() {
         for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
-            if !path.ends_with(".git/objects") && !path.ends_with(".git/index") {
+            if !GITS_OWN.iter().any(|name| path.ends_with(Path::new(".git").join(name))) {
                 let meta = path.symlink_metadata().unwrap();
                 folders.extend(meta.is_dir().then(|| path.clone()));
                 found.insert(path, meta);

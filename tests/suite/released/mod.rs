@@ -4,6 +4,7 @@
 
 mod interface;
 mod stored;
+mod undo_store;
 
 const RELEASE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/released/85fc86b");
 

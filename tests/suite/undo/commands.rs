@@ -40,12 +40,14 @@ fn undo_takes_paths_a_step_or_all_since_one() {
         ["data/precious", "a", "b"].map(|name| bench.read(name)),
         ["a day's work\n", "2\n", "1\n"]
     );
+    bench.write("a", "mine\n");
     let blocked = bench.undo(&["--step", "2", "--json"]).expect_status(10).json();
     assert_eq!(blocked["left"][0]["path"], bench.path("a").to_str().unwrap());
+    bench.write("a", "2\n");
     bench.undo(&["--since", "2"]).expect_status(0);
     assert_eq!(bench.read("a"), "1\n");
     bench.undo(&["--step", "9"]).expect_status(1).expect_stderr("has no step 9");
-    bench.undo(&["never"]).expect_status(1).expect_stderr("no change of never");
+    bench.undo(&["never"]).expect_status(1).expect_stderr("never on record");
     bench.undo(&["--all", "--step", "1"]).expect_status(2);
 }
 
@@ -98,7 +100,7 @@ fn changes_is_short_puts_deletions_first_and_keeps_names_as_text() {
         "  deleted  ../big/",
         "  deleted  ../big/deep/ (50 files)",
         "  created  ../a\\x1b[2J\\nb\\xff",
-        "  changed  ../.git/ (the repository)",
+        "  changed  ../.git/ (what is staged)",
     ];
     assert_eq!(lines, expected, "{shown}");
     assert_eq!(bench.shim(&["changes", "big"]).run().stdout.matches("deleted ").count(), 52);
@@ -190,7 +192,7 @@ fn forget_drops_a_secret_under_all_its_names_or_whole_sessions() {
         &["echo sword'fish' 2 > key; rm data/precious", "mv key renamed", "rm renamed"],
     );
     bench.shim(&["forget", "key"]).run().expect_status(0).expect_stdout("2 copies");
-    assert_eq!(bench.sh("grep -rl swordfish ~/.hermes || true").stdout, "");
+    assert!(!bench.stores("swordfish"));
     assert_eq!(bench.changes()[0], ["deleted data/precious", "changed key (not saved)"]);
     assert_eq!(bench.steps()[0]["changes"][1]["cause"], "its copy was forgotten");
     bench.shim(&["forget", "--older-than", "7d"]).run().expect_stdout("0 sessions");

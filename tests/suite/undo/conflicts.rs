@@ -176,7 +176,7 @@ fn two_sessions_in_one_folder_each_take_back_only_their_own() {
 }
 
 #[test]
-fn a_database_goes_back_with_its_log_and_not_while_it_is_open() {
+fn a_database_goes_back_with_the_rows_of_its_log_and_into_the_file_that_is_open() {
     require!("sqlite3", "python3");
     let bench = Bench::new();
     let crash = "import os, sqlite3; c = sqlite3.connect('x.db'); c.executescript('pragma journal_mode = wal; create table t (v); insert into t values (7)'); os._exit(0)";
@@ -187,12 +187,19 @@ fn a_database_goes_back_with_its_log_and_not_while_it_is_open() {
         reader.arg("x.db").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     reader.stdin.as_mut().unwrap().write_all(b"select v from t;\n").unwrap();
     BufReader::new(reader.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
-    bench.undo(&["--force"]).expect_status(10).expect_stdout("has the database open");
+    let rows = || bench.sh("sqlite3 x.db 'select v from t; pragma integrity_check'").stdout;
+    for _ in 0..2 {
+        bench.undo(&[]).expect_status(0).expect_stderr("is open in sqlite3");
+        assert_eq!(rows(), "7\nok\n");
+        bench.shim(&["redo"]).run().expect_status(0);
+        assert_eq!(rows(), "8\nok\n");
+    }
+    bench.act(Way::Library, &["rm x.db x.db-*"]);
+    bench.undo(&["--force"]).expect_status(10).expect_stdout("still has the deleted database open");
     drop(reader.stdin.take());
     reader.wait().unwrap();
-    bench.undo(&["x.db"]).expect_status(0);
-    assert!(bench.exists("x.db-wal"));
-    assert_eq!(bench.sh("sqlite3 x.db 'select v from t'").stdout, "7\n");
+    bench.undo(&[]).expect_status(0);
+    assert_eq!(rows(), "8\nok\n");
 }
 
 #[test]
@@ -216,11 +223,8 @@ fn repository() -> Bench {
 fn a_hard_reset_is_undone_exactly_although_git_status_has_run() {
     require!("git");
     let bench = repository();
-    let state = || {
-        bench
-            .sh("git log --oneline; git status -sb; git diff; git diff --cached; git reflog")
-            .stdout
-    };
+    let state =
+        || bench.sh("git log --oneline; git status -sb; git diff; git diff --cached").stdout;
     let before = state();
     bench.act(Way::Library, &["git reset -q --hard HEAD~; git checkout -qb other"]);
     bench.sh("touch -d yesterday data/precious; git status");

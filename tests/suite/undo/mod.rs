@@ -64,13 +64,27 @@ impl Bench {
         self.shim(&["undo"]).args(args).run()
     }
 
-    /// How many files the store holds copies of.
-    fn copies(&self) -> usize {
-        self.sh("find ~/.hermes/shim/undo -path '*/files/*' -type f | wc -l")
-            .stdout
-            .trim()
-            .parse()
-            .unwrap()
+    fn index(&self) -> rusqlite::Connection {
+        self.shim(&["sessions"]).run().expect_status(0);
+        rusqlite::Connection::open(self.path("~/.hermes/shim/undo/v2/index.db")).unwrap()
+    }
+
+    /// How many old versions the store has the bytes of.
+    fn copies(&self) -> i64 {
+        let sql = "SELECT count(*) FROM contents WHERE lost IS NULL
+                   AND id NOT IN (SELECT content FROM uses GROUP BY content HAVING NOT max(is_needed_by_undo))";
+        self.index().query_row(sql, [], |row| row.get(0)).unwrap()
+    }
+
+    /// Whether any chunk of the store holds this text.
+    fn stores(&self, text: &str) -> bool {
+        let index = self.index();
+        let mut chunks = index.prepare("SELECT bytes FROM chunks").unwrap();
+        let chunks = chunks.query_map([], |row| row.get::<_, Vec<u8>>(0)).unwrap();
+        let mut unpacked = chunks.map(|chunk| zstd::decode_all(&chunk.unwrap()[..]).unwrap());
+        let on_disk =
+            self.command("grep").args(["-rq", text]).arg(self.path("~/.hermes/shim/undo")).run();
+        on_disk.status == 0 || unpacked.any(|bytes| String::from_utf8_lossy(&bytes).contains(text))
     }
 
     fn keep_store_in(&self, folder: &std::path::Path) {

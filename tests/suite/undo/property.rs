@@ -129,7 +129,12 @@ fn check(seed: u64, way: Way, commands: Commands) {
     let mut setup = bench.command("sh");
     setup.args(["-ec", SETUP]);
     run(setup);
-    let state = || (snapshot(&bench.project), bench.sh("git ls-files -s").stdout);
+    let state = || {
+        (
+            snapshot(&bench.project),
+            bench.sh("git ls-files -s; git for-each-ref; git stash list").stdout,
+        )
+    };
     let before = state();
     run(bench.agent(way, &commands));
     let after = state();

@@ -62,7 +62,7 @@ fn a_copy_stays_when_another_step_comes_between_an_open_and_its_report() {
 }
 
 /// One step runs `first`, and then two `rm` of the path. Both are reported before either gets `word`.
-fn remove_twice(first: &str, path: &str, word: &str, listed: &[&str], copies: usize) {
+fn remove_twice(first: &str, path: &str, word: &str, listed: &[&str], copies: i64) {
     for order in ["1 2", "2 1"] {
         let bench = Bench::new();
         let library = bench.compile("slow_calls.c", &["-shared", "-fPIC"]);

@@ -57,7 +57,7 @@ fn no_report_from_the_sandbox_reaches_what_it_hides_or_protects() {
     exec.args(&hidden).run().expect_status(0);
     bench.write("~/absent", "the user's");
     assert_eq!((bench.changes(), bench.copies()), (vec![vec!["created d".to_owned()]], 0));
-    assert!(!bench.sh("cat ~/.hermes/shim/undo/*/journal.0").stdout.contains("id_ed25519\""));
+    assert!(!bench.stores("hidden"));
     bench.undo(&["--all", "--force"]).expect_status(0);
     assert!(
         hidden.iter().all(|file| std::fs::read(file).unwrap() == b"hidden")

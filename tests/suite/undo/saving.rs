@@ -23,7 +23,7 @@ fn temp_folders_caches_and_output_are_not_saved_but_what_is_precious_there_is() 
         ] {
             bench.write(file, "x");
         }
-        bench.sh("git init -q; git add dist; git init -q build/clone; echo > $TMPDIR/t");
+        bench.sh("git init -q; git add dist; git init -q build/clone; echo > $TMPDIR/t; echo 'Signature: 8a477f597d28d172789f06886806bc55' > target/CACHEDIR.TAG");
         bench.configure("exclude: ['*.log']");
         bench.act(way, &["rm -r dist/* node_modules target build/.env build/clone/work tmp/x .hidden/x ~/.cache/c ~/build/plan big.log $TMPDIR/t"]);
         let saved = [
@@ -149,10 +149,10 @@ fn shred_is_not_saved_and_takes_earlier_copies_along() {
     require!("shred");
     let bench = Bench::new();
     bench.write("draft", "top secret 1");
-    bench.act(Way::Library, &["echo top secret 2 > draft", "mv draft key"]);
+    bench.act(Way::Library, &["echo top sec'ret' 2 > draft", "mv draft key"]);
     bench.act(Way::Library, &["shred -u key"]);
     assert_eq!(bench.changes(), [["deleted key (not saved)"]]);
-    assert_eq!(bench.sh("grep -rl 'top secret' ~/.hermes/shim/undo/*/files || true").stdout, "");
+    assert!(!bench.stores("top secret"));
     bench.undo(&[]).expect_status(10).expect_stdout("shredded");
 }
 

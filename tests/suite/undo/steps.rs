@@ -52,13 +52,18 @@ fn a_shell_that_the_gate_clears_is_a_step_even_after_it_has_become_its_command()
 }
 
 #[test]
-fn a_process_that_lives_on_starts_a_new_step_after_a_pause() {
-    let bench = Bench::new();
+fn a_pause_ends_the_step_of_a_process_that_lives_on_and_not_that_of_a_tool_command() {
     // The pause itself is what is tested.
-    bench.act(Way::Library, &["echo one > data/precious; sleep 2.5; echo two > data/precious"]);
+    let text = "echo one > data/precious; sleep 2.5; echo two > data/precious";
+    let bench = Bench::new();
+    let tool_command = Bench::new();
+    let running = tool_command.agent(Way::Library, &[text]).start();
+    bench.guarded(Way::Library, &["sh", "-c", text]).run().expect_silence();
     assert_eq!(bench.changes(), [["changed data/precious"], ["changed data/precious"]]);
     bench.undo(&[]).expect_status(0);
     assert_eq!(bench.read("data/precious"), "one\n");
+    running.finish().expect_status(0);
+    assert_eq!(tool_command.changes(), [["changed data/precious"]]);
 }
 
 #[test]
@@ -110,13 +115,13 @@ fn a_step_that_ran_a_static_program_unseen_says_so() {
 }
 
 #[test]
-fn what_a_descriptor_writes_after_its_step_is_still_that_steps() {
+fn what_a_descriptor_writes_after_its_step_goes_back_with_that_step() {
     let bench = Bench::new();
     let daemon = format!("(echo early; {}; echo late) > data/precious &", until("later"));
     bench.act(
         Way::Library,
         &[
-            format!("{daemon} until [ -s data/precious ]; do sleep 0.01; done"),
+            format!("{daemon} until grep -q early data/precious; do sleep 0.01; done"),
             "touch later".into(),
         ],
     );

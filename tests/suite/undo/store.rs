@@ -1,13 +1,15 @@
 //! The store: its limits, its faults and its format.
 
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
 
-use crate::harness::{Bench, Run, Way};
+use nix::sys::signal::Signal;
 
-fn newest_session(bench: &Bench) -> PathBuf {
-    let sessions = bench.shim(&["sessions", "--json"]).run().json();
-    bench.path("~/.hermes/shim/undo").join(sessions[0]["run_id"].as_str().unwrap())
+use crate::harness::{Bench, Run, Way, send_signal, until};
+
+fn noise(kilobytes: usize) -> Vec<u8> {
+    let mut bytes = vec![0; kilobytes << 10];
+    fastrand::Rng::with_seed(kilobytes as u64).fill(&mut bytes);
+    bytes
 }
 
 #[test]
@@ -15,48 +17,54 @@ fn it_is_private_and_out_of_a_sessions_reach_even_under_yolo() {
     require!("python3");
     let bench = Bench::new();
     bench.act(Way::Library, &["rm data/precious"]);
-    let session = newest_session(&bench);
-    assert!(
-        [session.parent().unwrap(), &session, &session.join("journal.0")].iter().all(|path| path
-            .metadata()
-            .unwrap()
-            .mode()
-            & 0o077
-            == 0)
-    );
+    assert_eq!(bench.sh("find ~/.hermes/shim/undo -perm /077").stdout, "");
     bench.write("../wipe.py", "import os, shutil\nhome = os.environ['HOME']\nshutil.rmtree(home + '/.hermes', ignore_errors=True)\nos.rename(home + '/.hermes', home + '/old')");
     for way in crate::harness::GUARDED {
         bench.act(way, &["python3 ../wipe.py"]).expect_stderr("guard.files");
     }
-    bench.undo(&["--session", session.file_name().unwrap().to_str().unwrap()]).expect_status(0);
+    bench.undo(&[]).expect_status(0);
     assert!(bench.exists("data/precious"));
 }
 
 #[test]
-fn the_oldest_sessions_go_first_and_the_newest_stays_whatever_its_size() {
+fn eviction_takes_large_old_versions_first_and_never_the_latest_step() {
     let bench = Bench::new();
-    bench.configure("max_size: 250KB");
-    let kept = || {
-        bench
-            .shim(&["sessions", "--json"])
-            .run()
-            .json()
-            .as_array()
-            .unwrap()
-            .iter()
-            .filter(|one| one["steps"] == 1)
-            .count()
-    };
-    for (size, expected) in [(100, 1), (100, 2), (100, 2), (900, 1)] {
-        bench.write("file", vec![b'x'; size << 10]);
-        bench.act(Way::Library, &["rm file"]);
-        assert_eq!(kept(), expected);
+    bench.configure("max_size: 2MB");
+    for (name, kilobytes) in [("small", 10), ("large", 1000), ("later", 1001)] {
+        bench.write(name, noise(kilobytes));
+        bench.act(Way::Library, &[format!("rm {name}")]);
     }
-    bench.act(Way::Library, &["true"]);
+    bench.undo(&["large"]).expect_status(10).expect_stdout("over undo.max_size");
+    bench.undo(&["small", "later", "--dry-run"]).expect_status(0);
+    bench.write("huge", noise(3000));
+    bench.act(Way::Library, &["rm huge"]);
     bench.undo(&[]).expect_status(0);
-    bench.sh("touch -d '15 days ago' ~/.hermes/shim/undo/*/* ~/.hermes/shim/undo/pruned");
-    bench.act(Way::Library, &["true"]);
-    assert_eq!(kept(), 0);
+    assert_eq!(bench.path("huge").metadata().unwrap().size(), 3000 << 10);
+}
+
+#[test]
+fn a_session_goes_once_it_is_older_than_the_limit() {
+    let bench = Bench::new();
+    bench.act(Way::Library, &["rm data/precious"]);
+    bench.index().execute("UPDATE sessions SET active = active - 15 * 86400e6", []).unwrap();
+    bench.act(Way::Library, &["touch new"]);
+    assert_eq!(bench.shim(&["sessions", "--json"]).run().json().as_array().unwrap().len(), 1);
+    assert!(!bench.stores("a day's work"));
+}
+
+#[test]
+fn a_damaged_copy_is_not_restored_and_the_preview_says_so() {
+    let bench = Bench::new();
+    bench.act(Way::Library, &["rm data/precious"]);
+    let index = bench.index();
+    let mut chunk: Vec<u8> =
+        index.query_row("SELECT bytes FROM chunks", [], |row| row.get(0)).unwrap();
+    *chunk.last_mut().unwrap() ^= 1;
+    index.execute("UPDATE chunks SET bytes = ?", [chunk]).unwrap();
+    for flags in [&["--dry-run"][..], &[], &["--force"]] {
+        bench.undo(flags).expect_status(10).expect_stdout("damaged");
+    }
+    assert!(!bench.exists("data/precious"));
 }
 
 #[test]
@@ -70,33 +78,41 @@ fn an_age_needs_its_unit() {
 fn a_damaged_journal_gives_back_what_is_readable_and_says_so() {
     let bench = Bench::new();
     bench.write("other", "x");
-    bench.act(Way::Library, &["rm other", "rm data/precious"]);
-    let journal = newest_session(&bench).join("journal.0");
-    std::fs::write(
-        &journal,
-        std::fs::read_to_string(&journal).unwrap().replace("/other\"", "/othex\""),
-    )
-    .unwrap();
+    // A locked index keeps all of the session in its journal.
+    bench.act(Way::Library, &["true"]);
+    let index = bench.index();
+    index.execute_batch("BEGIN IMMEDIATE").unwrap();
+    let text = format!("rm other; rm data/precious; : > ../tmp-done; {}", until("../go"));
+    let running = bench.agent(Way::Library, &[text]).start();
+    bench.await_file("../tmp-done");
+    let guard: Vec<i32> = ["shim-keeper", "shim-supervisor"]
+        .iter()
+        .flat_map(|name| bench.own_processes(name))
+        .collect();
+    for signal in [Signal::SIGSTOP, Signal::SIGKILL] {
+        for &pid in &guard {
+            send_signal(pid, signal);
+        }
+    }
+    bench.sh("sed -i 's|/other\"|/othex\"|' ~/.hermes/shim/undo/v2/journals/*");
+    drop(index);
+    bench.write("../go", "");
+    running.finish();
     bench.shim(&["changes"]).run().expect_stderr("is damaged").expect_stdout("data/precious");
-    bench.undo(&["--all"]).expect_stderr("is damaged");
+    bench.undo(&["--all"]).expect_status(10).expect_stderr("is damaged");
     assert!(bench.exists("data/precious") && !bench.exists("othex"));
 }
 
 #[test]
-fn a_session_of_a_newer_release_is_left_alone() {
+fn a_store_of_a_newer_release_is_left_alone() {
     let bench = Bench::new();
     bench.act(Way::Library, &["rm data/precious"]);
-    let header = newest_session(&bench).join("session.json");
-    std::fs::write(
-        &header,
-        std::fs::read_to_string(&header).unwrap().replace("\"version\":1", "\"version\":2"),
-    )
-    .unwrap();
+    let index = bench.index();
+    index.pragma_update(None, "user_version", 3).unwrap();
     bench.undo(&[]).expect_status(1).expect_stderr("newer release");
-    bench.shim(&["forget", "--all"]).run().expect_stderr("newer release");
-    bench.configure("max_age: 0s");
-    bench.act(Way::Library, &["touch new"]);
-    assert_eq!(bench.copies(), 1);
+    bench.shim(&["forget", "--all"]).run().expect_status(1).expect_stderr("newer release");
+    index.pragma_update(None, "user_version", 2).unwrap();
+    bench.undo(&[]).expect_status(0);
 }
 
 #[test]

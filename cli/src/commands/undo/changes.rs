@@ -11,8 +11,10 @@ use super::outline::{clip, outline};
 use super::{Access, NO_SESSION, Namer, ago, count, recorded_paths};
 use crate::base::paths::{Paths, find_program};
 use crate::base::text::{announce, escape};
+use crate::undo::git::layout::named_repository as repository_of;
+use crate::undo::model::Class;
 use crate::undo::views::{ChangesView, FileView, StepView};
-use crate::undo::{Diff, FileChange, History, Kind, Step, repository_of};
+use crate::undo::{Diff, FileChange, Index, Kind, ListedStep, Session};
 
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
@@ -38,46 +40,56 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<u8> {
-    let (access, paths) = (Access::new()?, recorded_paths(&args.paths)?);
-    let Some(session) = access.session(args.session.as_deref())? else {
+    let access = Access::new()?;
+    let paths = recorded_paths(&args.paths)?;
+    let index = access.index()?;
+    let Some(session) = access.session(&index, args.session.as_deref())? else {
         match args.json {
             true => writeln!(io::stdout(), "{}", serde_json::json!({"run_id": null, "steps": []}))?,
             false => announce(NO_SESSION),
         }
         return Ok(0);
     };
-    let history = access.history(&session)?;
-    history.warning().iter().for_each(announce);
-    let steps = args.step.map_or(Ok(history.steps.iter().collect()), |number| {
-        history.step(number).map(|step| vec![step])
-    })?;
-    let with_files = |step| (step, Step::files_within(step, &paths));
-    let steps: Vec<(&Step, Vec<&FileChange>)> = steps
-        .into_iter()
-        .map(with_files)
-        .filter(|(step, files)| !files.is_empty() || paths.is_empty() || !step.gaps.is_empty())
+    session.warning.iter().for_each(announce);
+    let steps = match args.step {
+        Some(number) => vec![index.step(&session, number)?],
+        None => index.steps_of(session.id)?,
+    };
+    let listed = steps.into_iter().map(|step| index.listed(step)).collect::<Result<Vec<_>, _>>()?;
+    let steps: Vec<(&ListedStep, Vec<&FileChange>)> = listed
+        .iter()
+        .map(|step| {
+            (step, step.files.iter().filter(|file| file.is_within(&paths)).collect::<Vec<_>>())
+        })
+        .filter(|(listed, files)| !files.is_empty() || !listed.step.gaps.is_empty())
         .collect();
     let secrets_of = access.own.as_ref().map(|_| &access.paths);
     if args.json {
-        let file = |file| FileView {
-            diff: args.diff.then(|| history.diff(file, secrets_of)),
-            ..FileView::from(file)
-        };
-        let steps = steps
-            .iter()
-            .map(|(step, files)| StepView::new(step, files.iter().copied().map(file).collect()))
-            .collect();
+        let mut views = Vec::new();
+        for (step, files) in &steps {
+            let mut changes = Vec::new();
+            for &file in files {
+                let diff = args.diff.then(|| index.diff(file, secrets_of)).transpose()?;
+                changes.push(FileView { diff, ..FileView::from(file) });
+            }
+            views.push(StepView::new(step, changes));
+        }
         let mut out = BufWriter::new(io::stdout().lock());
         serde_json::to_writer(
             &mut out,
-            &ChangesView { run_id: &session.header.run_id, steps, warning: history.warning() },
+            &ChangesView {
+                run_id: &session.header.run_id,
+                steps: views,
+                warning: session.warning.clone(),
+            },
         )
         .map_err(io::Error::from)?;
         return Ok(writeln!(out).and_then(|()| out.flush()).map(|()| 0)?);
     }
     let is_whole = args.step.is_some() || !paths.is_empty();
     let printer = Printer {
-        history: &history,
+        index: &index,
+        session: &session,
         namer: Namer::new(&access.paths),
         secrets_of,
         is_whole,
@@ -85,9 +97,12 @@ pub fn run(args: &Args) -> anyhow::Result<u8> {
     };
     paged(args.diff && access.own.is_none(), |out| match args.diff {
         true => printer.diffs(out, &steps),
-        false => {
-            printer.list(out, &steps, access.store.is_running(&session), args.session.is_some())
-        }
+        false => printer.list(
+            out,
+            &steps,
+            access.store.is_running(&session.header.run_id),
+            args.session.is_some(),
+        ),
     })?;
     Ok(0)
 }
@@ -123,7 +138,8 @@ fn paged(
 }
 
 struct Printer<'a> {
-    history: &'a History,
+    index: &'a Index,
+    session: &'a Session,
     namer: Namer,
     secrets_of: Option<&'a Paths>,
     is_whole: bool,
@@ -134,25 +150,38 @@ impl Printer<'_> {
     fn list(
         &self,
         out: &mut dyn Write,
-        steps: &[(&Step, Vec<&FileChange>)],
+        steps: &[(&ListedStep, Vec<&FileChange>)],
         is_running: bool,
         is_named: bool,
     ) -> io::Result<()> {
-        let header = &self.history.session.header;
+        let header = &self.session.header;
         let state = if is_running { ", still running" } else { "" };
         writeln!(
             out,
             "{BOLD}Session {}{BOLD:#}: {} {DIM}(started {}{state}){DIM:#}",
             header.run_id,
             brief(&header.command),
-            ago(header.started_ms)
+            ago(header.started)
         )?;
         for (step, files) in steps {
             writeln!(out)?;
             self.heading(out, step)?;
+            let is_folded = |file: &&FileChange| {
+                !self.is_whole && (file.class != Class::Shown || !step.step.is_shown)
+            };
+            let (folded, files): (Vec<&FileChange>, Vec<&FileChange>) =
+                files.iter().partition(|it| is_folded(it));
+            if !folded.is_empty() {
+                writeln!(
+                    out,
+                    "  {DIM}{} folded; `hermes-shim changes --step {}` lists them{DIM:#}",
+                    count(folded.len(), "change"),
+                    step.step.number
+                )?;
+            }
             let (in_repository, plain): (Vec<&FileChange>, Vec<&FileChange>) = files
                 .iter()
-                .partition(|file| !self.lists_repositories && repository_of(&file.path).is_some());
+                .partition(|file| !self.lists_repositories && file.repository().is_some());
             plain
                 .chunk_by(|a, b| a.kind == b.kind)
                 .try_for_each(|files| self.files(out, step, files, self.is_whole))?;
@@ -160,7 +189,11 @@ impl Printer<'_> {
         }
         let session =
             if is_named { format!(" --session {}", header.run_id) } else { String::new() };
-        match self.history.steps.iter().rfind(|step| step.has_work_to_undo()) {
+        match self
+            .index
+            .step_to_undo(header.place(), Some(self.session.id))
+            .map_err(io::Error::other)?
+        {
             _ if steps.is_empty() => {
                 writeln!(out, "\nNothing has changed{}.", if self.is_whole { " there" } else { "" })
             }
@@ -173,7 +206,7 @@ impl Printer<'_> {
         }
     }
 
-    fn heading(&self, out: &mut dyn Write, step: &Step) -> io::Result<()> {
+    fn heading(&self, out: &mut dyn Write, step: &ListedStep) -> io::Result<()> {
         let state = match () {
             () if step.is_undone() => ", undone",
             () if step.files.iter().any(|file| file.is_undone) => ", partly undone",
@@ -182,11 +215,11 @@ impl Printer<'_> {
         writeln!(
             out,
             "{BOLD}Step {}{BOLD:#}: {} {DIM}({}{state}){DIM:#}",
-            step.number,
-            brief(&step.command),
-            ago(step.time_ms())
+            step.step.number,
+            brief(&step.step.command),
+            ago(step.step.time)
         )?;
-        step.gaps.iter().try_for_each(|gap| {
+        step.step.gaps.iter().try_for_each(|gap| {
             writeln!(out, "  {WARNING}perhaps incomplete:{WARNING:#} {}", escape(gap))
         })
     }
@@ -194,11 +227,11 @@ impl Printer<'_> {
     fn files(
         &self,
         out: &mut dyn Write,
-        step: &Step,
+        step: &ListedStep,
         files: &[&FileChange],
         is_whole: bool,
     ) -> io::Result<()> {
-        let header = &self.history.session.header;
+        let header = &self.session.header;
         let paths: Vec<&Path> = files.iter().map(|file| file.path.as_path()).collect();
         let lines = outline(&paths, header.workspace.as_deref().unwrap_or(&header.cwd), is_whole);
         let (shown, left_out) = clip(&lines, is_whole);
@@ -219,6 +252,13 @@ impl Printer<'_> {
                 self.namer.name(line.path)
             )?;
             match &first.to {
+                _ if files().any(|file| file.refs.is_some()) => {
+                    let phrases: Vec<String> = files()
+                        .filter_map(|it| it.refs.as_ref())
+                        .flat_map(|it| it.describe())
+                        .collect();
+                    write!(out, " {DIM}({}){DIM:#}", escape(&phrases.join("; ")))?;
+                }
                 _ if is_repository => write!(out, " {DIM}(the repository){DIM:#}")?,
                 _ if line.is_summary => write!(out, " {DIM}({}){DIM:#}", in_words(files()))?,
                 Some(to) => write!(out, " → {}{slash}", self.namer.name(to))?,
@@ -230,7 +270,7 @@ impl Printer<'_> {
             write!(
                 out,
                 "  {DIM}and {left_out} more; `hermes-shim changes --step {}` lists all{DIM:#}",
-                step.number
+                step.step.number
             )?;
             self.remarks(
                 out,
@@ -246,7 +286,7 @@ impl Printer<'_> {
     fn remarks<'f>(
         &self,
         out: &mut dyn Write,
-        step: &Step,
+        step: &ListedStep,
         files: impl Iterator<Item = &'f FileChange> + Clone,
         are_many: bool,
     ) -> io::Result<()> {
@@ -261,7 +301,11 @@ impl Printer<'_> {
         writeln!(out)
     }
 
-    fn diffs(&self, out: &mut dyn Write, steps: &[(&Step, Vec<&FileChange>)]) -> io::Result<()> {
+    fn diffs(
+        &self,
+        out: &mut dyn Write,
+        steps: &[(&ListedStep, Vec<&FileChange>)],
+    ) -> io::Result<()> {
         for (step, files) in steps {
             self.heading(out, step)?;
             let (in_repository, plain): (Vec<&FileChange>, Vec<&FileChange>) = files
@@ -270,7 +314,10 @@ impl Printer<'_> {
             self.files(out, step, &in_repository, false)?;
             for file in plain {
                 let name = self.namer.name(&file.path);
-                let hunks = match (self.history.diff(file, self.secrets_of), &file.to) {
+                let hunks = match (
+                    self.index.diff(file, self.secrets_of).map_err(io::Error::other)?,
+                    &file.to,
+                ) {
                     (Diff::Hunks(hunks), _) => hunks,
                     (Diff::Note(note), to) => {
                         let note = to.as_ref().map_or(format!("({})", escape(&note)), |to| {

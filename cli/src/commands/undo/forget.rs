@@ -4,12 +4,13 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 
 use super::{count, recorded_paths};
 use crate::base::paths::Paths;
 use crate::base::text::{announce, size};
 use crate::session;
+use crate::undo::model::now;
 use crate::undo::{Forgotten, Store};
 
 #[derive(clap::Args)]
@@ -39,21 +40,18 @@ pub fn run(args: &Args) -> anyhow::Result<u8> {
         "forget is refused inside a session, as it destroys the way back; ask the user to run it"
     );
     let store = Store::new(&Paths::from_env());
-    let named = args.session.as_deref().map(|id| store.session(id)).transpose()?;
-    named.iter().try_for_each(|session| session.check_version())?;
-    let forgotten = match &named {
-        Some(named) => {
-            store.forget_sessions(|session| session.header.run_id == named.header.run_id)
+    let named = args.session.as_deref().map(|id| store.history()?.index.session(id)).transpose()?;
+    let Forgotten { sessions, copies, bytes } = match (&named, args.older_than) {
+        (Some(named), _) => store.forget_sessions(|session| session.id == named.id),
+        (_, Some(age)) => {
+            let oldest = now().saturating_sub(i64::try_from(age.as_micros()).unwrap_or(i64::MAX));
+            store.forget_sessions(|session| session.active < oldest)
         }
-        None if args.paths.is_empty() => store.forget_sessions(|session| {
-            args.older_than.is_none_or(|age| session.is_older_than(age))
-        }),
-        None => store.forget_paths(&recorded_paths(&args.paths)?, "its copy was forgotten"),
-    };
-    let Forgotten { sessions, copies, bytes } =
-        forgotten.with_context(|| format!("cannot remove from {}", store.root().display()))?;
-    for session in store.sessions()?.iter().filter(|_| named.is_none()) {
-        session.check_version().err().iter().for_each(announce);
+        _ if args.all => store.forget_all(),
+        _ => store.forget_paths(&recorded_paths(&args.paths)?),
+    }?;
+    for warning in store.history()?.warnings {
+        announce(warning);
     }
     let copies = if copies == 1 { "1 copy".into() } else { format!("{copies} copies") };
     writeln!(

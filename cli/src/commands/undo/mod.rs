@@ -8,7 +8,6 @@ pub mod sessions;
 
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, bail, ensure};
 use hermes_shim_preload::ticket::Ticket;
@@ -17,10 +16,8 @@ use indicatif::{ProgressBar, ProgressStyle};
 use crate::base::paths::Paths;
 use crate::base::text::{announce, escape, size};
 use crate::session::{self, Settings, world};
-use crate::undo::{History, Kind, Session, Store};
-
-/// A journal of this size takes long enough to read for a person to wonder.
-const LARGE_JOURNAL: u64 = 8 << 20;
+use crate::undo::model::{Class, Time};
+use crate::undo::{History, Index, Kind, Session, Store};
 
 /// The store, as far as this process may use it.
 pub struct Access {
@@ -34,11 +31,11 @@ impl Access {
     pub fn new() -> anyhow::Result<Self> {
         if !session::inside() {
             let paths = Paths::from_env();
-            return Ok(Self { store: Store::new(&paths), paths, own: None });
+            return Ok(Self { store: Store::configured(&paths), paths, own: None });
         }
         let ticket = session::enclosing_ticket().unwrap_or_default();
         let settings = Ticket::parse(&ticket).and_then(|ticket| Settings::of_ticket(&ticket));
-        let store = settings.as_ref().map(|settings| Store::new(&settings.paths));
+        let store = settings.as_ref().map(|it| Store::new(&it.paths).with_limits(&it.undo));
         match settings.zip(store).filter(|(settings, _)| !settings.is_sandboxed) {
             Some((settings, _)) if !settings.undo.enabled => {
                 bail!("this session saves nothing, as undo is switched off")
@@ -52,68 +49,46 @@ impl Access {
         }
     }
 
-    /// The session that `--session` names, else the newest from here that changed anything.
-    pub fn session(&self, id: Option<&str>) -> anyhow::Result<Option<Session>> {
+    /// The index, after telling the user of anything that it lacks.
+    pub fn index(&self) -> anyhow::Result<Index> {
+        let History { index, warnings } = self.store.history()?;
+        for warning in warnings {
+            announce(warning);
+        }
+        Ok(index)
+    }
+
+    /// The id that `--session` gives, or else that of the caller's own session.
+    pub fn session_id<'a>(&'a self, given: Option<&'a str>) -> anyhow::Result<Option<&'a str>> {
         if let Some(own) = &self.own {
             ensure!(
-                id.is_none_or(|id| own.starts_with(id)),
+                given.is_none_or(|id| own.starts_with(id)),
                 "inside a session, only that session ({own}) is in reach"
             );
         }
-        if let Some(id) = self.own.as_deref().or(id) {
-            return self.store.session(id).map(Some);
+        Ok(self.own.as_deref().or(given))
+    }
+
+    /// That session, else the one of this workspace's latest change.
+    pub fn session(&self, index: &Index, given: Option<&str>) -> anyhow::Result<Option<Session>> {
+        if let Some(id) = self.session_id(given)? {
+            return Ok(Some(index.session(id)?));
         }
         let cwd =
             std::env::current_dir().context("cannot tell the current folder; give --session ID")?;
-        let workspace = world::workspace_of(&cwd, &self.paths);
-        let is_from_here = |session: &Session| match &session.header.workspace {
-            // Without a repository, a folder inside the workspace would count as another one.
-            Some(its) => {
-                Some(&its.0) == workspace.as_ref()
-                    || cwd.starts_with(&its.0)
-                        && !workspace.as_ref().is_some_and(|own| own.join(".git").exists())
-            }
-            None => session.header.cwd.0 == cwd,
-        };
-        let mut only_unseen = None;
-        for session in self
-            .store
-            .sessions()
-            .context("cannot read the undo store")?
-            .into_iter()
-            .filter(is_from_here)
-        {
-            if session.revision() > LARGE_JOURNAL {
-                return Ok(Some(session));
-            }
-            let history = self.store.history(&session)?;
-            if history.files().next().is_some() || history.damaged > 0 {
-                return Ok(Some(session));
-            }
-            only_unseen = only_unseen.or((!history.steps.is_empty()).then_some(session));
-        }
-        Ok(only_unseen)
-    }
-
-    pub fn history(&self, session: &Session) -> anyhow::Result<History> {
-        let progress = progress_bar(session, "reading the journal");
-        self.store.history(session).inspect(|_| progress.finish_and_clear())
+        let place = index.place_of(&cwd, world::workspace_of(&cwd, &self.paths).as_deref())?;
+        Ok(index.latest_session(&place)?)
     }
 }
 
 const NO_SESSION: &str =
     "no session that was started here has changed anything; `hermes-shim sessions` lists all";
 
-/// It shows only on a terminal, and only for a large session.
-fn progress_bar(session: &Session, what: &'static str) -> ProgressBar {
-    if session.revision() < LARGE_JOURNAL / 8 {
-        return ProgressBar::hidden();
-    }
+/// It shows only on a terminal.
+fn progress_bar(what: &'static str) -> ProgressBar {
     let style = ProgressStyle::with_template("{msg} {wide_bar} {percent}% {elapsed}")
         .expect("the template is valid");
-    let bar = ProgressBar::new(1).with_style(style).with_message(what);
-    bar.enable_steady_tick(Duration::from_millis(200));
-    bar
+    ProgressBar::new(1).with_style(style).with_message(what)
 }
 
 /// Paths as the journal has them: absolute, with the links of their folders resolved. A link at the
@@ -185,8 +160,8 @@ fn count(number: usize, thing: &str) -> String {
     format!("{number} {thing}{}", if number == 1 { "" } else { "s" })
 }
 
-fn ago(time_ms: u64) -> String {
-    let seconds = crate::base::clock::epoch_ms(SystemTime::now()).saturating_sub(time_ms) / 1000;
+fn ago(time: Time) -> String {
+    let seconds = (crate::undo::model::now() - time) / 1_000_000;
     let unit = [(86_400, "day"), (3600, "hour"), (60, "minute"), (1, "second")]
         .into_iter()
         .find(|(length, _)| seconds >= *length);
@@ -197,21 +172,27 @@ fn ago(time_ms: u64) -> String {
 
 /// When `exec` ends on a terminal, says what the session has destroyed.
 pub fn sum_up(settings: &Settings) {
-    let store = Store::new(&settings.paths);
-    let is_wanted = settings.saves_files() && std::io::stderr().is_terminal();
-    let Some(session) = is_wanted
-        .then(|| store.session(&settings.run_id).ok())
-        .flatten()
-        .filter(|session| session.revision() > 0)
-    else {
+    if !settings.saves_files() || !std::io::stderr().is_terminal() {
         return;
+    }
+    let store = Store::new(&settings.paths).with_limits(&settings.undo);
+    let read = || -> anyhow::Result<_> {
+        let index = store.history()?.index;
+        let session = index.session(&settings.run_id)?;
+        let mut steps = index.steps_of(session.id)?;
+        steps.retain(|step| step.is_shown);
+        let mut files = Vec::new();
+        for step in steps {
+            files.extend(index.listed(step)?.files);
+        }
+        Ok((session, files))
     };
-    let Ok(history) = store.history(&session) else { return };
-    let lost = history.files().filter(|file| {
-        matches!(file.kind, Kind::Deleted | Kind::Changed) && !file.is_folder && !file.is_undone
+    // `changes` says what is wrong with a store that cannot be read.
+    let Ok((session, mut lost)) = read() else { return };
+    lost.retain(|file| {
+        let is_plain = !file.is_folder && file.class == Class::Shown && file.repository().is_none();
+        matches!(file.kind, Kind::Deleted | Kind::Changed) && is_plain && !file.is_undone
     });
-    let lost: Vec<_> =
-        lost.filter(|file| crate::undo::repository_of(&file.path).is_none()).collect();
     let paths: std::collections::HashSet<&Path> =
         lost.iter().map(|file| file.path.as_path()).collect();
     let unsaved = lost.iter().filter(|file| file.unsaved.is_some()).count();
@@ -220,7 +201,7 @@ pub fn sum_up(settings: &Settings) {
         announce(format_args!(
             "{} deleted or overwritten ({} held{unsaved}). See `hermes-shim changes`; take back with `hermes-shim undo`.",
             count(paths.len(), "file"),
-            size(session.size())
+            size(session.bytes)
         ));
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
-use crate::undo::repository_of;
+use crate::undo::git::layout::named_repository as repository_of;
 
 /// A list of up to this many lines is shown whole.
 const MOST_LINES: usize = 20;

@@ -8,11 +8,14 @@ use anyhow::{bail, ensure};
 
 use super::outline::{clip, outline};
 use super::{Access, NO_SESSION, Namer, count, progress_bar, recorded_paths};
-use crate::base::sys;
 use crate::base::text::{announce, escape};
+use crate::session::world;
+use crate::undo::model::UnitKind;
 use crate::undo::views::ReportView;
-use crate::undo::{Deed, Options, Report, Scope, Session, repository_of};
+use crate::undo::{Done, Outcome, Plan, Report, Request, Scope};
 
+/// A plan with fewer actions is over before a person wonders.
+const MANY_ACTIONS: usize = 2000;
 const LEFT_ALONE: u8 = 10;
 const WARNING: Style = AnsiColor::Yellow.on_default().bold();
 const MOST_LEFT_SHOWN: usize = 200;
@@ -51,35 +54,20 @@ pub struct UndoArgs {
 }
 
 pub fn undo(args: &UndoArgs) -> anyhow::Result<u8> {
-    let scope = args
-        .step
-        .map(Scope::Step)
-        .or(args.since.map(Scope::Since))
-        .unwrap_or(if args.all { Scope::All } else { Scope::Last });
-    let paths = recorded_paths(&args.paths)?;
-    revert(&args.shared, "undo", |access, session, options| {
-        let report = access.store.undo(session, scope, &paths, options)?;
-        if let (Some(path), true) = (args.paths.first(), report.steps.is_empty()) {
-            let history = access.store.history(session)?;
-            let id = &session.header.run_id;
-            ensure!(
-                history.files().any(|file| file.is_within(&paths)),
-                "session {id} has no change of {}; `hermes-shim changes` lists them",
-                path.display()
-            );
-        }
-        Ok(report)
-    })
+    let named = args.step.map(Scope::Step).or(args.since.map(Scope::SinceStep));
+    let scope = named.unwrap_or(if args.all { Scope::Session } else { Scope::Latest });
+    revert(&args.shared, "undo", scope, recorded_paths(&args.paths)?)
 }
 
 pub fn redo(args: &RedoArgs) -> anyhow::Result<u8> {
-    revert(args, "redo", |access, session, options| access.store.redo(session, options))
+    revert(args, "redo", Scope::Redo, Vec::new())
 }
 
 fn revert(
     args: &RedoArgs,
     verb: &'static str,
-    work: impl FnOnce(&Access, &Session, Options<'_>) -> anyhow::Result<Report>,
+    scope: Scope,
+    paths: Vec<PathBuf>,
 ) -> anyhow::Result<u8> {
     let access = Access::new()?;
     let by_session = access.own.is_some();
@@ -87,59 +75,67 @@ fn revert(
         !(by_session && args.force),
         "--force is refused inside a session, as it replaces other people's work; ask the user"
     );
-    let Some(session) = access.session(args.session.as_deref())? else { bail!(NO_SESSION) };
     // Before anything moves: the folder that we are in may go.
     let namer = Namer::new(&access.paths);
-    sys::lease::survive_size_limit();
-    let bar = progress_bar(&session, verb);
-    let tell = |done: usize, all: usize| {
-        bar.set_length(all as u64);
-        bar.set_position(done as u64);
+    let request = Request {
+        cwd: namer.cwd.clone(),
+        workspace: world::workspace_of(&namer.cwd, &access.paths),
+        session: access.session_id(args.session.as_deref())?.map(String::from),
+        scope,
+        paths,
+        force: args.force,
+        by_session,
     };
-    let report = work(
-        &access,
-        &session,
-        Options { force: args.force, dry_run: args.dry_run, by_session, progress: Some(&tell) },
-    );
+    let plan = Plan::new(&access.store, &request)?;
+    let bar = progress_bar(verb);
+    let tell = |done: usize, all: usize| {
+        if all > MANY_ACTIONS {
+            bar.set_length(all as u64);
+            bar.set_position(done as u64);
+        }
+    };
+    let report = if args.dry_run { Ok(plan.preview()) } else { plan.apply(&tell) };
     bar.finish_and_clear();
     let report = report?;
     report.warnings.iter().for_each(announce);
+    let Some(session) = &report.session else { bail!(NO_SESSION) };
     let mut out = BufWriter::new(anstream::stdout().lock());
     let printed = match args.json {
         true => serde_json::to_writer(&mut out, &ReportView::from(&report))
             .map_err(io::Error::from)
             .and_then(|()| writeln!(out)),
-        false => print(&mut out, &report, &session, &namer, verb, args, by_session),
+        false => print(&mut out, &report, session, &namer, verb, args, by_session),
     };
     // A reader that has left must not hide that something was left alone.
     match printed.and_then(|()| out.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(if report.left.is_empty() { 0 } else { LEFT_ALONE }),
+        _ => Ok(if report.is_complete() { 0 } else { LEFT_ALONE }),
     }
 }
 
 fn print(
     out: &mut dyn Write,
     report: &Report,
-    session: &Session,
+    session: &crate::undo::model::SessionHeader,
     namer: &Namer,
     verb: &str,
     args: &RedoArgs,
     by_session: bool,
 ) -> io::Result<()> {
-    let id = &report.run_id;
-    let steps = match report.steps[..] {
+    let id = &session.run_id;
+    let numbers = report.step_numbers();
+    let steps = match numbers[..] {
         [] if report.done.is_empty() && report.left.is_empty() => {
             return writeln!(out, "Nothing to {verb} in session {id}.");
         }
         [] => "changes".into(),
         [only] => format!("step {only}"),
-        [first, .., last] if (last - first) as usize + 1 == report.steps.len() => {
+        [first, .., last] if (last - first) as usize + 1 == numbers.len() => {
             format!("steps {first} to {last}")
         }
         _ => count(report.steps.len(), "step"),
     };
-    let part = if report.left.is_empty() {
+    let part = if report.is_complete() {
         ""
     } else if report.done.is_empty() {
         "nothing of "
@@ -154,26 +150,27 @@ fn print(
         "Redid".into()
     };
     writeln!(out, "{did} {part}{steps} of session {id}:")?;
-    let root = session.header.workspace.as_deref().unwrap_or(&session.header.cwd);
-    for (deed, word) in [
-        (Deed::Restored, "restored"),
-        (Deed::Moved, "moved to"),
-        (Deed::Mode, "mode of"),
-        (Deed::Removed, "removed"),
+    let root = session.place();
+    for (outcome, word) in [
+        (Outcome::Restored, "restored"),
+        (Outcome::Moved, "moved to"),
+        (Outcome::Mode, "mode of"),
+        (Outcome::Removed, "removed"),
     ] {
-        let is_it = |(path, done): &&(PathBuf, Deed)| match repository_of(path) {
-            Some(repository)
-                if report
-                    .done
-                    .binary_search_by(|(other, _)| other.as_os_str().cmp(repository.as_os_str()))
-                    .is_err() =>
-            {
-                deed == Deed::Restored
-            }
-            _ => *done == deed,
-        };
+        let is_it =
+            |done: &&Done| match done.unit.as_ref().filter(|it| it.kind == UnitKind::Repository) {
+                Some(unit)
+                    if !report
+                        .done
+                        .iter()
+                        .any(|it| it.path == *unit.root && it.outcome != Outcome::Restored) =>
+                {
+                    outcome == Outcome::Restored
+                }
+                _ => done.outcome == outcome,
+            };
         let paths: Vec<&Path> =
-            report.done.iter().filter(is_it).map(|(path, _)| path.as_path()).collect();
+            report.done.iter().filter(is_it).map(|done| done.path.as_path()).collect();
         let lines = outline(&paths, root, false);
         let (shown, left_out) = clip(&lines, false);
         for line in shown {
@@ -188,8 +185,16 @@ fn print(
             writeln!(out, "  and {left_out} more")?;
         }
     }
-    for (path, cause) in report.left.iter().take(MOST_LEFT_SHOWN) {
-        writeln!(out, "  {WARNING}left alone{WARNING:#} {}: {}", namer.name(path), escape(cause))?;
+    for phrase in report.done.iter().flat_map(|done| &done.phrases) {
+        writeln!(out, "           {}", escape(phrase))?;
+    }
+    for left in report.left.iter().take(MOST_LEFT_SHOWN) {
+        writeln!(
+            out,
+            "  {WARNING}left alone{WARNING:#} {}: {}",
+            namer.name(&left.path),
+            escape(&left.cause)
+        )?;
     }
     if report.left.len() > MOST_LEFT_SHOWN {
         writeln!(out, "  and {} more; --json lists all", report.left.len() - MOST_LEFT_SHOWN)?;
@@ -199,7 +204,7 @@ fn print(
             .as_ref()
             .map_or(format!("hermes-shim {verb}"), |_| format!("hermes-shim {verb} --session {id}"))
     };
-    if report.left.is_empty() {
+    if report.is_complete() {
         let other = if verb == "undo" { "redo" } else { "undo" };
         return if report.is_dry_run {
             Ok(())
@@ -207,10 +212,10 @@ fn print(
             writeln!(out, "`{}` takes this back.", command(other))
         };
     }
-    if !args.force && !by_session {
+    if !args.force && !by_session && report.left.iter().any(|left| left.yields_to_force) {
         writeln!(out, "With --force, what has been changed since is saved and then replaced.")?;
     }
-    match report.steps.first().filter(|&&first| verb == "undo" && first > 1) {
+    match numbers.first().filter(|&&first| verb == "undo" && first > 1) {
         Some(first) => writeln!(
             out,
             "To skip it and go further back, name an earlier step: `{} --step {}`.",

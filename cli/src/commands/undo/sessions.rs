@@ -2,12 +2,11 @@
 
 use std::io::Write;
 
-use anyhow::Context;
-
 use super::changes::brief;
 use super::{Access, Namer, ago, count};
 use crate::base::text::{escape, size};
 use crate::undo::Session;
+use crate::undo::views::SessionView;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -18,19 +17,19 @@ pub struct Args {
 
 pub fn run(args: &Args) -> anyhow::Result<u8> {
     let access = Access::new()?;
-    let mut sessions = access
-        .store
-        .sessions()
-        .with_context(|| format!("cannot read {}", access.store.root().display()))?;
+    let mut sessions = access.index()?.sessions()?;
     sessions.retain(|session| access.own.as_ref().is_none_or(|own| *own == session.header.run_id));
-    let described = sessions.iter().map(|session| (session, access.store.describe(session)));
-    let mut out = std::io::stdout().lock();
+    let running = access.store.running();
+    let described =
+        sessions.iter().map(|it| (it, SessionView::new(it, running.contains(&it.header.run_id))));
+    let mut out = std::io::BufWriter::new(std::io::stdout().lock());
     if args.json {
         writeln!(
             out,
             "{}",
             serde_json::to_string(&described.map(|(_, view)| view).collect::<Vec<_>>())?
         )?;
+        out.flush()?;
         return Ok(0);
     }
     let (home, mut quiet) =
@@ -44,8 +43,8 @@ pub fn run(args: &Args) -> anyhow::Result<u8> {
             home.name(header.workspace.as_deref().unwrap_or(&header.cwd)),
             if view.running { ", running" } else { "" },
         );
-        writeln!(out, "{}  {}", view.run_id, brief(&view.command))?;
-        writeln!(out, "          in {place}, started {}{state}", ago(header.started_ms))?;
+        writeln!(out, "{}  {}", view.run_id, brief(view.command))?;
+        writeln!(out, "          in {place}, started {}{state}", ago(header.started))?;
         let kinds: Vec<String> = view
             .changes
             .iter()
@@ -67,5 +66,6 @@ pub fn run(args: &Args) -> anyhow::Result<u8> {
         (0, _) => {}
         _ => writeln!(out, "{} changed nothing.", count(quiet, "ended session"))?,
     }
+    out.flush()?;
     Ok(0)
 }

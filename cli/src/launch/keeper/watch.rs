@@ -233,7 +233,10 @@ impl Keeper {
             .map(|session| &session.plan.settings)
             .filter(|settings| settings.saves_files())
         {
-            Store::new(&settings.paths).prune_if_due(&settings.undo);
+            // If this fails, whoever reads the history next does it, and says why it fails.
+            let _ = Store::new(&settings.paths)
+                .with_limits(&settings.undo)
+                .tidy_after(&settings.run_id);
         }
     }
 

@@ -41,7 +41,7 @@ impl Question {
                 push(path.as_os_str().as_bytes());
                 (Kind::Install, [(*writes).into(), 0, 0])
             }
-            Subject::File { .. } | Subject::MassDelete { .. } => {
+            Subject::File { .. } | Subject::MassDelete { .. } | Subject::UnsavedDelete { .. } => {
                 return Err(invalid("a change of files is sent as a report"));
             }
             Subject::Connect(_) => return Err(invalid("only the library asks of a connection")),

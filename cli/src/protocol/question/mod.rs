@@ -18,7 +18,7 @@ use hermes_shim_preload::wire::{self, flag, reply};
 use hermes_shim_rules::GATE;
 use hermes_shim_rules::files::Verb;
 pub(super) use link::Link;
-pub use report::{FORETOLD, Report, announce_unseen, report_editors_write, request};
+pub use report::{Report, announce_unseen, report_editors_write, request};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -54,6 +54,13 @@ pub enum Subject {
         program: String,
         verb: Verb,
         path: PathBuf,
+    },
+    /// A file is about to be deleted or emptied, and cannot be saved.
+    UnsavedDelete {
+        program: String,
+        command: String,
+        path: PathBuf,
+        cause: String,
     },
     MassDelete {
         program: String,

@@ -11,9 +11,6 @@ use hermes_shim_preload::wire::{Header, Kind, flag};
 use super::codec::invalid;
 use super::{Ruling, converse};
 
-/// In the place of a thread: the write is only foretold, and may come much later.
-pub const FORETOLD: i32 = -1;
-
 #[derive(Clone, Debug, PartialEq)]
 pub struct Report {
     pub summary: Summary,

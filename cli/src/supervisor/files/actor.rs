@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use hermes_shim_rules::files::{Habits, is_agent_runtime};
+use hermes_shim_rules::files::{ProgramPolicy, is_agent, is_agent_runtime};
 use hermes_shim_rules::hosts::is_shell;
 
 use crate::base::procfs::{self, Process, ProcessId};
@@ -13,6 +13,19 @@ use crate::supervisor::Examiner;
 
 /// Past this many, those that have ended are forgotten.
 const TIDY_AT: usize = 2048;
+
+/// How the first process of an actor's family stands to the agent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Agent,
+    /// It is the session's program, and no agent: a script, or a single command.
+    Program,
+    Command,
+    /// The agent talks to it on its standard input, as to an MCP server or a shell.
+    Listener,
+    /// What started it has ended.
+    Orphan,
+}
 
 pub struct Actor {
     pub process: Process,
@@ -23,13 +36,16 @@ pub struct Actor {
     pub family: ProcessId,
     /// What a step that it begins is called, redacted.
     pub command: Arc<str>,
-    pub habits: Habits,
+    pub role: Role,
+    /// Its family was started by an agent, and not by a build tool or a script.
+    pub is_agents_command: bool,
+    pub policy: ProgramPolicy,
     pub is_shell: bool,
     /// Its mount namespace, if it sees other files than we do.
     pub foreign_view: Option<PathBuf>,
     /// It runs our own binary, which may write the guard's files.
     pub is_ours: bool,
-    /// It is an `undo` or a `redo`, and records its changes itself.
+    /// It is or serves an `undo`, a `redo` or a `restore`, which records its changes itself.
     pub is_restoring: bool,
 }
 
@@ -43,13 +59,29 @@ impl Actor {
             .skip(1)
             .flat_map(|above| names_of(above, &above.arguments()))
             .collect();
-        let (argv, is_ours) = (process.arguments(), runs_our_binary(process));
+        let argv = process.arguments();
+        let is_ours = runs_our_binary(process);
+        let policy = ProgramPolicy::of(&names_of(process, &argv), &above).with_arguments(&argv);
+        let in_family = kin.ancestry.iter().position(|above| above.id == kin.family).unwrap_or(0);
+        let starter = kin.ancestry.get(in_family + 1);
+        let role = match starter {
+            _ if kin.is_orphan => Role::Orphan,
+            None if runs_agent(process) => Role::Agent,
+            None => Role::Program,
+            Some(starter) if listens_to(&kin.ancestry[in_family], starter) => Role::Listener,
+            Some(_) => Role::Command,
+        };
+        // An undo runs git, and no other program.
+        let restorers = kin.ancestry.iter().take(if policy.is_git_writer { 3 } else { 1 });
         Self {
             process: process.clone(),
-            habits: Habits::of(&names_of(process, &argv), &above),
+            role,
+            is_agents_command: starter.is_some_and(runs_agent),
             foreign_view: process.foreign_root().and_then(|_| process.link("ns/mnt")),
-            is_restoring: is_ours
-                && argv.get(1).is_some_and(|word| word == b"undo" || word == b"redo"),
+            is_restoring: restorers
+                .filter(|it| it.name.starts_with("hermes-shim"))
+                .any(is_restoring),
+            policy,
             is_ours,
             is_shell: process.link("exe").is_some_and(|exe| {
                 exe.file_name().is_some_and(|name| is_shell(&name.to_string_lossy()))
@@ -69,6 +101,27 @@ impl Actor {
     pub fn descends_from(&self, ancestor: ProcessId) -> bool {
         self.ancestry.iter().any(|process| process.id == ancestor)
     }
+}
+
+fn runs_agent(process: &Process) -> bool {
+    let exe = process.link("exe").unwrap_or_default();
+    let program = exe.file_name().unwrap_or_default().to_string_lossy();
+    is_agent_runtime(&program) || is_agent(&program) || is_agent(&process.name)
+}
+
+/// Whether its standard input is a pipe or a socket that it has not merely inherited.
+fn listens_to(process: &Process, starter: &Process) -> bool {
+    let input = process.link("fd/0");
+    let is_channel = |input: &PathBuf| {
+        let input = input.as_os_str().as_encoded_bytes();
+        input.starts_with(b"pipe:") || input.starts_with(b"socket:")
+    };
+    input.as_ref().is_some_and(is_channel) && input != starter.link("fd/0")
+}
+
+fn is_restoring(process: &Process) -> bool {
+    let restores = |word: &Vec<u8>| [&b"undo"[..], b"redo", b"restore"].contains(&word.as_slice());
+    process.arguments().get(1).is_some_and(restores) && runs_our_binary(process)
 }
 
 /// Its program's path, its title, and the script or module that it runs.

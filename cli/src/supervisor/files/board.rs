@@ -12,27 +12,28 @@ use hermes_shim_preload::board::{
 use hermes_shim_preload::wire::{HEADER_LEN, Header, flag};
 use hermes_shim_preload::{wait_while, wake};
 
-use super::handling::{Handled, Route};
-use super::{Actor, Files, State};
+use super::recording::{Handled, Route};
+use super::{Actor, Files};
 use crate::base::sync::lock;
 use crate::protocol::question::Report;
+use crate::undo::Pace;
 
 /// After an answer the next question often comes at once, and waking us would cost more than this.
 const SPIN: Duration = Duration::from_micros(250);
 const NAP_MS: i32 = 2;
+const SLEEP_MS: i32 = 10_000;
 /// After this long without a report, every report wakes us.
 const DROWSY: Duration = Duration::from_millis(20);
 /// On one core, spinning only keeps the other side from running.
 static CAN_SPIN: LazyLock<bool> =
     LazyLock::new(|| std::thread::available_parallelism().is_ok_and(|cores| cores.get() > 1));
 
+/// The list of unsaved places, as the library has it.
 #[derive(Default)]
-pub struct Mailroom {
-    /// The list of unsaved places, as the library has it.
-    unsaved: Vec<u8>,
-    /// The list has outgrown its room, so the library reports everything.
+pub struct UnsavedList {
+    bytes: Vec<u8>,
+    /// It has outgrown its room, so the library reports everything.
     is_overflowing: bool,
-    answered: u64,
 }
 
 struct Posted {
@@ -49,67 +50,57 @@ impl Files {
 
     /// Invalidates the numbers that a dead supervisor gave out, and says what is not saved.
     pub(super) fn open_board(&self) {
-        let (Some(board), Some(state)) = (self.board(), &mut self.state_as_it_is()) else { return };
+        let Some(board) = self.board() else { return };
         let first = board.next_actor.fetch_add(1, SeqCst) + 1;
         board.first_actor.store(first, SeqCst);
-        if first > 1 {
+        let is_restarted = first > 1;
+        if is_restarted {
             board.unsaved_len.store(0, SeqCst);
-            state.mailroom.is_overflowing = true;
-            self.open_recorder(state);
+            self.recorder();
         }
-        // The gate does not know those paths, so the library must hold nothing back.
-        state.mailroom.is_overflowing |= self.examiner.rules().judge(false).protects_more_paths();
-        let mut folders = state.coverage.places.folders().to_vec();
-        let settings = self.examiner.settings();
-        for (_, is_saved) in folders
-            .iter_mut()
-            .filter(|(folder, _)| Some(folder) == state.coverage.places.workspace.as_ref())
-        {
-            *is_saved &= settings.saves_files();
-        }
-        self.publish_places(
-            state,
-            folders.iter().map(|(folder, is_saved)| (folder.as_path(), *is_saved)),
-        );
+        // The gate does not know the paths of the user's rules, so the library must hold nothing back.
+        lock(&self.unsaved).is_overflowing =
+            is_restarted || self.examiner.rules().judge(false).protects_more_paths();
+        let places = &self.classifier.places;
+        let saves_files = self.examiner.settings().saves_files();
+        self.publish_places(places.folders().iter().map(|(folder, is_saved)| {
+            (
+                folder.as_path(),
+                *is_saved && (saves_files || Some(folder) != places.workspace.as_ref()),
+            )
+        }));
     }
 
-    pub(super) fn publish_places<'p>(
-        &self,
-        state: &mut State,
-        folders: impl Iterator<Item = (&'p Path, bool)>,
-    ) {
-        let (Some(board), mailroom) = (self.board(), &mut state.mailroom) else { return };
-        let known = mailroom.unsaved.len();
-        for (folder, is_saved) in folders.take_while(|_| !mailroom.is_overflowing) {
-            mailroom.unsaved.extend(
+    /// Adds folders to the list, each with whether it is saved.
+    pub(super) fn publish_places<'p>(&self, folders: impl IntoIterator<Item = (&'p Path, bool)>) {
+        let Some(board) = self.board() else { return };
+        let mut list = lock(&self.unsaved);
+        let known = list.bytes.len();
+        for (folder, is_saved) in folders {
+            list.bytes.extend(
                 [if is_saved { b"+" } else { b"-" }, folder.as_os_str().as_bytes(), b"\0"].concat(),
             );
         }
         let file = self.examiner.settings().sensor_dir().join(UNSAVED_FILE);
-        mailroom.is_overflowing |= mailroom.unsaved.len() >= UNSAVED_ROOM;
-        if mailroom.is_overflowing {
-            mailroom.unsaved.clear();
-            board.unsaved_len.store(0, Release);
-            let _ = std::fs::remove_file(file);
-            return;
+        list.is_overflowing |= list.bytes.len() >= UNSAVED_ROOM;
+        if list.is_overflowing {
+            list.bytes.clear();
         }
-        board
-            .unsaved
-            .iter()
-            .zip(&mailroom.unsaved)
-            .skip(known)
-            .for_each(|(to, &from)| to.store(from, Relaxed));
-        board.unsaved_len.store(mailroom.unsaved.len() as u32, Release);
+        for (to, &from) in board.unsaved.iter().zip(&list.bytes).skip(known) {
+            to.store(from, Relaxed);
+        }
+        board.unsaved_len.store(list.bytes.len() as u32, Release);
         let draft = file.with_extension("new");
-        if std::fs::write(&draft, &mailroom.unsaved)
+        if std::fs::write(&draft, &list.bytes)
             .and_then(|()| std::fs::rename(&draft, &file))
             .is_err()
         {
+            // Without the file, everything is reported. If it cannot be removed, it is not there.
             let _ = std::fs::remove_file(file);
         }
     }
 
-    /// A step may have begun, whose time must be kept. A burst of reports may follow, too.
+    /// A burst of reports may follow.
     pub(super) fn rouse(&self) {
         let is_woken = |board: &&Board| {
             board
@@ -137,41 +128,35 @@ impl Files {
         number | if waits { ALWAYS_WAITS } else { 0 }
     }
 
-    /// Serves the board, and keeps the steps' time, for as long as the process lives.
+    /// Serves the board for as long as the process lives.
     pub fn listen(&self) {
-        let (mut last_report, mut next_look) = (Instant::now(), None);
         let Some(board) = self.board() else {
             loop {
-                let pause = self.state().and_then(|mut state| self.keep_time(&mut state));
-                std::thread::sleep(pause.unwrap_or(Duration::from_secs(1)));
+                std::thread::park();
             }
         };
+        let mut last_report = Instant::now();
         loop {
             let was_roused = board.listener.swap(listener::AWAKE, SeqCst) == listener::NAPPING
                 && last_report.elapsed() >= DROWSY * 2;
-            let had_reports = board.ready.load(Acquire) != 0 || was_roused;
-            let Some(mut state) = self.state_as_it_is() else { continue };
-            let answered = state.mailroom.answered;
-            self.empty_board(&mut state);
-            let has_answered = state.mailroom.answered != answered;
-            if next_look.is_none_or(|next| Instant::now() >= next) {
-                next_look = self.keep_time(&mut state).map(|pause| Instant::now() + pause);
+            let intake = lock(&self.intake);
+            let ready = board.ready.load(Acquire);
+            let awaited = read_in_order(board, ready, true);
+            drop(intake);
+            // A process that waits has done nothing that a later note could depend on.
+            self.catch_up();
+            for posted in &awaited {
+                self.answer_on_board(board, posted);
             }
-            drop(state);
-            if had_reports {
+            if ready != 0 || was_roused {
                 last_report = Instant::now();
             }
-            if has_answered && *CAN_SPIN {
+            if !awaited.is_empty() && *CAN_SPIN {
                 spin_for_report(board, last_report + SPIN);
             }
             let (mode, pause_ms) = match last_report.elapsed() < DROWSY {
                 true => (listener::NAPPING, NAP_MS),
-                false => (
-                    listener::ASLEEP,
-                    next_look.map_or(1000, |next| {
-                        next.saturating_duration_since(Instant::now()).as_millis() as i32 + 1
-                    }),
-                ),
+                false => (listener::ASLEEP, SLEEP_MS),
             };
             board.listener.store(mode, SeqCst);
             let ready = board.ready.load(SeqCst);
@@ -185,53 +170,46 @@ impl Files {
         }
     }
 
-    pub(super) fn empty_board(&self, state: &mut State) {
-        let Some(board) = self.board() else { return };
-        let is_all_noted =
-            |ready: u64| ready != 0 && !slots_in(ready).any(|slot| is_awaited(board, slot));
-        let news = state
-            .recorder
-            .as_mut()
-            .filter(|_| is_all_noted(board.ready.load(Acquire)))
-            .map(|recorder| recorder.read_news());
-        let mut posted: Vec<Posted> =
-            slots_in(board.ready.load(Acquire)).map(|slot| read(board, slot)).collect();
-        let newest = board.sequence.load(Relaxed);
-        posted.sort_by_key(|one| (one.waits, one.sequence.wrapping_sub(newest) as i32));
-        // A process that waits has done nothing that a later note could depend on.
-        let (noted, awaited) = posted.split_at(posted.partition_point(|one| !one.waits));
-        noted.iter().for_each(|one| drop(self.take_in(state, one)));
-        state.recorder.iter_mut().zip(news).for_each(|(recorder, news)| recorder.apply_news(news));
-        if !noted.is_empty() {
-            self.flush(state);
-            release(board, noted.iter().fold(0, |slots, one| slots | 1 << one.slot));
-        }
-        for one in awaited {
-            let (word, is) =
-                (board.answer(one.sequence), |state| answer::word(one.sequence, state));
-            let is_awaited = |now: u32| now == is(answer::SPINNING) || now == is(answer::SLEEPING);
-            let handled =
-                is_awaited(word.load(Acquire)).then(|| self.take_in(state, one)).flatten();
-            let verdict = if matches!(handled, Some((_, Handled::Done))) {
-                answer::GO_ON
-            } else {
-                answer::USE_SOCKET
-            };
-            match word.fetch_update(AcqRel, Acquire, |now| is_awaited(now).then_some(is(verdict))) {
-                Ok(was) if was == is(answer::SLEEPING) => wake(word),
-                Ok(_) => {}
-                // It has given up, and will report again.
-                Err(_) => handled
-                    .zip(one.report.as_ref())
-                    .into_iter()
-                    .for_each(|((actor, _), report)| state.conclude(&actor, report, true)),
+    /// Takes in the reports that nobody waits for, and what the kernel has told of writes.
+    pub(super) fn catch_up(&self) {
+        let _intake = lock(&self.intake);
+        let news = self.recorder.get().map(|recorder| recorder.read_news());
+        let notes = self
+            .board()
+            .map(|board| (board, read_in_order(board, board.ready.load(Acquire), false)));
+        if let Some((board, notes)) = notes.filter(|(_, notes)| !notes.is_empty()) {
+            for note in &notes {
+                self.take_in(note);
             }
-            release(board, 1 << one.slot);
-            state.mailroom.answered += 1;
+            // The board outlasts this process, so a report leaves it only once it is in the journal.
+            if let Some(Err(error)) = self.recorder.get().map(|recorder| recorder.flush()) {
+                self.note_trouble(error.to_string());
+            }
+            release(board, notes.iter().fold(0, |slots, note| slots | 1 << note.slot));
+        }
+        if let Some((recorder, news)) = self.recorder.get().zip(news) {
+            recorder.hear(news);
         }
     }
 
-    fn take_in(&self, state: &mut State, posted: &Posted) -> Option<(Arc<Actor>, Handled)> {
+    fn answer_on_board(&self, board: &Board, posted: &Posted) {
+        let word = board.answer(posted.sequence);
+        let is = |state| answer::word(posted.sequence, state);
+        let is_awaited = |now: u32| now == is(answer::SPINNING) || now == is(answer::SLEEPING);
+        let handled = is_awaited(word.load(Acquire)).then(|| self.take_in(posted)).flatten();
+        let verdict =
+            if matches!(handled, Some(Handled::Done)) { answer::GO_ON } else { answer::USE_SOCKET };
+        // One that has given up reports again by the socket, and a second record does no harm.
+        if word.fetch_update(AcqRel, Acquire, |now| is_awaited(now).then_some(is(verdict)))
+            == Ok(is(answer::SLEEPING))
+        {
+            wake(word);
+        }
+        let _intake = lock(&self.intake);
+        release(board, 1 << posted.slot);
+    }
+
+    fn take_in(&self, posted: &Posted) -> Option<Handled> {
         let report = posted.report.as_ref()?;
         let known = lock(&self.actors).numbered(report.summary.actor);
         let actor = match known {
@@ -240,10 +218,21 @@ impl Files {
             }
             known => known?,
         };
-        let route = if posted.waits { Route::Board } else { Route::Note };
-        let handled = self.handle(state, &actor, report, actor.process.id.pid, route);
-        Some((actor, handled))
+        Some(match posted.waits {
+            true => self.handle(&actor, report, Route::Board, Pace::Quick),
+            false => self.handle(&actor, report, Route::Note, Pace::Unwaited),
+        })
     }
+}
+
+/// The reports among these slots that are waited for, or else those that are not. Slots are read and
+/// released only under the intake's lock, or one could be filled anew while it is read.
+fn read_in_order(board: &Board, slots: u64, waits: bool) -> Vec<Posted> {
+    let slots = slots_in(slots).filter(|&slot| is_awaited(board, slot) == waits);
+    let mut posted: Vec<Posted> = slots.map(|slot| read(board, slot)).collect();
+    let newest = board.sequence.load(Relaxed);
+    posted.sort_by_key(|one| one.sequence.wrapping_sub(newest) as i32);
+    posted
 }
 
 /// Looks at the clock seldom: on a shared core, that work would slow the program down.

@@ -9,27 +9,37 @@ use hermes_shim_preload::change::{Action, detail};
 use hermes_shim_rules::files::{MOST_LOST_OUTSIDE, Place, Places, Verb, is_draft, may_be_precious};
 use hermes_shim_rules::{GATE, Judge};
 
-use super::handling::{Event, Handled};
-use super::{Actor, Files, State};
+use super::recording::Handled;
+use super::reported::{ReportedCall, status};
+use super::{Actor, Files};
 use crate::base::sync::lock;
 use crate::protocol::question::{Report, Subject};
 use crate::supervisor::Examiner;
 use crate::supervisor::grants::Claimant;
-use crate::undo::spot::{self, Spot};
-use crate::undo::{Coverage, StepId, repository_of};
+use crate::undo::Classifier;
+use crate::undo::disk::Location;
+use crate::undo::git::layout::named_repository;
+use crate::undo::model::StepKey;
 
 const OUR_HOOK: &[u8] = b"hermes-shim";
 const LARGEST_SETTINGS: u64 = 4 << 20;
 
 pub struct Concern {
     pub subject: Subject,
-    /// The path that the verdict holds for, for the rest of the step. With none, it is about the limit.
-    pub key: Option<PathBuf>,
+    pub matter: Matter,
 }
 
-impl Event {
+/// What a verdict holds for, for the rest of the step.
+pub enum Matter {
+    Path(PathBuf),
+    MassDelete,
+    /// Destroying what cannot be saved.
+    Unsaved,
+}
+
+impl ReportedCall {
     /// What the call does to each path, under each of its spellings.
-    fn deeds(&self) -> Vec<(Verb, &Path)> {
+    fn effects(&self) -> Vec<(Verb, &Path)> {
         let verb = match self.action {
             Action::Mode => Verb::Adjust,
             Action::Make if self.has(detail::FOLDER) => Verb::Adjust,
@@ -54,7 +64,7 @@ impl Event {
     }
 
     /// The existing file whose content the call does away with.
-    fn victim(&self) -> Option<&Path> {
+    pub fn victim(&self) -> Option<&Path> {
         match self.action {
             Action::Remove if !self.has(detail::FOLDER) => Some(&self.first),
             Action::Open if self.has(detail::TRUNCATES) && !self.has(detail::NEW) => {
@@ -66,8 +76,13 @@ impl Event {
         }
     }
 
-    /// The deeds that the judge might mind, as far as names tell.
-    fn doubtful_deeds(&self, actor: &Actor, judge: &Judge, places: &Places) -> Vec<(Verb, &Path)> {
+    /// The effects that the judge might mind, as far as names tell.
+    fn doubtful_effects(
+        &self,
+        actor: &Actor,
+        judge: &Judge,
+        places: &Places,
+    ) -> Vec<(Verb, &Path)> {
         let is_flagged = |path: &Path| {
             hermes_shim_gate::Table::new(GATE).flags_write(path.as_os_str().as_encoded_bytes())
         };
@@ -87,21 +102,21 @@ impl Event {
         {
             return Vec::new();
         }
-        let mut deeds = self.deeds();
-        deeds.retain(|&(verb, path)| {
+        let mut effects = self.effects();
+        effects.retain(|&(verb, path)| {
             if judge.may_be_guards(places, verb, path) {
                 return !actor.is_ours;
             }
-            let is_scratch_clone = repository_of(path)
-                .is_some_and(|repository| places.of(repository) == Place::Unsaved);
+            let is_scratch_clone = named_repository(path)
+                .is_some_and(|repository| places.of(repository) != Place::Saved);
             verb != Verb::Adjust
                 && judge.may_protect(places, path)
                 && !is_scratch_clone
-                && !actor.habits.owns(places, path)
+                && !actor.policy.owns(places, path)
                 && !(is_draft(path) && is_fresh(path))
-                && (!actor.habits.has_settings_at(places, path) || self.takes_our_hook(verb, path))
+                && (!actor.policy.has_settings_at(places, path) || self.takes_our_hook(verb, path))
         });
-        deeds
+        effects
     }
 
     /// What a file is rewritten with in place cannot be known beforehand. Undo has the old one.
@@ -109,7 +124,7 @@ impl Event {
         let has_hook = |path: &Path| {
             let mut text = Vec::new();
             let read = path.canonicalize().and_then(|path| {
-                Spot::open(&path)?.read()?.take(LARGEST_SETTINGS).read_to_end(&mut text)
+                Location::open(&path)?.read()?.take(LARGEST_SETTINGS).read_to_end(&mut text)
             });
             read.is_ok() && memchr::memmem::find(&text, OUR_HOOK).is_some()
         };
@@ -124,64 +139,68 @@ impl Event {
 
 /// Whether nothing is there, or something that was made a moment ago: a name alone makes no draft.
 fn is_fresh(path: &Path) -> bool {
-    let born = Spot::open(path).ok().and_then(|spot| spot.born());
-    born.is_none_or(|born| born.elapsed().is_ok_and(|age| age.as_secs() < 600))
+    let born = Location::open(path).and_then(|location| location.born());
+    born.map_or(true, |born| born.elapsed().is_ok_and(|age| age.as_secs() < 600))
 }
 
 impl Files {
     /// A quick look, by names alone.
-    pub(super) fn may_concern(&self, state: &State, actor: &Actor, event: &Event) -> bool {
-        let places = &state.coverage.places;
-        event.victim().is_some_and(|path| places.is_persons_outside(path))
-            || !event.doubtful_deeds(actor, self.examiner.rules().judge(false), places).is_empty()
+    pub(super) fn may_concern(&self, actor: &Actor, call: &ReportedCall) -> bool {
+        let places = &self.classifier.places;
+        call.victim().is_some_and(|path| places.is_persons_outside(path))
+            || !call.doubtful_effects(actor, self.examiner.rules().judge(false), places).is_empty()
+    }
+
+    /// Whether a person has just allowed the actor's command to destroy this path.
+    pub(super) fn is_granted(&self, actor: &Actor, path: &Path) -> bool {
+        lock(&self.grants)
+            .reaches(Claimant { ancestry: &actor.ancestry, is_orphan: actor.is_orphan }, path)
     }
 
     /// `None` if the change may go on.
     pub(super) fn screen(
         &self,
-        state: &mut State,
-        id: StepId,
+        key: StepKey,
         actor: &Actor,
-        event: &Event,
+        call: &ReportedCall,
     ) -> Option<Handled> {
-        let is_granted = |path: &Path| {
-            lock(&self.grants)
-                .reaches(Claimant { ancestry: &actor.ancestry, is_orphan: actor.is_orphan }, path)
-        };
-        let (places, step, program) =
-            (&state.coverage.places, state.steps.with_id(id)?, actor.process.name.clone());
+        let places = &self.classifier.places;
+        let program = actor.process.name.clone();
         let rules = self.examiner.rules();
-        for (verb, path) in event.doubtful_deeds(actor, rules.judge(false), places) {
+        for (verb, path) in call.doubtful_effects(actor, rules.judge(false), places) {
             // One verdict serves all of a repository.
-            let key = repository_of(path).unwrap_or(path);
-            match step.verdict_on(key) {
+            let judged = named_repository(path).unwrap_or(path);
+            let verdict = lock(&self.steps).with_key(key)?.verdict_on(judged);
+            match verdict {
                 Some(true) => {}
                 Some(false) => return Some(Handled::Refused(String::new())),
                 None if !rules.judge(false).may_be_guards(places, verb, path)
-                    && is_granted(path) => {}
+                    && self.is_granted(actor, path) => {}
                 None => {
                     let subject = Subject::File { program, verb, path: path.to_owned() };
                     return Some(Handled::NeedsVerdict(
-                        id,
-                        Concern { subject, key: Some(key.to_owned()) },
+                        key,
+                        Concern { subject, matter: Matter::Path(judged.to_owned()) },
                     ));
                 }
             }
         }
-        let is_exempt = actor.is_restoring
-            || actor.habits.is_version_control
-            || step.may_lose_more == Some(true);
-        let victim = event.victim().filter(|path| !is_exempt && places.is_persons_outside(path))?;
-        let look = spot::look(victim).ok()?.filter(|look| look.is_file() && look.size > 0)?;
-        let is_sessions = match &state.recorder {
-            Some(recorder) => recorder.has_made_file(victim, &look),
-            None => Spot::open(victim)
-                .ok()?
-                .born()
-                .is_some_and(|born| born > self.examiner.settings().began),
+        let is_exempt = actor.is_restoring || actor.policy.is_version_control;
+        let victim = call.victim().filter(|path| !is_exempt && places.is_persons_outside(path))?;
+        let state = status(victim).filter(|state| state.is_file() && state.size > 0)?;
+        let is_sessions = match self.recorder() {
+            Some(recorder) => recorder.has_made_file(victim, &state),
+            None => {
+                let born = Location::open(victim).and_then(|location| location.born());
+                born.is_ok_and(|born| born > self.examiner.settings().began)
+            }
         };
-        if is_sessions || step.lost_outside.iter().any(|lost| lost == victim) || is_granted(victim)
-        {
+        if is_sessions || self.is_granted(actor, victim) {
+            return None;
+        }
+        let mut steps = lock(&self.steps);
+        let step = steps.with_key(key)?;
+        if step.may_lose_more == Some(true) || step.lost_outside.iter().any(|lost| lost == victim) {
             return None;
         }
         if step.may_lose_more == Some(false) {
@@ -201,19 +220,22 @@ impl Files {
         let mut folders: Vec<PathBuf> = folders.into_iter().map(Path::to_owned).collect();
         folders.dedup_by(|inner, outer| inner.starts_with(outer));
         let subject = Subject::MassDelete { program, command: step.command.to_string(), folders };
-        Some(Handled::NeedsVerdict(id, Concern { subject, key: None }))
+        Some(Handled::NeedsVerdict(key, Concern { subject, matter: Matter::MassDelete }))
     }
 }
 
 /// What a judge that has no supervisor must see of a report.
 pub fn concerns_alone(examiner: &Examiner, actor: &Actor, report: &Report) -> Vec<Subject> {
-    let (settings, rules) = (examiner.settings(), examiner.rules());
-    let places = Coverage::new(&settings.paths, settings.workspace.as_deref(), &[]).places;
-    let Some(event) = Event::of(actor, report, actor.process.id.pid) else { return Vec::new() };
+    let settings = examiner.settings();
+    let rules = examiner.rules();
+    let places = Classifier::new(&settings.paths, settings.workspace.as_deref(), &[]).places;
+    let Some(call) = ReportedCall::of(actor, report, actor.process.id.pid) else {
+        return Vec::new();
+    };
     let subject = |(verb, path): (Verb, &Path)| Subject::File {
         program: actor.process.name.clone(),
         verb,
         path: path.to_owned(),
     };
-    event.doubtful_deeds(actor, rules.judge(false), &places).into_iter().map(subject).collect()
+    call.doubtful_effects(actor, rules.judge(false), &places).into_iter().map(subject).collect()
 }

@@ -11,7 +11,7 @@ use nix::sys::stat::Mode;
 use nix::sys::statvfs::{FsFlags, fstatvfs};
 
 use crate::base::procfs;
-use crate::undo::spot::{Spot, path_of};
+use crate::undo::disk::{Location, path_of};
 
 const MAX_LINKS: usize = 40;
 const FOLDER: OFlag = OFlag::O_PATH.union(OFlag::O_DIRECTORY).union(OFlag::O_CLOEXEC);
@@ -22,7 +22,7 @@ pub struct Located {
     /// What it was called before the links at its end were followed.
     pub named: PathBuf,
     /// As the process sees it.
-    pub spot: Spot,
+    pub location: Location,
 }
 
 /// `is_foreign` says that the thread has another root or other mounts than we do.
@@ -57,15 +57,17 @@ pub fn locate(thread: i32, is_foreign: bool, given: &Path, follows: bool) -> Opt
                 )
             }
         };
-        let (path, spot) = (name_of(&folder)?.join(&name), Spot { folder: Arc::new(folder), name });
+        let (path, location) =
+            (name_of(&folder)?.join(&name), Location { folder: Arc::new(folder), name });
         let named = named.get_or_insert_with(|| path.clone()).clone();
-        let Some(target) =
-            follows.then(|| nix::fcntl::readlinkat(&spot.folder, &*spot.name).ok()).flatten()
+        let Some(target) = follows
+            .then(|| nix::fcntl::readlinkat(&location.folder, &*location.name).ok())
+            .flatten()
         else {
-            return Some(Located { path, named, spot });
+            return Some(Located { path, named, location });
         };
         given = if is_foreign { given.parent()?.join(target) } else { target.into() };
-        base = Some(spot.folder);
+        base = Some(location.folder);
     }
     None
 }
@@ -134,14 +136,17 @@ impl Located {
     /// Whether we see the same thing at its path as the process does. If not, the process's mounts
     /// hide ours, or show it something of its own.
     pub fn is_shared(&self) -> bool {
-        let identities = |spot: &Spot| {
-            let folder = nix::sys::stat::fstat(&spot.folder).ok()?;
-            Some(((folder.st_dev, folder.st_ino), spot.look().ok()?.map(|look| look.identity())))
+        let identities = |location: &Location| {
+            let folder = nix::sys::stat::fstat(&location.folder).ok()?;
+            Some((
+                (folder.st_dev, folder.st_ino),
+                location.status().ok()?.map(|state| state.identity()),
+            ))
         };
-        Spot::open(&self.path)
+        Location::open(&self.path)
             .ok()
             .and_then(|ours| identities(&ours))
-            .is_some_and(|ours| Some(ours) == identities(&self.spot))
+            .is_some_and(|ours| Some(ours) == identities(&self.location))
     }
 
     /// Whether the process's mounts let it change the file, and with `or_its_name` the folder too.
@@ -149,16 +154,16 @@ impl Located {
         let is_open = |file: &dyn std::os::fd::AsFd| {
             fstatvfs(file.as_fd()).is_ok_and(|mount| !mount.flags().contains(FsFlags::ST_RDONLY))
         };
-        let entry: Option<File> = self.spot.open_with(OFlag::O_PATH).ok();
+        let entry: Option<File> = self.location.open_with(OFlag::O_PATH).ok();
         entry.as_ref().is_none_or(|entry| is_open(entry))
-            && (entry.is_some() && !or_its_name || is_open(&self.spot.folder))
+            && (entry.is_some() && !or_its_name || is_open(&self.location.folder))
     }
 
     /// Whether its folder lets this user change names.
     pub fn is_in_open_folder(&self) -> bool {
         use nix::unistd::{AccessFlags, faccessat};
         faccessat(
-            &self.spot.folder,
+            &self.location.folder,
             ".",
             AccessFlags::W_OK | AccessFlags::X_OK,
             nix::fcntl::AtFlags::empty(),
@@ -170,7 +175,7 @@ impl Located {
     pub fn is_on_another_mount(&self, other: &Self) -> bool {
         use rustix::fs::{AtFlags, StatxFlags, statx};
         let mount = |one: &Self| {
-            statx(&one.spot.folder, "", AtFlags::EMPTY_PATH, StatxFlags::MNT_ID)
+            statx(&one.location.folder, "", AtFlags::EMPTY_PATH, StatxFlags::MNT_ID)
                 .ok()
                 .map(|it| (it.stx_mnt_id, it.stx_dev_major, it.stx_dev_minor))
         };

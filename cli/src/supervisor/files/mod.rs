@@ -1,16 +1,17 @@
 //! The supervisor's part in files: each change that a sensor reports is judged, and then saved.
 //!
 //! Reports come by the [`board`], by the socket and from the backstop. All pass [`Files::handle`],
-//! under one lock and after the board has been emptied, so the journal has them in the order in
-//! which they happen. What needs a verdict comes back as a [`Concern`], and is put to the judge
-//! without that lock.
+//! after the reports that nobody waits for have been taken in, so the journal has them in the order
+//! in which they happen. No lock is held while a file is read or a person is asked.
 
 mod actor;
 mod board;
+mod clock;
 mod guarding;
-mod handling;
 mod locate;
 mod prospect;
+mod recording;
+mod reported;
 mod serving;
 mod steps;
 mod unseen;
@@ -18,48 +19,64 @@ mod unseen;
 use std::collections::HashSet;
 use std::os::fd::OwnedFd;
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 pub use actor::Actor;
 use actor::Actors;
-use board::Mailroom;
+use board::UnsavedList;
 pub use guarding::concerns_alone;
 use hermes_shim_preload::board::Board;
+use nix::sys::eventfd::{EfdFlags, EventFd};
 pub use prospect::Prospect;
 use steps::Steps;
 
 use super::Examiner;
 use super::grants::Grants;
 use crate::base::procfs::ProcessId;
+use crate::base::sync::lock;
 use crate::base::sys;
-use crate::undo::{Coverage, Recorder, StepId, Store};
+use crate::undo::{Classifier, Host, Recorder, Store};
 
-/// A file system that hangs while we save from it must not hang the whole session.
-const LOCK_PATIENCE: Duration = Duration::from_secs(20);
-/// How often a long session lets old saves go.
-const PRUNE_EVERY: Duration = Duration::from_secs(300);
+/// A store that could not be opened is tried again after this long.
+const RETRY: Duration = Duration::from_secs(1);
 
 pub struct Files {
+    this: Weak<Self>,
     examiner: Arc<Examiner>,
     grants: Arc<Mutex<Grants>>,
+    classifier: Arc<Classifier>,
     /// The board, and the descriptor by which a process joins it.
     board: Option<(&'static Board, OwnedFd)>,
+    unsaved: Mutex<UnsavedList>,
+    /// Held while the reports that nobody waits for are taken in.
+    intake: Mutex<()>,
     actors: Mutex<Actors>,
-    state: Mutex<State>,
+    steps: Mutex<Steps>,
+    /// Wakes the thread that keeps the steps' time.
+    alarm: Option<EventFd>,
+    /// Opened at the first change.
+    recorder: OnceLock<Arc<Recorder>>,
+    /// When it last could not be opened. It is locked while it is being opened.
+    opening: Mutex<Option<Instant>>,
+    /// The commands that were let pass because all would be saved.
+    promised: Mutex<HashSet<ProcessId>>,
+    /// The last trouble with the store, which is logged once.
+    trouble: Mutex<String>,
 }
 
-struct State {
-    coverage: Coverage,
-    /// Opened at the first change.
-    recorder: Option<Recorder>,
-    steps: Steps,
-    mailroom: Mailroom,
-    /// The commands that profile `relaxed` let pass because all would be saved.
-    promised: HashSet<ProcessId>,
-    /// The last trouble with the store, which is logged once.
-    trouble: Option<(String, Instant)>,
-    pruned: Instant,
+impl Host for Weak<Files> {
+    fn catch_up(&self) {
+        self.upgrade().inspect(|files| files.catch_up());
+    }
+
+    fn watches_dropped(&self) {
+        self.upgrade().inspect(|files| files.advance_epoch());
+    }
+
+    fn trouble(&self, message: String) {
+        self.upgrade().inspect(|files| files.note_trouble(message));
+    }
 }
 
 impl Files {
@@ -67,153 +84,91 @@ impl Files {
         examiner: Arc<Examiner>,
         grants: Arc<Mutex<Grants>>,
         memory: Option<OwnedFd>,
-    ) -> Self {
+    ) -> Arc<Self> {
         let settings = examiner.settings();
-        let coverage =
-            Coverage::new(&settings.paths, settings.workspace.as_deref(), &settings.undo.exclude);
+        let classifier =
+            Classifier::new(&settings.paths, settings.workspace.as_deref(), &settings.undo.exclude);
+        // Without the board, every report comes by the socket.
         let board = memory.and_then(|memory| Some((sys::board::map(&memory).ok()?, memory)));
-        let (recorder, steps, mailroom, promised, trouble) = Default::default();
-        let state = State {
-            coverage,
-            recorder,
-            steps,
-            mailroom,
-            promised,
-            trouble,
-            pruned: Instant::now(),
-        };
-        let files =
-            Self { examiner, grants, board, actors: Mutex::default(), state: Mutex::new(state) };
+        let files = Arc::new_cyclic(|this| Self {
+            this: this.clone(),
+            examiner,
+            grants,
+            classifier: Arc::new(classifier),
+            board,
+            unsaved: Mutex::default(),
+            intake: Mutex::default(),
+            actors: Mutex::default(),
+            steps: Mutex::default(),
+            alarm: EventFd::from_flags(EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK).ok(),
+            recorder: OnceLock::new(),
+            opening: Mutex::default(),
+            promised: Mutex::default(),
+            trouble: Mutex::default(),
+        });
         files.open_board();
         files
     }
 
-    /// The state, with all that has been posted taken in.
-    fn state(&self) -> Option<MutexGuard<'_, State>> {
-        let mut state = self.state_as_it_is()?;
-        self.empty_board(&mut state);
-        Some(state)
-    }
-
-    fn state_as_it_is(&self) -> Option<MutexGuard<'_, State>> {
-        let mut began = None;
-        loop {
-            match self.state.try_lock() {
-                Ok(state) => return Some(state),
-                Err(TryLockError::Poisoned(poisoned)) => return Some(poisoned.into_inner()),
-                Err(TryLockError::WouldBlock) => {
-                    match began.get_or_insert_with(Instant::now).elapsed() {
-                        waited if waited > LOCK_PATIENCE => return None,
-                        waited if waited.as_micros() < 100 => std::thread::yield_now(),
-                        waited => std::thread::sleep((waited / 4).min(Duration::from_millis(5))),
+    /// `None` if the session saves nothing, or its store cannot be written.
+    fn recorder(&self) -> Option<&Arc<Recorder>> {
+        let settings = self.examiner.settings();
+        if self.recorder.get().is_none() && settings.saves_files() {
+            let mut failed = lock(&self.opening);
+            if self.recorder.get().is_none() && failed.is_none_or(|when| when.elapsed() > RETRY) {
+                sys::lease::survive_size_limit();
+                match Recorder::open(
+                    settings,
+                    Arc::clone(&self.classifier),
+                    Box::new(self.this.clone()),
+                ) {
+                    Ok(recorder) => drop(self.recorder.set(recorder)),
+                    Err(error) => {
+                        self.note_trouble(error.to_string());
+                        *failed = Some(Instant::now());
                     }
                 }
             }
+        }
+        self.recorder.get()
+    }
+
+    fn note_trouble(&self, message: String) {
+        let mut last = lock(&self.trouble);
+        if *last != message {
+            self.examiner.notice(format!("changes may not be saved: {message}"));
+            *last = message;
         }
     }
 
     /// Whether the session made the path and all in it, if the journal tells.
     pub fn has_made(&self, path: &Path) -> Option<bool> {
-        let state = &mut *self.state()?;
-        self.open_recorder(state);
-        state.recorder.as_ref()?.has_made(path, &mut state.coverage)
-    }
-
-    /// A tool command starts, which ends the bursts of those who start it.
-    pub fn end_bursts_of(&self, starters: &[ProcessId]) {
-        if let Some(mut state) = self.state() {
-            let ended = state
-                .steps
-                .end_where(|family| starters.contains(&family) || family.find().is_none());
-            self.end_steps(&mut state, &ended);
-        }
+        self.catch_up();
+        self.recorder()?.has_made(path)
     }
 
     /// A command runs unasked because all that it destroys is saved. So where a save fails, it is refused.
     pub fn promise_saves(&self, process: ProcessId) {
-        if let Some(mut state) = self.state_as_it_is() {
-            state.promised.retain(|process| process.find().is_some());
-            state.promised.insert(process);
-        }
-    }
-
-    /// Ends the steps that are over. Returns how soon to call again, if there is reason to.
-    fn keep_time(&self, state: &mut State) -> Option<Duration> {
-        let ended = state.steps.end_where(|family| family.find().is_none());
-        self.end_steps(state, &ended);
-        if state.steps.is_empty() {
-            state.recorder.iter_mut().for_each(Recorder::tidy);
-            self.flush(state);
-        }
-        if state.pruned.elapsed() > PRUNE_EVERY {
-            let (store, settings) = (
-                Store::new(&self.examiner.settings().paths),
-                self.examiner.settings().undo.clone(),
-            );
-            state.pruned = Instant::now();
-            let _ = std::thread::Builder::new().spawn(move || store.prune(&settings));
-        }
-        let lingers = state.recorder.as_ref().is_some_and(Recorder::has_open_entries);
-        (!state.steps.is_empty())
-            .then_some(Duration::from_millis(100))
-            .or(lingers.then_some(Duration::from_millis(500)))
-    }
-
-    fn end_steps(&self, state: &mut State, ended: &[StepId]) {
-        if ended.is_empty() {
-            return;
-        }
-        self.advance_epoch();
-        state.coverage.refresh();
-        if let Some(recorder) = &mut state.recorder {
-            recorder.hear_news();
-            ended.iter().for_each(|&step| recorder.end_step(step));
-        }
-        self.flush(state);
-    }
-
-    fn open_recorder(&self, state: &mut State) {
-        let settings = self.examiner.settings();
-        let has_just_failed =
-            state.trouble.as_ref().is_some_and(|(_, when)| when.elapsed() < Duration::from_secs(1));
-        if state.recorder.is_none() && settings.saves_files() && !has_just_failed {
-            sys::lease::survive_size_limit();
-            match Recorder::open(settings, &mut state.coverage) {
-                Ok(recorder) => state.recorder = Some(recorder),
-                Err(error) => self.note_trouble(state, &error),
-            }
-        }
-    }
-
-    /// Whether the journal has taken all.
-    fn flush(&self, state: &mut State) -> bool {
-        let flushed = state.recorder.as_mut().map_or(Ok(()), Recorder::flush);
-        flushed.inspect_err(|error| self.note_trouble(state, error)).is_ok()
-    }
-
-    fn note_trouble(&self, state: &mut State, error: &std::io::Error) {
-        let message =
-            format!("the undo store cannot be written, so changes are not saved: {error}");
-        if state.trouble.as_ref().is_none_or(|(last, _)| *last != message) {
-            self.examiner.notice(message.clone());
-        }
-        state.trouble = Some((message, Instant::now()));
+        let mut promised = lock(&self.promised);
+        promised.retain(|process| process.find().is_some());
+        promised.insert(process);
     }
 
     /// The session is over.
     pub fn finish(&self) {
-        let (settings, recorder) =
-            (self.examiner.settings(), self.state().and_then(|mut state| state.recorder.take()));
-        if let Some(recorder) = recorder {
-            recorder.finish();
-            Store::new(&settings.paths).prune(&settings.undo);
+        self.catch_up();
+        self.note_unreported();
+        if let Some(Err(error)) = self.recorder.get().map(|recorder| recorder.finish()) {
+            self.note_trouble(error.to_string());
         }
     }
 
     /// Now and then: other programs may have filled the disk.
     pub fn mind_the_disk(&self) {
-        if self.state_as_it_is().is_some_and(|state| state.recorder.is_some()) {
-            Store::new(&self.examiner.settings().paths).make_room(0);
+        let settings = self.examiner.settings();
+        let store = Store::new(&settings.paths).with_limits(&settings.undo);
+        if let Some(Err(error)) = self.recorder.get().map(|_| store.mind_the_disk()) {
+            self.note_trouble(error.to_string());
         }
     }
 }

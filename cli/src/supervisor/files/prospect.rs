@@ -3,13 +3,13 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use hermes_shim_rules::files::{Habits, Place};
 use hermes_shim_rules::{Finding, Stake};
 
 use crate::backstop;
 use crate::base::paths::find_program;
 use crate::session::Settings;
-use crate::undo::{Coverage, Look, Store, spot};
+use crate::undo::model::FileState;
+use crate::undo::{Classifier, Store, Treatment, disk};
 
 /// These run their command where the library cannot follow.
 const OTHER_USERS: [&str; 5] = ["sudo", "doas", "su", "pkexec", "run0"];
@@ -69,13 +69,13 @@ fn check(
     }
     let store = Store::new(&settings.paths);
     let mut search = Search {
-        coverage: Coverage::new(
+        classifier: Classifier::new(
             &settings.paths,
             settings.workspace.as_deref(),
             &settings.undo.exclude,
         ),
         store_device: store.writable_device().ok_or("the store cannot be written")?,
-        room: store.spare_room(),
+        room: store.spare_room().into(),
         max_copy: settings.undo.max_copy,
         deadline,
     };
@@ -87,12 +87,12 @@ fn check(
                 // Git unlinks what it replaces, so on the store's own disk any size is saved.
                 Stake::Uncommitted { dir, .. } | Stake::Untracked { dir, .. } => {
                     let is_simple = settings.undo.exclude.is_empty()
-                        && spot::look(dir)
+                        && disk::state_at(dir)
                             .ok()
                             .flatten()
-                            .is_some_and(|look| look.device == search.store_device);
+                            .is_some_and(|state| state.device == search.store_device);
                     if is_simple {
-                        search.file(dir, &Look::default(), true)?
+                        search.file(dir, &FileState::default(), true)?
                     } else {
                         search.tree(dir, true)?
                     }
@@ -105,7 +105,7 @@ fn check(
 }
 
 struct Search {
-    coverage: Coverage,
+    classifier: Classifier,
     store_device: u64,
     room: i128,
     max_copy: u64,
@@ -114,12 +114,12 @@ struct Search {
 
 impl Search {
     fn tree(&mut self, top: &Path, can_link: bool) -> Result<(), String> {
-        let Ok(Some(look)) = spot::look(top) else { return Ok(()) };
-        let mut result = self.file(top, &look, can_link);
-        if result.is_ok() && look.is_folder() {
-            let walked = spot::walk(top, |path, look| {
+        let Ok(Some(state)) = disk::state_at(top) else { return Ok(()) };
+        let mut result = self.file(top, &state, can_link);
+        if result.is_ok() && state.is_folder() {
+            let walked = disk::walk(top, |path, state| {
                 if result.is_ok() {
-                    result = self.file(path, look, can_link);
+                    result = self.file(path, state, can_link);
                 }
                 result.is_ok()
             });
@@ -128,21 +128,17 @@ impl Search {
         result
     }
 
-    fn file(&mut self, path: &Path, look: &Look, can_link: bool) -> Result<(), String> {
+    fn file(&mut self, path: &Path, state: &FileState, can_link: bool) -> Result<(), String> {
         if Instant::now() > self.deadline {
             return Err("there are too many files to be sure".into());
         }
-        if !self.coverage.covers(path, &Habits::default()) {
-            let is_regenerable = self.coverage.places.is_regenerable(path)
-                || matches!(self.coverage.places.of(path), Place::Output(_));
-            return if is_regenerable {
-                Ok(())
-            } else {
-                Err(format!("{} is not saved", path.display()))
-            };
+        match self.classifier.treatment_of(path, state) {
+            Treatment::Saved(..) => {}
+            Treatment::ToolMade => return Ok(()),
+            _ => return Err(format!("{} is not saved", path.display())),
         }
-        let copied = if look.is_file() && !(can_link && look.device == self.store_device) {
-            look.size
+        let copied = if state.is_file() && !(can_link && state.device == self.store_device) {
+            state.size
         } else {
             0
         };

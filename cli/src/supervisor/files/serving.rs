@@ -3,19 +3,24 @@
 use std::io::IoSlice;
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
 
 use hermes_shim_preload::change::{Action, detail};
 use hermes_shim_preload::wire::reply;
 use nix::sys::socket::{ControlMessage, MsgFlags, sendmsg};
 
-use super::handling::{Handled, Route};
+use super::guarding::Matter;
+use super::recording::{Handled, Route};
 use super::{Actor, Files};
 use crate::base::procfs::Process;
 use crate::base::sync::lock;
-use crate::protocol::question::{FORETOLD, Question, Report, Ruling};
+use crate::protocol::question::{Question, Report, Ruling};
 use crate::supervisor::Supervisor;
-use crate::undo::Recorder;
+use crate::undo::{Occasion, Pace};
+
+/// How often a caller is given a sign of life while its file is saved.
+const HEARTBEAT: Duration = Duration::from_millis(250);
 
 pub struct Answer {
     pub is_allowed: bool,
@@ -37,15 +42,23 @@ impl Answer {
 }
 
 impl Files {
-    /// Brings the journal up to date, for a reader who need not be of the session.
-    pub fn serve_reader(&self, action: Action) {
-        let Some(state) = &mut self.state() else { return };
-        let ended =
-            state.steps.end_where(|family| action == Action::Settle || family.find().is_none());
-        self.end_steps(state, &ended);
-        self.advance_epoch();
-        state.recorder.iter_mut().for_each(Recorder::checkpoint);
-        self.flush(state);
+    /// Brings the index up to date, for a reader who need not be of the session.
+    pub fn serve_reader(&self, action: Action, keep_waiting: &mut dyn FnMut() -> bool) -> Answer {
+        let bring_up_to_date = || {
+            self.end_finished_steps(Occasion::Tick);
+            if action == Action::Settle {
+                let ended = lock(&self.steps).end_where(|_| true);
+                self.end_steps(&ended, Occasion::Tick);
+            }
+            self.note_unreported();
+            // What a step has made may be changed by the reader next, and is then no longer its own.
+            self.advance_epoch();
+            self.recorder().map_or(Ok(()), |recorder| recorder.bring_up_to_date(Occasion::Reader))
+        };
+        match with_heartbeat(keep_waiting, &bring_up_to_date) {
+            Ok(()) => Answer::GO_ON,
+            Err(error) => Answer { is_allowed: false, message: error.to_string() },
+        }
     }
 
     /// Finds out who reports, and sends one who joins its number and the board.
@@ -53,22 +66,12 @@ impl Files {
         let known = lock(&self.actors)
             .numbered(report.summary.actor)
             .filter(|actor| actor.process.id == process.id);
-        let actor = known.unwrap_or_else(|| {
-            let actor = Actor::of(process, &self.examiner);
-            // What a hook foretells is the model's doing, and not the program's own business.
-            let is_foretold = report.summary.thread == FORETOLD;
-            Arc::new(if is_foretold {
-                Actor { habits: Default::default(), ..actor }
-            } else {
-                actor
-            })
-        });
+        let actor = known.unwrap_or_else(|| Arc::new(Actor::of(process, &self.examiner)));
         if report.summary.has(detail::JOINS) {
-            let (number, memory) = (
-                self.enrol(&actor).to_le_bytes(),
-                self.board.as_ref().map(|(_, memory)| [memory.as_raw_fd()]),
-            );
+            let number = self.enrol(&actor).to_le_bytes();
+            let memory = self.board.as_ref().map(|(_, memory)| [memory.as_raw_fd()]);
             let rights = memory.as_ref().map(|memory| ControlMessage::ScmRights(memory));
+            // One who has hung up needs no welcome.
             let _ = sendmsg::<()>(
                 stream.as_raw_fd(),
                 &[IoSlice::new(&number)],
@@ -100,32 +103,31 @@ impl Supervisor {
         thread: Option<i32>,
         keep_waiting: &mut dyn FnMut() -> bool,
     ) -> Answer {
-        let (files, route) =
-            (&self.files, if thread.is_some() { Route::Backstop } else { Route::Socket });
+        let files = &self.files;
+        let route = thread.map_or(Route::Socket, Route::Backstop);
         loop {
-            let Some(mut state) = files.state() else {
-                self.notice(format!(
-                    "saving is stuck, so a change by {} went on unsaved",
-                    actor.process.name
-                ));
-                return Answer::GO_ON;
+            files.catch_up();
+            let patiently = || files.handle(actor, report, route, Pace::Patient);
+            let handled = match route {
+                // The kernel holds the caller for as long as it takes.
+                Route::Backstop(_) => patiently(),
+                _ => match files.handle(actor, report, route, Pace::Quick) {
+                    Handled::NeedsTime => with_heartbeat(keep_waiting, &patiently),
+                    handled => handled,
+                },
             };
-            let (step, concern) = match files.handle(
-                &mut state,
-                actor,
-                report,
-                thread.unwrap_or(actor.process.id.pid),
-                route,
-            ) {
-                Handled::Done | Handled::NeedsSocket => {
+            let (key, concern) = match handled {
+                Handled::Done | Handled::NeedsTime => {
                     files.rouse();
                     return Answer::GO_ON;
                 }
                 Handled::Notice(message) => return Answer { is_allowed: true, message },
                 Handled::Refused(message) => return Answer { is_allowed: false, message },
-                Handled::NeedsVerdict(step, concern) => (step, concern),
+                Handled::NeedsVerdict(key, concern) => (key, concern),
             };
-            drop(state);
+            if let Some(step) = lock(&files.steps).with_key(key) {
+                step.waiting += 1;
+            }
             let cwd = actor.process.link("cwd").unwrap_or_default();
             // The session's own variables say where agents keep their settings.
             let question = Question {
@@ -140,14 +142,13 @@ impl Supervisor {
                 Ruling::Hold => Some(String::new()),
                 Ruling::Allow { .. } | Ruling::AllowWithout(_) => None,
             };
-            if let Some(step) =
-                files.state_as_it_is().as_mut().and_then(|state| state.steps.with_id(step))
-            {
+            if let Some(step) = lock(&files.steps).with_key(key) {
                 step.waiting -= 1;
-                step.keep_alive(false);
-                match concern.key {
-                    Some(path) => step.note_verdict(path, refusal.is_none()),
-                    None => step.may_lose_more = Some(refusal.is_none()),
+                step.keep_alive();
+                match concern.matter {
+                    Matter::Path(path) => step.note_verdict(path, refusal.is_none()),
+                    Matter::MassDelete => step.may_lose_more = Some(refusal.is_none()),
+                    Matter::Unsaved => step.may_lose_unsaved = Some(refusal.is_none()),
                 }
             }
             if let Some(message) = refusal {
@@ -155,4 +156,23 @@ impl Supervisor {
             }
         }
     }
+}
+
+/// Does slow work on another thread, so that whoever waits for it does not give up and go on.
+fn with_heartbeat<T: Send>(
+    keep_waiting: &mut dyn FnMut() -> bool,
+    work: &(dyn Fn() -> T + Sync),
+) -> T {
+    std::thread::scope(|scope| {
+        let (finished, has_finished) = mpsc::channel::<()>();
+        let worker = std::thread::Builder::new().spawn_scoped(scope, move || {
+            let _finished = finished;
+            work()
+        });
+        let Ok(worker) = worker else { return work() };
+        while has_finished.recv_timeout(HEARTBEAT) == Err(mpsc::RecvTimeoutError::Timeout) {
+            keep_waiting();
+        }
+        worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
 }

@@ -1,396 +1,526 @@
-//! Closing entries: recording what became of each path, and dropping the copies that are not needed.
+//! After the calls: looking at what became of each open path.
+//!
+//! A path that a descriptor or a call of the session can still change is never let go. Its present
+//! state then opens the next span.
 
-use std::fs::File;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
 
-use super::entry::{Entry, State};
-use super::{Doer, Recorder};
+use super::holding::Need;
+use super::ledger::{Ledger, OpenPath, Saved, is_command};
+use super::workers::Ticket;
+use super::{Lane, Recorder};
+use crate::base::sync::lock;
 use crate::base::sys::lease;
-use crate::undo::format::{After, Change, ChangeId, Content, Line, Look, Op, Outcome, StepId};
-use crate::undo::spot::{Cursor, Spot};
-use crate::undo::{bytes, git, is_incidental};
+use crate::undo::classify::Treatment;
+use crate::undo::disk::{Cursor, Location, holders};
+use crate::undo::model::{
+    Class, Content, Event, FileState, Intent, StepHeader, StepKey, StepKind, Time, Unit,
+};
+use crate::undo::{Error, Pace};
 
-/// How many bytes a step may read for digests, where each file counts as [`EFFORT_PER_FILE`] more.
-/// A digest tells an edit from a mere `touch`. Without one, the size and the time must do.
-pub const EFFORT: u64 = 16 << 20;
-const EFFORT_PER_FILE: u64 = 128 << 10;
-/// Within one tick of the clock, a small file can change and keep its times.
-const LARGEST_ALWAYS_COMPARED: u64 = 1 << 20;
+/// A step that has made no call for this long has its paths looked at, although it goes on.
+const QUIET_COMMAND: Duration = Duration::from_secs(1);
+/// A person may edit what the agent has just written, and only what has been seen can be merged.
+const QUIET_AGENT: Duration = Duration::from_millis(200);
+/// With more open paths than this, a step's are looked at while it works, to bound the memory.
+const MOST_OPEN: usize = 10_000;
+/// Of more paths than this at once, the new files keep only their sums.
+const MOST_COPIED: usize = 500;
+const LARGEST_NEW_COPY: u64 = 16 << 20;
+const LARGEST_COPY: u64 = 64 << 20;
+const LARGEST_SUM: u64 = 256 << 20;
+const BATCH: usize = 128;
+/// How long a reader or the end of a session waits for a mount that may have stalled.
+const SLOW_MOUNT_PATIENCE: Duration = Duration::from_secs(3);
+const FOREVER: Duration = Duration::from_secs(86_400);
 
-/// Opens the file that a look was taken of.
-type Read<'a> = &'a dyn Fn() -> Option<File>;
+/// Each looks at more than the one before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Occasion {
+    /// Time has passed.
+    Tick,
+    /// A step begins or ends, so the files that are held open get a version.
+    Boundary,
+    /// Somebody is about to read the history.
+    Reader,
+    /// No process of the session is left.
+    End,
+}
 
-#[derive(Clone, Copy, PartialEq)]
-enum Closing {
-    /// The entry stays open.
-    Provisional,
-    /// It stays open only if its file may still change.
-    IfIdle,
+/// What was found at an open path.
+struct Finding {
+    state: Option<FileState>,
+    start: Option<Content>,
+    unit: Option<Unit>,
+    /// It is as its span found it, or is something new that needs no record.
+    is_nothing: bool,
+    is_foreign: bool,
+    /// The session's descriptors that can still write to it.
+    writers: u32,
+    /// A descriptor or a call can still change it.
+    stays_open: bool,
 }
 
 impl Recorder {
-    pub fn end_step(&mut self, step: StepId) {
-        if !self.steps.contains_key(&step) {
-            return;
-        }
-        // Numbers go by when steps began.
-        let earlier = self
-            .steps
-            .range(..step)
-            .filter(|(_, earlier)| !earlier.is_listed && !earlier.has_ended);
-        for earlier in earlier.map(|(&id, _)| id).collect::<Vec<_>>() {
-            self.close_where(Closing::Provisional, |entry| entry.step == earlier);
-        }
-        self.step(step).has_ended = true;
-        self.tidy();
+    /// Starts looking at the paths that are due, in the background.
+    pub fn close(self: &Arc<Self>, occasion: Occasion) {
+        self.start_closing(occasion);
     }
 
-    /// Makes the journal say how things stand, for a reader.
-    pub fn checkpoint(&mut self) {
-        self.hear_news();
-        self.close_where(Closing::Provisional, |_| true);
-        self.list_steps();
-    }
-
-    /// Closes what has become idle of the ended steps' entries.
-    pub fn tidy(&mut self) {
-        self.hear_news();
-        self.conclude_exited();
-        let ended: Vec<StepId> =
-            self.steps.iter().filter(|(_, step)| step.has_ended).map(|(&id, _)| id).collect();
-        if !ended.is_empty() {
-            self.close_where(Closing::IfIdle, |entry| ended.contains(&entry.step));
-            ended.iter().for_each(|&step| self.witness_repositories(step));
-        }
-        self.list_steps();
-        self.steps.retain(|&id, step| {
-            !step.has_ended
-                || self.entries.iter().any(|(_, entry)| entry.step == id)
-                || self.followed.iter().any(|one| one.step() == id)
-        });
-        if self.entries.is_empty() {
-            self.shared.clear();
-            self.watch.remove_from(Path::new(""));
-        }
-    }
-
-    /// Whether [`Self::tidy`] may still find work.
-    pub fn has_open_entries(&self) -> bool {
-        !self.entries.is_empty() || !self.followed.is_empty()
-    }
-
-    /// The session is over.
-    pub fn finish(mut self) {
-        self.hear_news();
-        self.steps.values_mut().for_each(|step| step.has_ended = true);
-        self.tidy();
-        let _ = self.journal.finish();
-        self.held.inspect(|&held| self.session.note_size(held));
-    }
-
-    pub(super) fn close_idle_entries(&mut self) {
-        self.barriers += 1;
-        self.close_where(Closing::IfIdle, |_| true);
-        self.shared.retain(|_, names| names.iter().any(|name| self.entries.get(name).is_some()));
-        self.watch.remove_from(Path::new(""));
-        for path in self.entries.paths_from(Path::new("")) {
-            let is_watched = self.watch.add(&path);
-            self.entries
-                .get_mut(&path)
-                .into_iter()
-                .for_each(|entry| entry.state.is_watched &= is_watched);
-        }
-    }
-
-    /// Closes a change that a dead supervisor has left open.
-    pub(super) fn take_over(&mut self, change: Change) {
-        let (path, is_folder) =
-            (change.path.0.clone(), change.before.as_ref().is_some_and(Look::is_folder));
-        let step = self.step(change.step);
-        (step.has_ended, step.effort) = (true, EFFORT);
-        // Its call may still be under way, so its copy stays whatever the path looks like now.
-        let mut entry = Entry::new(change, 0, State { is_folder, writers: 1, ..State::default() });
-        if let Some(earlier) = self.entries.remove(&path) {
-            entry.replaced = Some(Box::new(Entry {
-                state: State { is_gone: true, ..earlier.state },
-                ..earlier
-            }));
-        }
-        entry.is_inherited = true;
-        self.entries.insert(&path, entry);
-    }
-
-    fn close_where(&mut self, closing: Closing, is_meant: impl Fn(&Entry) -> bool) {
-        self.close_followed(closing == Closing::Provisional, &is_meant);
-        let meant = self.entries.iter().filter(|(_, entry)| is_meant(entry));
-        let mut cursor = Cursor::default();
-        for path in meant.map(|(path, _)| path.to_owned()).collect::<Vec<PathBuf>>() {
-            let Some(mut entry) = self.entries.remove(&path) else { continue };
-            let Ok(spot) = cursor.find(&path) else { continue };
-            let Ok(look) = spot.as_ref().map_or(Ok(None), Spot::look) else { continue };
-            let read = || spot.as_ref()?.read().ok();
-            let is_written = || {
-                let file = look.as_ref().filter(|look| look.is_file()).and_then(|_| read());
-                // A writer may also have finished since the look was taken.
-                let has_moved_on =
-                    || spot.as_ref().is_some_and(|spot| spot.look().is_ok_and(|now| now != look));
-                file.is_some_and(|file| lease::has_writer(&file) == Some(true) || has_moved_on())
-            };
-            let is_open =
-                closing == Closing::Provisional || entry.state.writers > 0 && is_written();
-            let ctime = Some(look.as_ref().map_or(0, |look| look.ctime));
-            if !is_open || entry.recorded != ctime {
-                let after = self.outcome(&path, &entry, &read, look.clone(), Outcome::Changed);
-                let is_pending =
-                    after.outcome == Outcome::Same && self.may_be_under_way(&entry, None);
-                if !is_open && !is_pending {
-                    self.close(&path, entry, after, look.as_ref());
-                    continue;
+    /// Returns once the index has all that has happened so far, or says why it has not.
+    pub fn bring_up_to_date(self: &Arc<Self>, occasion: Occasion) -> Result<(), Error> {
+        for ticket in self.start_closing(occasion) {
+            match &ticket.lane {
+                Lane::Look(Some(mount)) if !self.workers.wait(&ticket, SLOW_MOUNT_PATIENCE) => {
+                    self.give_up_on(mount, occasion);
                 }
-                // Nothing is said of a call that may yet be made.
-                if !is_pending {
-                    let provisional = after.outcome != Outcome::Foreign;
-                    self.write_after(&path, &entry, After { provisional, ..after });
-                    entry.recorded = ctime;
-                }
-            }
-            self.entries.insert(&path, entry);
-        }
-    }
-
-    /// Closes an entry because another change needs its path. `changed` is the outcome if it differs.
-    pub(super) fn close_now(&mut self, path: &Path, changed: Outcome, doer: &Doer<'_>) {
-        let Some(entry) = self.entries.remove(path) else { return };
-        let Ok(spot) = Cursor::default().find(path) else { return };
-        let Ok(look) = spot.as_ref().map_or(Ok(None), Spot::look) else { return };
-        let after =
-            self.outcome(path, &entry, &|| spot.as_ref()?.read().ok(), look.clone(), changed);
-        if let Some((spot, look)) = spot.as_ref().zip(look.as_ref().filter(|look| look.is_file()))
-            && (entry.from.is_none() || after.outcome != Outcome::Same)
-            && let Some(file) = self.still_written(&entry, spot)
-        {
-            self.write_followed(path, &entry, after);
-            return self.follow(path, entry, file, look);
-        }
-        // Left without an outcome, the change keeps its copy.
-        let is_same_file =
-            entry.before.as_deref().map(Look::identity) == look.as_ref().map(Look::identity);
-        let is_lost_by_closing =
-            entry.is_stored() && is_same_file && (entry.state.is_gone || entry.op == Op::Remove)
-                || entry.replaced.is_some();
-        if after.outcome != Outcome::Same
-            || !is_lost_by_closing
-            || !self.may_be_under_way(&entry, Some(doer))
-        {
-            self.close(path, entry, after, look.as_ref());
-        }
-    }
-
-    /// The call that opened the entry has failed.
-    pub(super) fn cancel(&mut self, path: &Path) {
-        if self.entries.get(path).is_some_and(|entry| entry.state.has_older_writer) {
-            return;
-        }
-        let Some(mut entry) = self.entries.remove(path) else { return };
-        if let Some(replaced) = entry.replaced.take() {
-            self.entries.insert(path, *replaced);
-        }
-        if entry.op == Op::Create {
-            self.made.set(path, false);
-        }
-        let after = After::new(entry.id, Outcome::Same);
-        self.close(path, entry, after, None);
-    }
-
-    pub(super) fn close(&mut self, path: &Path, entry: Entry, after: After, now: Option<&Look>) {
-        let is_same = after.outcome == Outcome::Same;
-        self.made.settle(path, now, after.outcome == Outcome::Foreign);
-        self.write_after(path, &entry, after);
-        if !is_same {
-            return;
-        }
-        if let Some((was, now)) = entry
-            .before
-            .as_ref()
-            .zip(now)
-            .filter(|(was, now)| now.is_file() && was.stamp() != now.stamp())
-        {
-            self.journal.add(&Line::Same { now: now.stamp(), was: was.stamp() });
-        }
-        let stored = [Some(&entry), entry.replaced.as_deref()]
-            .into_iter()
-            .flatten()
-            .filter(|entry| entry.is_stored() && entry.op != Op::Create);
-        // A move that failed has replaced nothing, but its victim may have changed earlier in the step.
-        let unneeded: Vec<ChangeId> = stored
-            .filter(|one| one.id == entry.id || one.is_still_at(now))
-            .map(|one| one.id)
-            .collect();
-        if !unneeded.is_empty() && self.journal.flush().is_ok() {
-            for id in unneeded {
-                self.held = self.held.map(|held| held.saturating_sub(self.blobs.room_of(id)));
-                let _ = self.blobs.remove(id);
+                Lane::Look(Some(_)) => {}
+                _ => drop(self.workers.wait(&ticket, FOREVER)),
             }
         }
+        self.index(Time::MAX)
     }
 
-    pub(super) fn write_after(&mut self, path: &Path, entry: &Entry, after: After) {
-        let is_void = after.outcome == Outcome::Same && entry.replaced.is_some();
-        let there = is_void.then(|| crate::undo::spot::look(path).ok()?).flatten();
-        self.write_with_replaced(path, entry, after, there);
-    }
-
-    /// `there` is what the path held once the replaced entry was over.
-    fn write_with_replaced(
-        &mut self,
-        path: &Path,
-        entry: &Entry,
-        after: After,
-        there: Option<Look>,
-    ) {
-        if after.outcome != Outcome::Same {
-            let step = self.step(entry.step);
-            step.has_changed |= !is_incidental(path, entry.before.is_none());
-            if git::is_state(path) && step.git_state.len() < 256 {
-                step.git_state.push(path.to_owned());
-            }
+    /// The session is over. If this fails, the journal stays for whoever reads the history next.
+    pub fn finish(self: &Arc<Self>) -> Result<(), Error> {
+        for step in self.ledger().steps.values_mut() {
+            step.is_over = true;
         }
-        if let Some(replaced) = &entry.replaced {
-            let is_same = replaced.is_still_at(there.as_ref())
-                || replaced.before.is_none() && there.is_none();
-            let outcome = if is_same { Outcome::Same } else { Outcome::Changed };
-            let after = After {
-                look: there.clone(),
-                provisional: after.provisional,
-                ..After::new(replaced.id, outcome)
-            };
-            self.write_with_replaced(path, replaced, after, there.filter(|_| is_same));
-        }
-        self.journal.add(&Line::After(after));
+        self.bring_up_to_date(Occasion::End)?;
+        lock(&self.indexer).finish()
     }
 
-    pub(super) fn outcome(
-        &mut self,
-        path: &Path,
-        entry: &Entry,
-        read: Read<'_>,
-        look: Option<Look>,
-        changed: Outcome,
-    ) -> After {
-        let mut after = After::new(entry.id, changed);
-        let is_same = match (&entry.from, &entry.before, &look) {
-            (Some(from), Some(moved), _) => {
-                let holds_it = |look: &Option<Look>| {
-                    look.as_ref().is_some_and(|look| look.inode == moved.inode)
-                };
-                !holds_it(&look) && crate::undo::spot::look(from).is_ok_and(|look| holds_it(&look))
-            }
-            _ if entry.state.is_foreign => false,
-            (_, None, _) => {
-                let is_unreplaced = |victim: &Entry| victim.is_still_at(look.as_ref());
-                // What has appeared in a removed file's place is not the session's.
-                look.is_none()
-                    || entry.state.is_gone
-                    || entry.replaced.as_deref().is_some_and(is_unreplaced)
-            }
-            _ if entry.state.is_gone => entry.is_still_at(look.as_ref()),
-            (_, Some(before), Some(now)) => self.is_unchanged(path, entry, before, now, read),
-            (_, Some(_), None) => false,
+    fn index(&self, until: Time) -> Result<(), Error> {
+        self.flush()?;
+        lock(&self.indexer).catch_up(until)
+    }
+
+    fn start_closing(self: &Arc<Self>, occasion: Occasion) -> Vec<Ticket<Lane>> {
+        let ledger = self.ledger();
+        let due = ledger.paths.iter().filter(|(_, open)| is_due(&ledger, open, occasion));
+        let mut mounts: HashSet<_> = due.map(|(_, open)| open.mount.clone()).collect();
+        mounts.extend(ledger.renames.iter().map(|rename| rename.mount.clone()));
+        mounts.extend(ledger.repositories.iter().map(|(_, open)| open.mount.clone()));
+        let over: Vec<&StepKey> =
+            ledger.steps.iter().filter(|(_, it)| it.is_over).map(|(key, _)| key).collect();
+        let in_use = if over.is_empty() { HashSet::new() } else { steps_in_use(&ledger, |_| true) };
+        if occasion >= Occasion::Reader || over.iter().any(|step| !in_use.contains(step)) {
+            mounts.insert(None);
+        }
+        drop(ledger);
+        let start = |mount: Option<Arc<Path>>| {
+            let recorder = Arc::clone(self);
+            let lane = Lane::Look(mount.clone());
+            self.workers
+                .request(lane, occasion, move |it| recorder.close_mount(mount.as_deref(), it))
         };
-        if is_same {
-            after.outcome = Outcome::Same;
-        } else if !entry.state.is_gone {
-            // A sandbox could have moved what it hides to a path that it had reported as new.
-            let is_older = self.is_sandboxed
-                && look
-                    .as_ref()
-                    .is_some_and(|look| look.ctime / 1000 < entry.step as i64 - 100_000);
-            after.outcome =
-                if entry.state.is_foreign || is_older { Outcome::Foreign } else { changed };
-            let size = look
-                .as_ref()
-                .filter(|look| look.is_file() && after.outcome == Outcome::Changed)
-                .map(|look| look.size);
-            let effort = &mut self.step(entry.step).effort;
-            let is_cheap = |size: &u64| {
-                effort.checked_sub(size + EFFORT_PER_FILE).map(|left| *effort = left).is_some()
-                    || git::is_index(path)
-            };
-            after.digest =
-                size.filter(is_cheap).and_then(|size| bytes::digest(path, &read()?, size).ok());
-            after.look = look;
-        }
-        after
+        mounts.into_iter().map(start).collect()
     }
 
-    fn is_unchanged(
+    fn close_mount(self: &Arc<Self>, mount: Option<&Path>, occasion: Occasion) {
+        // The processes are looked for first: one that has ended has posted all its reports.
+        let threads: Vec<_> = self.ledger().calls.keys().copied().collect();
+        let has_ended = |(process, _): &(crate::base::procfs::ProcessId, i32)| {
+            occasion == Occasion::End || process.find().is_none()
+        };
+        let ended: Vec<_> = threads.into_iter().filter(has_ended).collect();
+        self.host.catch_up();
+        self.ledger().conclude_calls(&ended);
+        self.resolve_renames(mount);
+        self.close_paths(mount, occasion);
+        self.close_repositories(mount, occasion);
+        self.end_steps();
+        let mut ledger = self.ledger();
+        let last_line = ledger.journal.last_line();
+        let has_news = std::mem::replace(&mut ledger.round_end, last_line) != last_line;
+        drop(ledger);
+        if has_news {
+            let recorder = Arc::clone(self);
+            self.workers.request(Lane::Index, occasion, move |_| {
+                let until = recorder.ledger().round_end;
+                if let Err(error) = recorder.index(until) {
+                    recorder.host.trouble(error.to_string());
+                }
+                recorder.holding.tidy();
+            });
+        }
+    }
+
+    fn close_paths(&self, mount: Option<&Path>, occasion: Occasion) {
+        let ledger = self.ledger();
+        let due = ledger
+            .paths
+            .iter()
+            .filter(|(_, open)| open.mount.as_deref() == mount && is_due(&ledger, open, occasion));
+        // Children first, as the fold closes all below a path that is no folder any more.
+        let due: Vec<PathBuf> = due.rev().map(|(path, _)| path.to_owned()).collect();
+        drop(ledger);
+        let keeps_new_files = due.len() <= MOST_COPIED;
+        let mut heirs = HashMap::new();
+        for paths in due.chunks(BATCH) {
+            let mut cursor = Cursor::default();
+            let mut findings = Vec::new();
+            for path in paths {
+                if let Some(open) = self.still_open(path) {
+                    let finding = self.examine(&mut cursor, path, &open, occasion, keeps_new_files);
+                    findings.push((path, open, finding));
+                }
+            }
+            // Whoever wrote before we looked is known after this.
+            self.host.catch_up();
+            let mut ledger = self.ledger();
+            for (path, open, finding) in findings {
+                self.write_finding(&mut ledger, path, &open, finding, &mut heirs);
+            }
+        }
+    }
+
+    /// The path's record, with only the calls that may be still to come.
+    fn still_open(&self, path: &Path) -> Option<OpenPath> {
+        let ledger = self.ledger();
+        let mut open = ledger.paths.get(path)?.clone();
+        open.calls.retain(|call| ledger.is_in_flight(call));
+        if open.is_database() && is_command(&ledger.steps, open.step) {
+            open.is_suspect = false;
+        }
+        Some(open)
+    }
+
+    fn examine(
         &self,
+        cursor: &mut Cursor,
         path: &Path,
-        entry: &Entry,
-        before: &Look,
-        now: &Look,
-        read: Read<'_>,
-    ) -> bool {
-        if !before.has_form_of(now) || before.owner != now.owner {
-            return false;
-        }
-        if entry.op == Op::Mode || !before.is_file() {
-            return true;
-        }
-        let is_same_file = before.identity() == now.identity();
-        match entry.content {
-            Content::Link if is_same_file => before.stamp() == now.stamp(),
-            Content::Prefix(_) => is_same_file && before.size == now.size,
-            _ if before.is_untouched(now)
-                && (now.size > LARGEST_ALWAYS_COMPARED || !entry.is_stored()) =>
-            {
-                true
+        open: &OpenPath,
+        occasion: Occasion,
+        keeps_new_files: bool,
+    ) -> Finding {
+        let observed = cursor.observe(path);
+        let is_unknown = observed.is_err();
+        let found = observed.unwrap_or_default();
+        let state = found.as_ref().map(|(_, state)| state);
+        let (writers, is_foreign) = match found.as_ref().filter(|(_, state)| state.is_file()) {
+            Some((location, _)) if occasion < Occasion::End => count_writers(path, location, open),
+            _ => (0, false),
+        };
+        let is_awaited = open.calls.iter().any(|call| !call.shows_in(state, open));
+        let stays_open = writers > 0 || is_awaited;
+        let mut finding = Finding {
+            state: None,
+            start: None,
+            unit: None,
+            is_nothing: false,
+            is_foreign: is_foreign || is_unknown,
+            writers: if is_awaited { open.writers } else { writers },
+            stays_open,
+        };
+        let Some((location, state)) = found else {
+            finding.is_nothing = open.before.is_none();
+            return finding;
+        };
+        if let Some(before) = &open.before {
+            finding.is_nothing = is_as_before(before, &state, open, stays_open)
+                // A large file that is written all day would be copied all day.
+                || stays_open && open.is_held_open && state.size > LARGEST_COPY && state.database.is_none();
+        } else {
+            match self.classifier.treatment_of(path, &state) {
+                Treatment::ToolMade if open.class != Class::Origin && !self.is_followed(path) => {
+                    finding.is_nothing = true;
+                    finding.stays_open = false;
+                }
+                Treatment::Saved(_, unit) => finding.unit = unit,
+                _ => {}
             }
-            _ if !entry.is_stored()
-                || !is_same_file && (before.has_other_names() || now.has_other_names()) =>
-            {
-                false
-            }
-            _ => {
-                let old =
-                    || bytes::digest(path, &self.blobs.read(entry.id).ok()?, before.size).ok();
-                let new = || bytes::digest(path, &read()?, now.size).ok();
-                (before.size == now.size || git::is_index(path))
-                    && old().is_some_and(|old| new() == Some(old))
-            }
         }
-    }
-
-    /// Notes how the rest of a repository stood, so that undo can see a later commit or staging.
-    fn witness_repositories(&mut self, step: StepId) {
-        let changed = std::mem::take(&mut self.step(step).git_state);
-        let mut paths: Vec<PathBuf> =
-            changed.iter().flat_map(|path| git::witnesses(path)).collect();
-        paths.sort();
-        paths.dedup();
-        // An open entry means that a later step is at work there.
-        for path in paths.iter().filter(|path| !changed.contains(path)) {
-            let (Ok(spot), None) = (Spot::open(path), self.entries.get(path)) else { continue };
-            let Ok(look) = spot.look() else { continue };
-            let digest = look
-                .as_ref()
-                .and_then(|look| bytes::digest(path, &spot.read().ok()?, look.size).ok());
-            let id = self.next_id();
-            self.journal.add(&Line::Change(Change::new(id, step, Op::Witness, path, None)));
-            self.journal.add(&Line::After(After {
-                look,
-                digest,
-                ..After::new(id, Outcome::Changed)
-            }));
+        if finding.is_nothing {
+            finding.state = Some(state);
+            return finding;
         }
-    }
-
-    fn list_steps(&mut self) {
-        for (&id, step) in
-            self.steps.iter_mut().filter(|(_, step)| step.has_changed && !step.is_listed)
+        if let Some(before) =
+            open.before.as_ref().filter(|it| matches!(it.content, Content::Start(_)))
         {
-            step.is_listed = true;
-            self.journal.add(&Line::Listed(id));
+            finding.start = Some(self.holding.hold_start(path, before));
+        }
+        finding.state = Some(match need_after(open, &state, stays_open, keeps_new_files) {
+            Some(need) => {
+                self.holding.hold(&location, state.clone(), need, Pace::Patient).unwrap_or(state)
+            }
+            None => state,
+        });
+        finding
+    }
+
+    fn is_followed(&self, path: &Path) -> bool {
+        self.ledger().followed.nearest(path).is_some()
+    }
+
+    fn write_finding(
+        &self,
+        ledger: &mut Ledger,
+        path: &Path,
+        examined: &OpenPath,
+        finding: Finding,
+        heirs: &mut HashMap<(StepKey, bool), StepKey>,
+    ) {
+        let is_current = ledger.paths.get(path).is_some_and(|open| {
+            let is_being_written = open.is_suspect && !examined.is_suspect && !open.is_foreign;
+            open.serial == examined.serial && !(is_being_written && !open.is_database())
+        });
+        let is_moving = ledger.renames.iter().any(|rename| rename.concerns(path));
+        let current = (is_current && !is_moving).then(|| ledger.paths.remove(path)).flatten();
+        let Some(mut open) = current else {
+            for content in finding.state.iter().map(|state| &state.content).chain(&finding.start) {
+                self.holding.release(content);
+            }
+            return;
+        };
+        let is_foreign = open.is_foreign || finding.is_foreign;
+        if let Some(state) = &finding.state {
+            match open.is_made && (!is_foreign || finding.is_nothing) {
+                true => ledger.note_made(state),
+                false => drop(ledger.made.remove(&state.identity())),
+            }
+        }
+        // A close may have been heard while the file was read.
+        open.writers =
+            finding.writers.saturating_sub(examined.writers.saturating_sub(open.writers));
+        if finding.is_nothing && finding.stays_open {
+            if !open.is_held_open && ledger.steps.get(&open.step).is_none_or(|step| step.is_over) {
+                open.step = heir_of(ledger, &open, heirs);
+                open.is_held_open = true;
+                ledger.add_for(open.step, &Event::Continued { path: path.into(), step: open.step });
+            }
+            open.is_foreign &= finding
+                .state
+                .as_ref()
+                .zip(open.before.as_ref())
+                .is_some_and(|(now, before)| !before.is_untouched(now));
+            open.is_suspect = false;
+            ledger.paths.insert(path, open);
+            return;
+        }
+        // It was kept open only for a call, which turns out not to be the one that changed it.
+        let is_somebody_elses = is_foreign && open.is_held_open && open.holder.is_none();
+        if finding.is_nothing || is_somebody_elses {
+            ledger.journal.add(&Event::Released { path: path.into() });
+            return;
+        }
+        if let Some(content) = finding.start {
+            ledger.journal.add(&Event::StartRead { path: path.into(), content });
+        }
+        if is_foreign {
+            ledger.note_foreign(path, &open);
+        }
+        let Finding { state, unit, stays_open, .. } = finding;
+        if !state.as_ref().is_some_and(FileState::is_folder) {
+            ledger.paths.take_from(path);
+        }
+        if !stays_open {
+            ledger.journal.add(&Event::Seen { path: path.into(), state, unit });
+            return;
+        }
+        let is_over = ledger.steps.get(&open.step).is_none_or(|step| step.is_over);
+        let step = if is_over { heir_of(ledger, &open, heirs) } else { open.step };
+        let intent = Intent {
+            class: open.class,
+            unit: open.unit.as_deref().cloned(),
+            is_held_open: is_over,
+            ..Intent::new(step, path.into(), state)
+        };
+        let next = OpenPath {
+            calls: open.calls,
+            writers: open.writers,
+            holder: open.holder,
+            is_watched: open.is_watched,
+            is_made: open.is_made && !is_foreign,
+            ..OpenPath::new(&intent, ledger.next_serial())
+        };
+        ledger.add_for(step, &Event::Intent(intent));
+        ledger.paths.insert(path, next);
+    }
+
+    fn close_repositories(&self, mount: Option<&Path>, occasion: Occasion) {
+        let ledger = self.ledger();
+        let open = ledger.repositories.iter().filter(|(path, open)| {
+            open.mount.as_deref() == mount && !ledger.renames.iter().any(|it| it.concerns(path))
+        });
+        let open: Vec<_> = open.map(|(path, open)| (path.to_owned(), open.clone())).collect();
+        drop(ledger);
+        for (path, open) in open {
+            // Git announces only its first step of many, so it must have ended.
+            if occasion == Occasion::End || open.writers.iter().all(|git| git.find().is_none()) {
+                self.close_repository(&path, Some(open.serial));
+            } else if occasion == Occasion::Reader {
+                let cause = format!("git is still at work in {}", path.display());
+                self.ledger().add_for(open.step, &Event::Delayed { step: open.step, cause });
+            }
         }
     }
+
+    /// Ends the steps that are over and have nothing open.
+    fn end_steps(&self) {
+        let mut ledger = self.ledger();
+        if !ledger.steps.values().any(|step| step.is_over) && !ledger.watch.is_full() {
+            return;
+        }
+        let in_use = steps_in_use(&ledger, |_| true);
+        let ended: Vec<_> =
+            ledger.steps.extract_if(|step, it| it.is_over && !in_use.contains(step)).collect();
+        for (step, _) in ended.iter().filter(|(_, progress)| progress.is_in_journal) {
+            ledger.journal.add(&Event::End { step: *step });
+        }
+        if ended.is_empty() && !ledger.watch.is_full() {
+            return;
+        }
+        if ledger.steps.values().all(|step| step.is_over) {
+            ledger.followed.retain(|class| *class != Class::Origin);
+            ledger.arrivals.clear();
+        }
+        let Ledger { paths, watch, renames, .. } = &mut *ledger;
+        let open =
+            paths.iter().map(|(path, _)| path).chain(renames.iter().map(|it| &*it.moving.to));
+        let needed: HashSet<&Path> = open.filter_map(Path::parent).collect();
+        watch.retain(|folder| needed.contains(folder));
+        drop(ledger);
+        self.host.watches_dropped();
+    }
+
+    /// Says which steps wait for a mount. At the session's end, what they saved is all that is known.
+    fn give_up_on(&self, mount: &Path, occasion: Occasion) {
+        let mut ledger = self.ledger();
+        let cause =
+            format!("{} does not answer, so what changed there is not known", mount.display());
+        for step in steps_in_use(&ledger, |it| it == Some(mount)) {
+            let cause = cause.clone();
+            match occasion {
+                Occasion::End => ledger.add_for(step, &Event::Gap { step, cause }),
+                _ => ledger.add_for(step, &Event::Delayed { step, cause }),
+            };
+        }
+        if occasion == Occasion::End {
+            for (path, _) in ledger.paths.take_from(mount).into_iter().rev() {
+                ledger.journal.add(&Event::Foreign { path: path.as_path().into() });
+                ledger.journal.add(&Event::Seen {
+                    path: path.as_path().into(),
+                    state: None,
+                    unit: None,
+                });
+            }
+        }
+    }
+}
+
+fn is_due(ledger: &Ledger, open: &OpenPath, occasion: Occasion) -> bool {
+    let is_being_written = open.writers > 0 && open.is_watched;
+    let Some(step) = ledger.steps.get(&open.step) else { return true };
+    let quiet = if step.header.kind == StepKind::Command { QUIET_COMMAND } else { QUIET_AGENT };
+    match occasion {
+        Occasion::Reader | Occasion::End => true,
+        Occasion::Boundary
+            if open.is_held_open || open.writers > 0 && step.header.kind != StepKind::Command =>
+        {
+            true
+        }
+        _ if open.is_held_open => open.writers == 0,
+        _ if step.is_over => true,
+        _ => {
+            !is_being_written
+                && (ledger.paths.len() > MOST_OPEN || step.last_call.elapsed() > quiet)
+        }
+    }
+}
+
+fn steps_in_use(ledger: &Ledger, is_on: impl Fn(Option<&Path>) -> bool) -> HashSet<StepKey> {
+    let paths = ledger.paths.iter().map(|(_, open)| (open.step, &open.mount));
+    let repositories = ledger.repositories.iter().map(|(_, open)| (open.step, &open.mount));
+    let renames = ledger.renames.iter().map(|rename| (rename.intent.step, &rename.mount));
+    let all = paths.chain(repositories).chain(renames);
+    all.filter(|(_, mount)| is_on(mount.as_deref())).map(|(step, _)| step).collect()
+}
+
+/// The session's descriptors that can write to a file, and whether somebody else has had one.
+fn count_writers(path: &Path, location: &Location, open: &OpenPath) -> (u32, bool) {
+    if open.writers == 0 && !open.is_suspect && !open.is_held_open {
+        return (0, false);
+    }
+    // A lease cannot tell for another user's file, or on a network.
+    let has_writer = location.read().ok().and_then(|file| lease::has_writer(&file));
+    let is_still_held = || open.holder.as_ref().is_some_and(|(it, _)| holders::holds(*it, path));
+    match has_writer {
+        Some(false) => (0, false),
+        Some(true) if open.writers > 0 => (open.writers, false),
+        None if open.writers > 0 => (u32::from(is_still_held()), false),
+        // Somebody else's close was counted as ours.
+        _ if is_still_held() => (1, true),
+        Some(true) => (0, open.is_suspect),
+        None => (0, false),
+    }
+}
+
+/// Whether the file is known to be as its span found it, without reading it.
+fn is_as_before(before: &FileState, now: &FileState, open: &OpenPath, stays_open: bool) -> bool {
+    match open.saved {
+        // Our own link has moved its `ctime`.
+        Saved::ByLink => before.stamp() == now.stamp() && before.has_mode_of(now),
+        // What a mapping writes moves no time, and shows when the file is let go.
+        _ => {
+            before.is_untouched(now)
+                && (stays_open
+                    || !now.is_file()
+                    || now.size > LARGEST_COPY && now.database.is_some())
+        }
+    }
+}
+
+/// How much is kept of what a step has left.
+fn need_after(
+    open: &OpenPath,
+    state: &FileState,
+    stays_open: bool,
+    keeps_new_files: bool,
+) -> Option<Need> {
+    let was_read = open.before.as_ref().map(|before| before.content != Content::Unread);
+    if stays_open || state.database.is_some() && was_read != Some(false) {
+        return Some(Need::FreshCopy);
+    }
+    let is_shown = open.class == Class::Shown;
+    match was_read {
+        Some(false) if open.before.as_ref().is_some_and(|it| it.stamp() == state.stamp()) => None,
+        None if !is_shown => None,
+        None if keeps_new_files && state.size <= LARGEST_NEW_COPY => Some(Need::FreshCopy),
+        Some(_) if is_shown && keeps_new_files && state.size <= LARGEST_COPY => {
+            Some(Need::FreshCopy)
+        }
+        // What was opened for writing may have been mapped, so its times prove nothing.
+        Some(_) if open.saved == Saved::Whole && !is_lost(open) => Some(Need::Sum),
+        _ => (state.size <= LARGEST_SUM).then_some(Need::Sum),
+    }
+}
+
+fn is_lost(open: &OpenPath) -> bool {
+    open.before.as_ref().is_some_and(|before| matches!(before.content, Content::Lost(_)))
+}
+
+/// The step for what a descriptor writes after the step that opened it.
+fn heir_of(
+    ledger: &mut Ledger,
+    open: &OpenPath,
+    heirs: &mut HashMap<(StepKey, bool), StepKey>,
+) -> StepKey {
+    let holder =
+        open.holder.as_ref().filter(|_| open.writers > 0).map(|(_, header)| Arc::clone(header));
+    let key = (open.step, holder.is_some());
+    if let Some(&heir) = heirs.get(&key).filter(|heir| ledger.steps.contains_key(heir)) {
+        return heir;
+    }
+    let own = ledger.steps.get(&open.step).map(|step| Arc::clone(&step.header));
+    let mut header = holder.or(own).map_or_else(StepHeader::unknown, |header| (*header).clone());
+    if !header.is_burst {
+        header.kind = StepKind::Background;
+    }
+    let heir = ledger.begin_step(Arc::new(header), true);
+    heirs.insert(key, heir);
+    heir
 }

@@ -1,282 +1,176 @@
-//! Writing a session's journal, as the supervisor is told of each change before it happens.
+//! The recorder: before a call destroys something, it holds on to it and writes an intent to the
+//! journal. Later it looks at the path again, and writes what it has seen. It decides nothing about
+//! what has changed, and drops nothing: that is left to the [fold](super::fold).
 //!
-//! A change opens an *entry* for its path, with the path's state and content. Later changes by the
-//! same step usually fall under that entry, and cost nothing. When the step ends, or the path is
-//! needed otherwise, the entry is *closed*: the path's new state is recorded, so that undo can tell
-//! whether anybody has changed it since, and if nothing differs the copy is dropped.
+//! Files are read without its lock, so a slow one holds up only the program that touches it.
 
-mod attempts;
 mod closing;
-mod coverage;
-mod entry;
-mod followed;
+mod holding;
+mod intents;
+mod ledger;
 mod made;
-mod opening;
-mod operations;
+mod renames;
+mod repositories;
+mod resuming;
 mod watch;
+mod workers;
 
-use std::collections::{BTreeMap, HashMap};
-use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::sync::{Arc, Mutex, MutexGuard};
 
-use attempts::Attempt;
-pub use attempts::Ending;
-pub use coverage::Coverage;
-use entry::Entry;
-use followed::Followed;
-use hermes_shim_rules::files::Habits;
-use made::Made;
-use watch::Watch;
+pub use closing::Occasion;
+use hermes_shim_rules::files::ProgramPolicy;
+pub(super) use holding::{Holding, Need, held_path};
+use ledger::Ledger;
+pub(super) use repositories::{edit_since, held_state};
+pub(super) use resuming::recover;
+use watch::Notice;
+use workers::Workers;
 
-use super::blobs::Blobs;
-use super::format::{ChangeId, Line, Look, StepId};
-use super::journal::{self, Writer};
-use super::store::{Session, Store};
-use super::tree_map::TreeMap;
+use super::classify::Classifier;
+use super::model::{Event, StepHeader, StepKey};
+use super::store::{Indexer, Store};
 use crate::base::procfs::ProcessId;
-use crate::config::UndoSettings;
-use crate::session::Settings;
+use crate::base::sync::lock;
 
-/// A step that keeps this much of deleted files on the disk is told so.
-const LARGE_DELETE: u64 = 1 << 30;
-/// Past this many open entries they are closed, which bounds the memory.
-const MOST_ENTRIES: usize = 60_000;
-/// How long the last look at the disk's free room is trusted, and for how many bytes.
-const ROOM_TRUSTED: (Duration, u64) = (Duration::from_millis(200), 1 << 20);
-
+/// What a call is about to do. Paths are absolute, with no link in them.
 #[derive(Clone, Copy, Debug)]
 pub enum Operation<'a> {
-    /// `opens` says that a descriptor for writing comes of it.
+    /// Nothing is there. `opens` says that it gets a descriptor that can write.
     Create {
         path: &'a Path,
         is_folder: bool,
         opens: bool,
     },
-    Write {
+    Open {
         path: &'a Path,
         appends: bool,
+        truncates: bool,
         opens: bool,
     },
+    Truncate(&'a Path),
     Remove(&'a Path),
+    /// Changes the mode or the owner.
     Mode(&'a Path),
     Link {
-        from: &'a Path,
         to: &'a Path,
     },
     Rename {
         from: &'a Path,
         to: &'a Path,
-        exchanges: bool,
+        swaps: bool,
+    },
+    /// A rename between two file systems, which the program will do by copying and deleting.
+    Cross {
+        from: &'a Path,
+        to: &'a Path,
     },
 }
 
-/// Who is about to change a file.
-#[derive(Clone, Copy)]
-pub struct Doer<'a> {
-    pub step: StepId,
-    /// The step's command, redacted.
-    pub command: &'a str,
+pub struct Caller<'a> {
     pub process: ProcessId,
     pub thread: i32,
-    pub habits: &'a Habits,
-    /// It will say so if the call fails.
-    pub reports_failure: bool,
-    /// The call is not expected to fail.
-    pub looks_possible: bool,
+    pub policy: &'a ProgramPolicy,
+    /// It is asked only for a call that is recorded.
+    pub step: &'a dyn Fn() -> StepKey,
+    /// A failure would be reported, or is unlikely. Otherwise a hard link could stay behind.
+    pub may_link: bool,
 }
 
-/// What came of a save.
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub struct Receipt {
-    /// Why the old content is not saved.
-    pub failure: Option<String>,
-    /// For the program's stderr.
-    pub notice: Option<String>,
+    /// What the call is about to destroy without a copy.
+    pub unsaved: Option<Unsaved>,
+    /// The size of a file that is held by a link, and so frees no space.
+    pub linked_bytes: u64,
+    /// An unsaved place in which something is now saved.
+    pub followed: Option<PathBuf>,
 }
 
-#[derive(Default)]
-struct Step {
-    has_changed: bool,
-    is_listed: bool,
-    has_ended: bool,
-    deleted_bytes: u64,
-    /// What is left of the effort that may go into digests. See [`closing`].
-    effort: u64,
-    /// The repositories' own files that it changed.
-    git_state: Vec<PathBuf>,
-    gaps: Vec<String>,
+#[derive(Debug)]
+pub struct Unsaved {
+    pub path: PathBuf,
+    pub cause: String,
+    /// The call deletes or empties a file that a person would miss.
+    pub is_loss: bool,
+}
+
+/// What the recorder needs of the supervisor.
+pub trait Host: Send + Sync {
+    /// Takes in the reports that nobody waits for, between [`Recorder::read_news`] and
+    /// [`Recorder::hear`]: a new file's report is posted before the kernel tells of the file.
+    fn catch_up(&self);
+    /// Folders are no longer watched, so the next new file in each must be waited for.
+    fn watches_dropped(&self);
+    fn trouble(&self, message: String);
+}
+
+/// What the kernel has told of writes, and the recorder has not heard yet.
+pub struct News(Vec<Notice>);
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Lane {
+    /// Looks at the paths on a slow mount, or on all local ones.
+    Look(Option<Arc<Path>>),
+    Index,
 }
 
 pub struct Recorder {
     store: Store,
-    session: Session,
-    settings: UndoSettings,
-    journal: Writer,
-    _writing: File,
-    blobs: Blobs,
-    opened: Instant,
-    last_id: u32,
-    steps: BTreeMap<StepId, Step>,
-    entries: TreeMap<Entry>,
-    followed: Vec<Followed>,
-    /// The entries of each file that has several names.
-    shared: HashMap<(u64, u64), Vec<PathBuf>>,
-    /// The last call of each thread, which may be under way or may fail.
-    attempts: HashMap<(ProcessId, i32), Attempt>,
-    last_attempt: u32,
-    /// Counts the entries that were closed early. Across one, folders' entries must not be merged.
-    barriers: u64,
-    watch: Watch,
-    made: Made,
-    room_checked: (Instant, u64),
-    /// Paths that were shredded, whose earlier copies are still to be dropped.
-    shredded: Vec<PathBuf>,
-    /// The room that the copies take, unless another supervisor has made some of them.
-    held: Option<u64>,
-    /// Its processes may lie.
-    is_sandboxed: bool,
+    classifier: Arc<Classifier>,
+    holding: Holding,
+    ledger: Mutex<Ledger>,
+    indexer: Mutex<Indexer>,
+    workers: Arc<Workers<Lane, Occasion>>,
+    host: Box<dyn Host>,
 }
 
 impl Recorder {
-    /// Opens the session's journal, and closes the entries that a dead supervisor has left in it.
-    pub fn open(session: &Settings, coverage: &mut Coverage) -> io::Result<Self> {
-        let store = Store::new(&session.paths);
-        let is_sandboxed = session.is_sandboxed;
-        let (settings, session) = (session.undo.clone(), store.begin(session)?);
-        let _writing = session.lock_for_writing()?;
-        let (mut left_open, mut last_id) = (BTreeMap::new(), 0);
-        journal::read(&session.journal(0), |line| match line {
-            Line::Change(change) => {
-                last_id = change.id.1;
-                left_open.insert(change.id, change);
-            }
-            Line::After(after) if !after.provisional => drop(left_open.remove(&after.id)),
-            Line::Covered(path) => coverage.cover(&path),
-            _ => {}
-        })?;
-        let mut recorder = Self {
-            journal: Writer::open(&session.journal(0))?,
-            blobs: Blobs::of(&session.dir),
-            // The next one may have been saved, but not yet written.
-            last_id: if last_id > 0 { last_id + 1 } else { 0 },
-            opened: Instant::now(),
-            steps: BTreeMap::new(),
-            entries: TreeMap::default(),
-            followed: Vec::new(),
-            shared: HashMap::new(),
-            attempts: HashMap::new(),
-            last_attempt: 0,
-            barriers: 0,
-            watch: Watch::new(),
-            made: Made::default(),
-            room_checked: (Instant::now(), u64::MAX),
-            shredded: Vec::new(),
-            held: (last_id == 0).then_some(0),
-            is_sandboxed,
-            store,
-            session,
-            settings,
-            _writing,
-        };
-        let _ = recorder.blobs.remove(ChangeId(0, last_id + 1));
-        left_open.into_values().for_each(|change| recorder.take_over(change));
-        Ok(recorder)
+    fn ledger(&self) -> MutexGuard<'_, Ledger> {
+        lock(&self.ledger)
     }
 
-    /// Saves what the operation would destroy. Nothing of it is certain until [`Self::flush`].
-    pub fn before(
-        &mut self,
-        doer: &Doer<'_>,
-        operation: Operation<'_>,
-        coverage: &mut Coverage,
-    ) -> Receipt {
-        if self.entries.len() >= MOST_ENTRIES || self.watch.is_full() {
-            self.close_idle_entries();
-        }
-        self.begin_step(doer.step, doer.command);
-        self.journal.reserve_room();
-        let kept_before = self.step(doer.step).deleted_bytes;
-        let failure = self.record(doer, operation, coverage).unwrap_or_else(|error| {
-            // What is not there, or cannot be reached by us, the call will not destroy.
-            let is_harmless = super::spot::leads_nowhere(&error)
-                || error.kind() == io::ErrorKind::PermissionDenied;
-            let cause = format!("a file could not be looked at: {}", super::blobs::cause(&error));
-            (!is_harmless).then(|| self.gap(doer.step, doer.command, &cause)).map(|()| cause)
-        });
-        let is_large =
-            kept_before <= LARGE_DELETE && self.step(doer.step).deleted_bytes > LARGE_DELETE;
-        let notice = is_large.then(|| {
-            format!(
-                "hermes-shim: this deletes more than 1 GB, but frees no space yet: the files are kept so that \
-                 it can be undone. Do not delete more to make room. The user can free it with \
-                 `hermes-shim forget --session {}`.\n",
-                self.session.header.run_id
-            )
-        });
-        Receipt { failure, notice }
+    pub fn begin_step(&self, header: StepHeader) -> StepKey {
+        self.ledger().begin_step(Arc::new(header), false)
     }
 
-    /// Says that a step may have changed more than is recorded.
-    pub fn gap(&mut self, step: StepId, command: &str, cause: &str) {
-        self.begin_step(step, command);
-        self.note_gap(step, cause);
-    }
-
-    fn note_gap(&mut self, step: StepId, cause: &str) {
-        let known = self.step(step);
-        if known.gaps.len() < 8 && !known.gaps.iter().any(|gap| gap == cause) {
-            known.gaps.push(cause.into());
-            known.has_changed = true;
-            self.made.has_gaps = true;
-            self.journal.add(&Line::Gap { step, cause: cause.into() });
+    /// Its paths are looked at when the recorder is next asked to close.
+    pub fn end_step(&self, step: StepKey) {
+        if let Some(progress) = self.ledger().steps.get_mut(&step) {
+            progress.is_over = true;
         }
     }
 
-    pub fn flush(&mut self) -> io::Result<()> {
-        self.journal.flush()
+    /// The step may have changed more than is recorded.
+    pub fn gap(&self, step: StepKey, cause: &str) {
+        let mut ledger = self.ledger();
+        ledger.has_gaps = true;
+        ledger.add_for(step, &Event::Gap { step, cause: cause.to_owned() });
     }
 
-    /// The paths whose earlier copies are to go. That takes long, so it is left to the caller.
-    pub fn take_shredded(&mut self) -> Vec<PathBuf> {
-        std::mem::take(&mut self.shredded)
+    /// The step runs without a question because what it destroys is saved.
+    pub fn promise(&self, step: StepKey) {
+        self.ledger().add_for(step, &Event::Promised { step });
     }
 
-    /// Whether the session made the path and all in it.
-    pub fn has_made(&self, path: &Path, coverage: &mut Coverage) -> Option<bool> {
-        self.made.holds_all(path, coverage)
+    pub fn read_news(&self) -> News {
+        News(self.ledger().watch.read())
     }
 
-    pub fn has_made_file(&self, path: &Path, look: &Look) -> bool {
-        self.made.is_intact(path, look)
+    pub fn hear(&self, news: News) {
+        if !news.0.is_empty() {
+            self.ledger().hear(news.0);
+        }
     }
 
-    fn begin_step(&mut self, step: StepId, command: &str) {
-        self.steps.entry(step).or_insert_with(|| {
-            self.journal.add(&Line::Step { step, command: command.into() });
-            Step { effort: closing::EFFORT, ..Step::default() }
-        });
+    /// Writes out what is recorded. No call that destroys something may go on before this.
+    pub fn flush(&self) -> io::Result<()> {
+        self.store.with_reserve(|| self.ledger().journal.flush())
     }
 
-    fn step(&mut self, step: StepId) -> &mut Step {
-        self.steps.entry(step).or_default()
+    /// Whether anything is still to be looked at or ended.
+    pub fn is_busy(&self) -> bool {
+        !self.ledger().steps.is_empty()
     }
-
-    fn next_id(&mut self) -> ChangeId {
-        self.last_id += 1;
-        ChangeId(0, self.last_id)
-    }
-}
-
-/// [`Store::make_room`], without asking the kernel for every small file.
-fn make_room(store: &Store, checked: &mut (Instant, u64), bytes: u64) -> bool {
-    checked.1 = checked.1.saturating_add(bytes);
-    if checked.0.elapsed() < ROOM_TRUSTED.0 && checked.1 < ROOM_TRUSTED.1 {
-        return true;
-    }
-    let has_room = store.make_room(bytes);
-    let is_ample = has_room && store.spare_room() > i128::from(bytes + ROOM_TRUSTED.1);
-    *checked = (Instant::now(), if is_ample { 0 } else { u64::MAX });
-    has_room
 }

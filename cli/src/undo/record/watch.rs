@@ -1,123 +1,115 @@
-//! Noticing when somebody outside the session changes a file that has an open entry.
+//! Noticing when somebody outside the session writes to a file that a step has changed.
 //!
-//! The kernel does not say who wrote. But the session announces each open and rename, so a close or
-//! an arrival that it has not announced is somebody else's.
+//! The kernel does not say who wrote. But the session announces each open and each rename, so a
+//! close or an arrival that it has not announced is somebody else's.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use nix::sys::inotify::{AddWatchFlags as Flags, InitFlags, Inotify, WatchDescriptor};
 
-use super::Recorder;
-use crate::undo::spot::{Spot, path_of};
+use crate::undo::disk::{Location, path_of};
 use crate::undo::tree_map::TreeMap;
 
 /// Watches come out of a budget that all the user's programs share.
 const MOST_FOLDERS: usize = 2048;
 
+#[derive(Debug, PartialEq, Eq)]
+pub enum Notice {
+    Written(PathBuf),
+    Closed(PathBuf),
+    Arrived(PathBuf),
+    /// Events have been dropped, so silence proves nothing.
+    Overflow,
+}
+
+#[derive(Default)]
 pub struct Watch {
     inotify: Option<Inotify>,
     by_folder: TreeMap<WatchDescriptor>,
     folders: HashMap<WatchDescriptor, PathBuf>,
 }
 
-/// Events that have been read, and not yet applied.
-#[derive(Default)]
-pub struct News(Vec<(PathBuf, Flags)>);
-
 impl Watch {
-    pub fn new() -> Self {
-        let inotify = Inotify::init(InitFlags::IN_NONBLOCK | InitFlags::IN_CLOEXEC).ok();
-        Self { inotify, by_folder: TreeMap::default(), folders: HashMap::new() }
+    pub fn covers(&self, file: &Path) -> bool {
+        file.parent().is_some_and(|folder| self.by_folder.get(folder).is_some())
     }
 
     pub fn is_full(&self) -> bool {
         self.folders.len() >= MOST_FOLDERS
     }
 
-    /// Watches the folder of a file, and says whether that works.
-    pub fn add(&mut self, file: &Path) -> bool {
-        let (Some(folder), Some(inotify)) = (file.parent(), &self.inotify) else { return false };
-        if self.by_folder.get(folder).is_some() {
-            return true;
+    /// Watches the folder of a file, if the user's budget allows.
+    pub fn add(&mut self, file: &Path) {
+        let Some(folder) = file.parent().filter(|_| !self.covers(file) && !self.is_full()) else {
+            return;
+        };
+        if self.inotify.is_none() {
+            self.inotify = Inotify::init(InitFlags::IN_NONBLOCK | InitFlags::IN_CLOEXEC).ok();
         }
         // Each write is an event too, or the kernel would merge two closes into one.
         let events = Flags::IN_MODIFY
             | Flags::IN_CLOSE_WRITE
             | Flags::IN_MOVED_TO
             | Flags::from_bits_retain(libc::IN_EXCL_UNLINK);
-        let added = Spot::open(file)
-            .ok()
-            .and_then(|spot| inotify.add_watch(&path_of(&*spot.folder), events).ok());
-        added.is_some_and(|watch| {
+        if let Some(inotify) = &self.inotify
+            && let Ok(location) = Location::open(file)
+            && let Ok(watch) = inotify.add_watch(&path_of(&*location.folder), events)
+        {
             self.by_folder.insert(folder, watch);
-            self.folders.insert(watch, folder.to_owned());
-            true
-        })
-    }
-
-    pub fn remove_from(&mut self, top: &Path) {
-        for watch in self.by_folder.take_moved(top, top).into_iter().map(|(_, watch)| watch) {
-            self.folders.remove(&watch);
-            let _ = self.inotify.as_ref().map(|inotify| inotify.rm_watch(watch));
+            // Somebody else has renamed the folder.
+            if let Some(former) = self.folders.insert(watch, folder.to_owned()) {
+                self.by_folder.remove(&former);
+            }
         }
     }
 
-    fn read(&mut self) -> News {
-        let mut news = News::default();
-        while let Some(events) = self
-            .inotify
-            .as_ref()
-            .filter(|_| !self.folders.is_empty())
-            .and_then(|inotify| inotify.read_events().ok())
-        {
+    /// Stops watching the folders that are not `needed`.
+    pub fn retain(&mut self, needed: impl Fn(&Path) -> bool) {
+        let Some(inotify) = &self.inotify else { return };
+        for (watch, folder) in self.folders.extract_if(|_, folder| !needed(folder)) {
+            self.by_folder.remove(&folder);
+            // It has gone with its folder.
+            let _ = inotify.rm_watch(watch);
+        }
+    }
+
+    pub fn rename(&mut self, from: &Path, to: &Path, swaps: bool) {
+        self.by_folder.rename(from, to, swaps);
+        self.folders.clear();
+        self.folders
+            .extend(self.by_folder.iter().map(|(folder, watch)| (*watch, folder.to_owned())));
+    }
+
+    pub fn read(&mut self) -> Vec<Notice> {
+        let mut notices = Vec::new();
+        let Some(inotify) = self.inotify.as_ref().filter(|_| !self.folders.is_empty()) else {
+            return notices;
+        };
+        // It fails once the queue is empty.
+        while let Ok(events) = inotify.read_events() {
             for event in events {
-                match (self.folders.get(&event.wd), event.name) {
-                    (Some(folder), Some(name)) => news.0.push((folder.join(name), event.mask)),
-                    (Some(folder), None) if event.mask.contains(Flags::IN_IGNORED) => {
-                        if self.by_folder.get(folder) == Some(&event.wd) {
-                            self.by_folder.remove(folder);
-                        }
-                        self.folders.remove(&event.wd);
+                if event.mask.contains(Flags::IN_Q_OVERFLOW) {
+                    notices.push(Notice::Overflow);
+                } else if event.mask.contains(Flags::IN_IGNORED) {
+                    if let Some(folder) = self.folders.remove(&event.wd) {
+                        self.by_folder.remove(&folder);
                     }
-                    _ => {}
+                } else if let Some((folder, name)) = self.folders.get(&event.wd).zip(event.name) {
+                    notices.push(notice_of(event.mask, folder.join(name)));
                 }
             }
         }
-        news
+        notices
     }
 }
 
-impl Recorder {
-    /// Read the news before the reports of new files, and apply them after: a file's report is
-    /// posted before its first event.
-    pub fn read_news(&mut self) -> News {
-        self.watch.read()
-    }
-
-    pub fn hear_news(&mut self) {
-        let news = self.read_news();
-        self.apply_news(news);
-    }
-
-    pub fn apply_news(&mut self, news: News) {
-        for (path, event) in news.0 {
-            let Some(state) = self.entries.get_mut(&path).map(|entry| &mut entry.state) else {
-                continue;
-            };
-            if !state.is_watched || state.is_gone {
-                continue;
-            }
-            if event.contains(Flags::IN_MOVED_TO) {
-                state.is_foreign |= state.arrivals == 0;
-                state.arrivals = state.arrivals.saturating_sub(1);
-            } else if event.contains(Flags::IN_MODIFY) {
-                // Setting a time counts as modifying, so this alone proves nothing.
-                state.is_suspect = state.writers == 0;
-            } else {
-                state.is_foreign |= state.writers == 0 && state.is_suspect;
-                state.writers = state.writers.saturating_sub(1);
-            }
-        }
+fn notice_of(mask: Flags, path: PathBuf) -> Notice {
+    if mask.contains(Flags::IN_MOVED_TO) {
+        Notice::Arrived(path)
+    } else if mask.contains(Flags::IN_MODIFY) {
+        Notice::Written(path)
+    } else {
+        Notice::Closed(path)
     }
 }

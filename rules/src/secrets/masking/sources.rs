@@ -81,7 +81,8 @@ pub fn is_state_part(key: &str) -> bool {
 }
 
 pub fn is_searched_folder(name: &str) -> bool {
-    !is_listed(lists::UNSEARCHED_FOLDERS, name) && !is_listed(lists::UNSAVED_OUTPUTS, name)
+    !is_listed(lists::UNSEARCHED_FOLDERS, name)
+        && crate::files::names::role_of_folder(name).is_none()
 }
 
 /// Whether a file such as `.env.example` is meant for all to see, even before git tracks it.

@@ -73,7 +73,7 @@ fn all(server: &Server, stored: &HashMap<String, Session>) -> Result<Vec<ListedR
         run_id: header.run_id.clone(),
         command: header.command.clone(),
         workspace: header.workspace.as_ref().map(|it| redact::text(&it.to_string_lossy())),
-        started_at_ms: header.started_ms,
+        started_at_ms: header.started as u64 / 1000,
         ..ListedRun::default()
     });
     let known = from_store.chain(server.history.runs()).chain(running(server)?);

@@ -9,8 +9,8 @@ use crate::approvers::web::Server;
 use crate::approvers::web::input::Input;
 use crate::approvers::web::response::{self, Problem, Response};
 use crate::approvers::web::review::report::Reply;
-use crate::approvers::web::review::{Freshness, Journal, files};
-use crate::undo::{Options, Report, Scope, Session};
+use crate::approvers::web::review::{Journal, files};
+use crate::undo::{Plan, Report, Request, Scope, Session};
 
 /// A misspelt `dry_run` must not undo anything, so no other field is taken.
 #[derive(Default, Deserialize)]
@@ -27,32 +27,30 @@ struct Body {
 
 pub fn undo(server: &Server, run_id: &str, input: &Input) -> Result<Response, Problem> {
     revert(server, run_id, input, |journal, body| {
-        let (session, scope) = (&journal.history.session, body.scope()?);
-        if let Scope::Step(number) | Scope::Since(number) = scope {
+        let session = &journal.session;
+        let scope = body.scope()?;
+        if let Scope::Step(number) | Scope::SinceStep(number) = scope {
             step(Some(journal), number)?;
         }
         let named = body.paths.iter().map(|path| absolute(session, path));
         let by_id = body.ids.iter().map(|id| {
-            let recorded = journal.files.iter().chain(journal.history.files());
+            let recorded =
+                journal.files.iter().chain(journal.steps.iter().flat_map(|step| &step.files));
             files::path_with_id(recorded, id).map(Path::to_owned).ok_or_else(unknown_path)
         });
         let paths = named.chain(by_id).collect::<Result<Vec<_>, _>>()?;
-        server.journals.store.undo(session, scope, &paths, body.options()).map_err(Problem::failed)
+        body.run(server, session, scope, paths)
     })
 }
 
 pub fn redo(server: &Server, run_id: &str, input: &Input) -> Result<Response, Problem> {
     revert(server, run_id, input, |journal, body| {
-        if body.scope()? != Scope::Last || !body.paths.is_empty() || !body.ids.is_empty() {
+        if body.scope()? != Scope::Latest || !body.paths.is_empty() || !body.ids.is_empty() {
             let advice =
                 "redo takes back the whole of the last undo; send only `force` and `dry_run`";
             return Err(Problem::bad_request(advice));
         }
-        server
-            .journals
-            .store
-            .redo(&journal.history.session, body.options())
-            .map_err(Problem::failed)
+        body.run(server, &journal.session, Scope::Redo, Vec::new())
     })
 }
 
@@ -68,29 +66,51 @@ fn revert(
         .and_then(|fields| serde_json::from_value(fields.into()))
         .map_err(|error| Problem::bad_request(format!("cannot read the body: {error}")))?;
     let limit = input.number("limit")?;
-    let report = match journal(server, run_id, Freshness::Exact)? {
+    let report = match journal(server, run_id)? {
         Some(journal) => act(&journal, &body),
-        None => Ok(Report { run_id: run_id.into(), is_dry_run: body.dry_run, ..Report::default() }),
+        None => Ok(Report { is_dry_run: body.dry_run, ..Report::default() }),
     };
-    if !body.dry_run {
-        server.journals.drop_kept(run_id);
-    }
-    Ok(response::json(&Reply::new(&report?, limit)))
+    Ok(response::json(&Reply::new(run_id, &report?, limit)))
 }
 
 impl Body {
     fn scope(&self) -> Result<Scope, Problem> {
         match (self.all, self.step, self.since) {
-            (false, None, None) => Ok(Scope::Last),
-            (true, None, None) => Ok(Scope::All),
+            (false, None, None) => Ok(Scope::Latest),
+            (true, None, None) => Ok(Scope::Session),
             (false, Some(number), None) => Ok(Scope::Step(number)),
-            (false, None, Some(number)) => Ok(Scope::Since(number)),
+            (false, None, Some(number)) => Ok(Scope::SinceStep(number)),
             _ => Err(Problem::bad_request("send only one of `all`, `step` and `since`")),
         }
     }
 
-    fn options(&self) -> Options<'static> {
-        Options { force: self.force, dry_run: self.dry_run, ..Options::default() }
+    fn run(
+        &self,
+        server: &Server,
+        session: &Session,
+        scope: Scope,
+        paths: Vec<PathBuf>,
+    ) -> Result<Report, Problem> {
+        let request = Request {
+            cwd: session.header.place().to_path_buf(),
+            workspace: session.header.workspace.as_deref().map(Path::to_owned),
+            session: Some(session.header.run_id.clone()),
+            scope,
+            paths,
+            force: self.force,
+            by_session: false,
+        };
+        let plan = match Plan::new(&crate::undo::Store::configured(&server.paths), &request) {
+            Err(crate::undo::Error::UnknownPath(_)) => {
+                return Ok(Report { is_dry_run: self.dry_run, ..Report::default() });
+            }
+            plan => plan.map_err(Problem::failed)?,
+        };
+        if self.dry_run {
+            Ok(plan.preview())
+        } else {
+            plan.apply(&|_, _| {}).map_err(Problem::failed)
+        }
     }
 }
 

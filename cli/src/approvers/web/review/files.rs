@@ -8,8 +8,9 @@ use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::protocol::redact;
+use crate::undo::git::layout::named_repository as repository_of;
 use crate::undo::views::FileView;
-use crate::undo::{FileChange, Kind, repository_of};
+use crate::undo::{FileChange, Kind};
 
 /// A deleted or created folder with more than this inside is one row.
 const MOST_LISTED: usize = 20;

@@ -1,37 +1,22 @@
-//! What sessions did to files, kept in memory so that paging through a large one stays quick.
+//! What sessions did to files.
 
 pub mod files;
 pub mod report;
 
-use std::collections::{HashMap, VecDeque};
-use std::sync::{Arc, Mutex};
-use std::time::Instant;
+use std::collections::HashMap;
 
 use serde::Serialize;
 
 use crate::base::paths::Paths;
-use crate::base::sync::lock;
-use crate::undo::{FileChange, History, Session, Step, Store};
+use crate::undo::{Error, FileChange, Index, ListedStep, Session, Store};
 use files::Counts;
 
-/// Each may hold a hundred thousand files.
-const JOURNALS_KEPT: usize = 3;
-/// A journal that keeps growing is read again only after this many times as long as reading took.
-const REST_FACTOR: u32 = 4;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Freshness {
-    Exact,
-    /// For what is asked again every few seconds.
-    Recent,
-}
-
 pub struct Journal {
-    pub history: History,
+    pub index: Index,
+    pub session: Session,
+    pub steps: Vec<ListedStep>,
     /// What the whole session did to each file, on balance.
     pub files: Vec<FileChange>,
-    revision: u64,
-    recent_until: Instant,
 }
 
 /// A session in a list.
@@ -47,81 +32,42 @@ pub struct Summary {
 
 pub struct Journals {
     pub store: Store,
-    /// The last used first. It stays locked during a read, so that each is made once.
-    kept: Mutex<VecDeque<Arc<Journal>>>,
-    /// By run id, with the revision that each is of.
-    summaries: Mutex<HashMap<String, (u64, Summary)>>,
 }
 
 impl Journals {
     pub fn new(paths: &Paths) -> Self {
-        Self { store: Store::new(paths), kept: Mutex::default(), summaries: Mutex::default() }
+        Self { store: Store::new(paths) }
     }
 
-    /// The stored sessions. What is kept of any other is dropped, since it has been forgotten.
-    pub fn sessions(&self) -> std::io::Result<HashMap<String, Session>> {
-        let all = self.store.sessions()?.into_iter();
-        let all: HashMap<_, _> = all.map(|it| (it.header.run_id.clone(), it)).collect();
-        lock(&self.summaries).retain(|run_id, _| all.contains_key(run_id));
-        Ok(all)
+    pub fn sessions(&self) -> Result<HashMap<String, Session>, Error> {
+        let all = self.store.history()?.index.sessions()?;
+        Ok(all.into_iter().map(|it| (it.header.run_id.clone(), it)).collect())
     }
 
-    pub fn read(&self, session: &Session, freshness: Freshness) -> anyhow::Result<Arc<Journal>> {
-        self.store.checkpoint(session);
-        let mut kept = lock(&self.kept);
-        let is_its = |it: &Arc<Journal>| it.history.session.header.run_id == session.header.run_id;
-        let is_recent = |old: &Journal| {
-            freshness == Freshness::Recent
-                && Instant::now() < old.recent_until
-                && self.store.is_running(session)
-        };
-        let old = kept.iter().position(is_its).and_then(|at| kept.remove(at));
-        let journal = match old.filter(|old| old.revision == session.revision() || is_recent(old)) {
-            Some(old) => old,
-            None => Arc::new(self.read_anew(session)?),
-        };
-        kept.push_front(Arc::clone(&journal));
-        kept.truncate(JOURNALS_KEPT);
-        Ok(journal)
-    }
-
-    fn read_anew(&self, session: &Session) -> anyhow::Result<Journal> {
-        let (began, revision) = (Instant::now(), session.revision());
-        let history = self.store.history(session)?;
-        let files = history.net_changes();
-        let recent_until = Instant::now() + began.elapsed() * REST_FACTOR;
-        Ok(Journal { history, files, revision, recent_until })
-    }
-
-    /// After an undo, whose effect must show at once.
-    pub fn drop_kept(&self, run_id: &str) {
-        lock(&self.kept).retain(|journal| journal.history.session.header.run_id != run_id);
+    pub fn read(&self, session: Session) -> Result<Journal, Error> {
+        let index = self.store.history()?.index;
+        let steps = index.steps_of(session.id)?;
+        let files = index.net_of(&steps, false)?;
+        let steps = steps.into_iter().map(|step| index.listed(step)).collect::<Result<_, _>>()?;
+        Ok(Journal { index, session, steps, files })
     }
 
     pub fn summary(&self, session: &Session) -> Summary {
-        self.store.checkpoint(session);
-        let run_id = &session.header.run_id;
-        let known = |revision: u64| {
-            let summaries = lock(&self.summaries);
-            summaries.get(run_id).filter(|(of, _)| *of == revision).map(|(_, it)| it.clone())
+        let read = || -> Result<Summary, Error> {
+            let Journal { index, steps, files, .. } = self.read(session.clone())?;
+            let place = session.header.place();
+            Ok(Summary {
+                steps: steps.len(),
+                counts: Counts::of(&files),
+                bytes: session.bytes,
+                can_undo: index.step_to_undo(place, Some(session.id))?.is_some(),
+                can_redo: index.undo_to_redo(place, Some(session.id))?.is_some(),
+                warning: session.warning.clone(),
+            })
         };
-        if let Some(summary) = known(session.revision()) {
-            return summary;
-        }
-        let journal = match self.read(session, Freshness::Recent) {
-            Ok(journal) => journal,
-            Err(error) => return Summary { warning: Some(format!("{error:#}")), ..<_>::default() },
-        };
-        let Journal { history, files, revision, .. } = &*journal;
-        let summary = known(*revision).unwrap_or_else(|| Summary {
-            steps: history.steps.len(),
-            counts: Counts::of(files),
-            bytes: session.size(),
-            can_undo: history.steps.iter().any(Step::has_work_to_undo),
-            can_redo: history.can_redo(),
-            warning: history.warning(),
-        });
-        lock(&self.summaries).insert(run_id.clone(), (*revision, summary.clone()));
-        summary
+        read().unwrap_or_else(|error| Summary {
+            warning: Some(error.to_string()),
+            ..Summary::default()
+        })
     }
 }

@@ -6,25 +6,26 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use crate::protocol::redact;
-use crate::undo::{Deed, Report, repository_of};
+use crate::undo::git::layout::named_repository as repository_of;
+use crate::undo::{Outcome, Report};
 
 /// `undo --json`, redacted and with counts.
 #[derive(Serialize)]
 pub struct Reply<'a> {
     run_id: &'a str,
     dry_run: bool,
-    steps: &'a [u32],
+    steps: Vec<u32>,
     done: Vec<Done>,
     left: Vec<Left>,
     warnings: Vec<String>,
-    done_counts: BTreeMap<Deed, usize>,
+    done_counts: BTreeMap<Outcome, usize>,
     left_count: usize,
 }
 
 #[derive(Serialize)]
 struct Done {
     path: String,
-    action: Deed,
+    action: Outcome,
     /// How many paths it stands for.
     #[serde(skip_serializing_if = "Option::is_none")]
     count: Option<usize>,
@@ -38,25 +39,25 @@ struct Left {
 
 impl<'a> Reply<'a> {
     /// With a `limit`, it has no more rows than that for each action.
-    pub fn new(report: &'a Report, limit: Option<usize>) -> Self {
+    pub fn new(run_id: &'a str, report: &Report, limit: Option<usize>) -> Self {
+        let done: Vec<(PathBuf, Outcome)> =
+            report.done.iter().map(|it| (it.path.clone(), it.outcome)).collect();
         let mut done_counts = BTreeMap::new();
-        report.done.iter().for_each(|(_, deed)| *done_counts.entry(*deed).or_default() += 1);
-        let whole = |(path, action): &(PathBuf, Deed)| Done {
+        done.iter().for_each(|(_, deed)| *done_counts.entry(*deed).or_default() += 1);
+        let whole = |(path, action): &(PathBuf, Outcome)| Done {
             path: shown(path),
             action: *action,
             count: None,
         };
         let left = report.left.iter().take(limit.unwrap_or(usize::MAX));
         Self {
-            run_id: &report.run_id,
+            run_id,
             dry_run: report.is_dry_run,
-            steps: &report.steps,
-            done: limit.map_or_else(
-                || report.done.iter().map(whole).collect(),
-                |limit| summed_up(&report.done, limit),
-            ),
+            steps: report.step_numbers(),
+            done: limit
+                .map_or_else(|| done.iter().map(whole).collect(), |limit| summed_up(&done, limit)),
             left: left
-                .map(|(path, cause)| Left { path: shown(path), cause: redact::text(cause) })
+                .map(|left| Left { path: shown(&left.path), cause: redact::text(&left.cause) })
                 .collect(),
             warnings: report.warnings.iter().map(|warning| redact::text(warning)).collect(),
             done_counts,
@@ -66,9 +67,9 @@ impl<'a> Reply<'a> {
 }
 
 /// A folder or a repository stands for what is in it, so that a big one hides nothing beside it.
-fn summed_up(done: &[(PathBuf, Deed)], limit: usize) -> Vec<Done> {
+fn summed_up(done: &[(PathBuf, Outcome)], limit: usize) -> Vec<Done> {
     let all: HashMap<_, _> = done.iter().map(|(path, deed)| (path.as_os_str(), deed)).collect();
-    let mut tops: BTreeMap<Deed, BTreeMap<_, usize>> = BTreeMap::new();
+    let mut tops: BTreeMap<Outcome, BTreeMap<_, usize>> = BTreeMap::new();
     for (path, deed) in done {
         let own = repository_of(path).unwrap_or(path);
         let top = own.ancestors().filter(|it| all.get(it.as_os_str()) == Some(&deed)).last();

@@ -1,0 +1,336 @@
+//! Whether a path is saved, and how its changes are listed: the packs' names, checked against what
+//! lies around the path.
+
+use std::collections::HashMap;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use hermes_shim_rules::files::names::{self, FolderRole};
+use hermes_shim_rules::files::{Place, Places, ProgramPolicy};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::disk::{Location, Source};
+use super::git::layout::{self, Part};
+use super::git::{Git, index};
+use super::model::{Class, FileState, Unit, UnitKind};
+use super::tree_map::TreeMap;
+use super::{NeedsTime, Pace};
+use crate::base::paths::{Paths, absolute_var};
+use crate::base::sync::lock;
+
+const CACHE_TAG: &str = "CACHEDIR.TAG";
+const CACHE_SIGNATURE: &[u8] = b"Signature: 8a477f597d28d172789f06886806bc55";
+/// With one of these, a folder may become a repository or a work tree.
+const GIT_MARKERS: [&str; 5] = [".git", "HEAD", "objects", "refs", "commondir"];
+const MOST_FOLDERS: usize = 50_000;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Treatment {
+    Saved(Class, Option<Unit>),
+    /// A temp folder or a cache.
+    Temporary,
+    /// A tool can make it again.
+    ToolMade,
+    /// The user has excluded it, or it is a program's own log, lock or login.
+    Excluded,
+    /// Git is changing the refs or the index of this repository.
+    GitState(PathBuf),
+    /// Git is changing this repository's objects.
+    GitObject(PathBuf),
+}
+
+/// What is at a path, or is about to be.
+#[derive(Clone, Copy, Default)]
+pub struct Subject {
+    pub is_folder: bool,
+    pub is_database: bool,
+    pub is_being_removed: bool,
+}
+
+impl Subject {
+    pub fn of(state: &FileState) -> Self {
+        Self {
+            is_folder: state.is_folder(),
+            is_database: state.database.is_some(),
+            ..Self::default()
+        }
+    }
+}
+
+/// What a folder and those above it say about all in it.
+#[derive(Clone, Default)]
+struct Surroundings {
+    work_tree: Option<Arc<Path>>,
+    repository: Option<Arc<Path>>,
+    store: Option<Arc<Path>>,
+    is_cache: bool,
+    is_tool_made: bool,
+    /// The outermost folder that may hold a build's output.
+    output: Option<Arc<Path>>,
+}
+
+/// The hashes of the paths in an index, sorted. `None` if it cannot be read.
+type Tracked = (Option<FileState>, Option<Arc<Vec<u64>>>);
+
+pub struct Classifier {
+    pub places: Places,
+    /// `rm -r` takes the markers away before it is done, so this holds until a step ends.
+    folders: Mutex<TreeMap<Arc<Surroundings>>>,
+    /// Whether git ignores an output folder, or a work tree's files of one pattern.
+    ignored: Mutex<HashMap<PathBuf, bool>>,
+    /// By work tree. The flag says that the index has been looked at since the last step ended.
+    tracked: Mutex<HashMap<PathBuf, (bool, Tracked)>>,
+}
+
+impl Classifier {
+    pub fn new(paths: &Paths, workspace: Option<&Path>, exclude: &[String]) -> Self {
+        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let named =
+            ["TMPDIR", "XDG_CACHE_HOME", "XDG_RUNTIME_DIR"].into_iter().filter_map(absolute_var);
+        let unsaved: Vec<PathBuf> = named
+            .chain([paths.data_dir(), paths.home.join(".cache")])
+            .map(|path| real(&path))
+            .collect();
+        let workspace = workspace.map(real);
+        let home = real(&paths.home);
+        let places =
+            Places::new(&home, &real(&paths.hermes_home), workspace.as_deref(), &unsaved, exclude)
+                .with_moved_folders(|variable, usual| {
+                    real(&absolute_var(variable).unwrap_or(usual.into()))
+                });
+        Self {
+            places,
+            folders: Mutex::default(),
+            ignored: Mutex::default(),
+            tracked: Mutex::default(),
+        }
+    }
+
+    /// How names alone keep a path from being saved. This does not touch the disk.
+    pub fn unsaved_by_name(&self, path: &Path, policy: &ProgramPolicy) -> Option<Treatment> {
+        match self.places.of(path) {
+            Place::Temporary => Some(Treatment::Temporary),
+            Place::Excluded => Some(Treatment::Excluded),
+            Place::Saved => {
+                policy.is_housekeeping(&self.places, path).then_some(Treatment::Excluded)
+            }
+        }
+    }
+
+    pub fn classify(
+        &self,
+        path: &Path,
+        subject: Subject,
+        policy: &ProgramPolicy,
+        pace: Pace,
+    ) -> Result<Treatment, NeedsTime> {
+        if let Some(unsaved) = self.unsaved_by_name(path, policy) {
+            return Ok(unsaved);
+        }
+        let folder = if subject.is_folder { Some(path) } else { path.parent() };
+        let around = self.surroundings(folder.unwrap_or(path), pace)?;
+        let is_own = policy.is_own_state(&self.places, path);
+        let class = if is_own { Class::Own } else { Class::Shown };
+        let unit = |kind, root: &Path| Some(Unit { kind, root: root.into() });
+        if let Some(store) = &around.store {
+            return Ok(match policy.is_store_server {
+                true => Treatment::Excluded,
+                false => Treatment::Saved(class, unit(UnitKind::Store, store)),
+            });
+        }
+        if let Some(repository) = &around.repository {
+            let acts_as_git =
+                policy.is_git_writer && !(policy.removes_repositories && subject.is_being_removed);
+            let part = path.strip_prefix(repository).map_or(Part::Plain, layout::part_of);
+            return Ok(match if acts_as_git { part } else { Part::Plain } {
+                Part::State => Treatment::GitState(repository.to_path_buf()),
+                Part::Object => Treatment::GitObject(repository.to_path_buf()),
+                Part::Incidental => Treatment::Excluded,
+                Part::Plain => Treatment::Saved(class, Some(repository_unit(repository))),
+            });
+        }
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let pattern = names::output_pattern(&name).filter(|_| !subject.is_folder);
+        let is_tools = around.is_cache || around.is_tool_made;
+        if !is_tools && around.output.is_none() && pattern.is_none() {
+            return Ok(Treatment::Saved(class, None));
+        }
+        let is_precious =
+            !subject.is_folder && (subject.is_database || names::is_always_saved(&name));
+        // Git writes only what it tracks, or is about to.
+        let is_checked_out = policy.is_version_control && !policy.removes_repositories;
+        let tracked = match &around.work_tree {
+            Some(work_tree) => self.is_tracked(work_tree, path, pace)?,
+            None => Some(false),
+        };
+        if is_precious && !around.is_cache || is_checked_out || tracked == Some(true) {
+            return Ok(Treatment::Saved(class, None));
+        }
+        let is_output = match (is_tools, tracked) {
+            (true, Some(_)) => return Ok(Treatment::ToolMade),
+            (true, None) => true,
+            (false, _) => self.is_ignored(&around, path, pattern, pace)?,
+        };
+        Ok(Treatment::Saved(if is_output && !is_own { Class::Output } else { class }, None))
+    }
+
+    /// The same for a caller who can wait, and who is no program that the packs know.
+    pub fn treatment_of(&self, path: &Path, state: &FileState) -> Treatment {
+        let policy = ProgramPolicy::default();
+        self.classify(path, Subject::of(state), &policy, Pace::Patient)
+            .unwrap_or(Treatment::Saved(Class::Shown, None))
+    }
+
+    /// Something is being made at this path, which may change what its folder is.
+    pub fn note_creation(&self, path: &Path, is_folder: bool) {
+        let is_marker = path.file_name().and_then(|name| name.to_str()).is_some_and(|name| {
+            name == CACHE_TAG
+                || GIT_MARKERS.contains(&name)
+                || names::store_markers().contains(&name)
+                || names::tool_markers().any(|(marker, _)| marker == name)
+        });
+        match path.parent().filter(|_| is_marker) {
+            Some(folder) => self.forget(folder),
+            None if is_folder => self.forget(path),
+            None => {}
+        }
+    }
+
+    pub fn forget(&self, folder: &Path) {
+        lock(&self.folders).take_from(folder);
+    }
+
+    /// All is looked at anew.
+    pub fn refresh(&self) {
+        *lock(&self.folders) = TreeMap::default();
+        lock(&self.ignored).clear();
+        for (is_fresh, _) in lock(&self.tracked).values_mut() {
+            *is_fresh = false;
+        }
+    }
+
+    fn surroundings(&self, folder: &Path, pace: Pace) -> Result<Arc<Surroundings>, NeedsTime> {
+        if let Some(known) = lock(&self.folders).get(folder) {
+            return Ok(Arc::clone(known));
+        }
+        let Some(parent) = folder.parent() else { return Ok(Arc::default()) };
+        pace.allows_access_to(folder)?;
+        let around = Arc::new(self.look_at(folder, &*self.surroundings(parent, pace)?));
+        let mut folders = lock(&self.folders);
+        if folders.len() >= MOST_FOLDERS {
+            *folders = TreeMap::default();
+        }
+        folders.insert(folder, Arc::clone(&around));
+        Ok(around)
+    }
+
+    fn look_at(&self, folder: &Path, above: &Surroundings) -> Surroundings {
+        let mut around = above.clone();
+        let name = folder.file_name().unwrap_or_default().to_string_lossy();
+        match names::role_of_folder(&name) {
+            Some(FolderRole::Cache) => around.is_cache = true,
+            Some(FolderRole::ToolMade) => around.is_tool_made = true,
+            Some(FolderRole::Output) => around.output = around.output.or(Some(folder.into())),
+            Some(FolderRole::Store) => around.store = around.store.or(Some(folder.into())),
+            None => {}
+        }
+        for (marker, _) in names::tool_markers().filter(|(_, made)| *made == name) {
+            around.is_tool_made |=
+                Location::open(folder).is_ok_and(|it| it.beside(marker).exists());
+        }
+        // A folder that is still to be made has no markers.
+        let Ok(git) = Location::open(&folder.join(".git")) else { return around };
+        around.is_tool_made |= has_cache_tag(&git.beside(CACHE_TAG));
+        if around.store.is_none() && names::store_markers().iter().any(|it| git.beside(it).exists())
+        {
+            around.store = Some(folder.into());
+        }
+        if git.exists() {
+            around = Surroundings { work_tree: Some(folder.into()), ..Surroundings::default() };
+        } else if self.places.is_root(folder) {
+            around = Surroundings { work_tree: around.work_tree, ..Surroundings::default() };
+        }
+        if layout::is_repository(&git) {
+            around.repository = Some(folder.into());
+        }
+        around
+    }
+
+    /// `None` if the index cannot be read.
+    fn is_tracked(
+        &self,
+        work_tree: &Path,
+        path: &Path,
+        pace: Pace,
+    ) -> Result<Option<bool>, NeedsTime> {
+        let known = lock(&self.tracked).get(work_tree).cloned();
+        let (_, hashes) = match known {
+            Some((true, tracked)) => tracked,
+            known => {
+                pace.allows_access_to(work_tree)?;
+                let tracked = read_tracked(work_tree, known.map(|(_, tracked)| tracked));
+                lock(&self.tracked).insert(work_tree.to_owned(), (true, tracked.clone()));
+                tracked
+            }
+        };
+        let inner = path.strip_prefix(work_tree).unwrap_or(path).as_os_str().as_bytes();
+        Ok(hashes.map(|hashes| hashes.binary_search(&xxh3_64(inner)).is_ok()))
+    }
+
+    fn is_ignored(
+        &self,
+        around: &Surroundings,
+        path: &Path,
+        pattern: Option<&str>,
+        pace: Pace,
+    ) -> Result<bool, NeedsTime> {
+        let Some(work_tree) = &around.work_tree else { return Ok(false) };
+        let folder = around.output.iter().map(|folder| (folder.to_path_buf(), folder.join("")));
+        let file = pattern.map(|pattern| (work_tree.join(pattern), path.to_owned()));
+        for (key, example) in folder.chain(file) {
+            let known = lock(&self.ignored).get(&key).copied();
+            let is_ignored = match known {
+                Some(known) => known,
+                None if pace == Pace::Patient => {
+                    let args = ["check-ignore", "--no-index", "-z", "--stdin"];
+                    let input = [example.as_os_str().as_bytes(), b"\0"].concat();
+                    // It fails for a path that is not ignored.
+                    let is_ignored = Git::in_work_tree(work_tree).feed(&args, &input).is_ok();
+                    lock(&self.ignored).insert(key, is_ignored);
+                    is_ignored
+                }
+                None => return Err(NeedsTime),
+            };
+            if is_ignored {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
+
+pub fn repository_unit(repository: &Path) -> Unit {
+    Unit { kind: UnitKind::Repository, root: layout::shared_folder(repository).into() }
+}
+
+fn has_cache_tag(tag: &Location) -> bool {
+    let start = Source::open(tag).and_then(|tag| tag.start(CACHE_SIGNATURE.len() as u64).bytes());
+    start.is_ok_and(|start| start == CACHE_SIGNATURE)
+}
+
+fn read_tracked(work_tree: &Path, known: Option<Tracked>) -> Tracked {
+    let repository = layout::repository_of_work_tree(work_tree);
+    let Some(Ok(location)) = repository.map(|folder| Location::open(&folder.join("index"))) else {
+        return (None, None);
+    };
+    let state = location.status().unwrap_or_default();
+    if let Some(known) = known.filter(|(known_state, _)| state.is_some() && *known_state == state) {
+        return known;
+    }
+    let mut hashes = Vec::new();
+    let bytes = index::load(&location).ok();
+    let read = bytes.and_then(|it| index::read(&it, &mut |_, _, path| hashes.push(xxh3_64(path))));
+    hashes.sort_unstable();
+    (state, read.map(|()| Arc::new(hashes)))
+}

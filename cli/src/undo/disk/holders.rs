@@ -1,0 +1,75 @@
+//! Which processes have a file open.
+
+use std::fmt;
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use crate::base::procfs::{self, Process, ProcessId};
+use crate::undo::tree_map::lies_in;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Holder {
+    pub pid: i32,
+    pub name: String,
+    /// The file that it holds is no longer the one at the path.
+    pub holds_deleted: bool,
+}
+
+impl fmt::Display for Holder {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{} (pid {})", self.name, self.pid)
+    }
+}
+
+pub fn in_words(holders: &[Holder]) -> String {
+    let names: Vec<String> = holders.iter().map(Holder::to_string).collect();
+    crate::base::text::list_some(&names, 3)
+}
+
+/// The other processes that we may look at, and that have open what is or was at this path.
+pub fn of_file(path: &Path) -> Vec<Holder> {
+    let mut deleted = path.as_os_str().to_owned();
+    deleted.push(" (deleted)");
+    let mut holders = Vec::new();
+    for pid in others() {
+        if let Some(file) = open_files(pid).find(|file| file == path || *file == deleted) {
+            holders.extend(holder(pid, file == deleted));
+        }
+    }
+    holders
+}
+
+/// The other processes that have something open in this folder.
+pub fn of_folder(folder: &Path) -> Vec<Holder> {
+    let uses_it = |pid: &i32| open_files(*pid).any(|file| lies_in(&file, folder));
+    others().filter(uses_it).filter_map(|pid| holder(pid, false)).collect()
+}
+
+/// Whether the process still has a descriptor for the file at this path.
+pub fn holds(process: ProcessId, path: &Path) -> bool {
+    process.find().is_some()
+        && descriptors(process.pid).any(|link| {
+            // The link's own mode says how the file was opened.
+            fs::read_link(&link).is_ok_and(|file| file == path)
+                && link.symlink_metadata().is_ok_and(|meta| meta.mode() & libc::S_IWUSR != 0)
+        })
+}
+
+fn others() -> impl Iterator<Item = i32> {
+    procfs::numbers_in("/proc").filter(|&pid| pid != std::process::id() as i32)
+}
+
+fn holder(pid: i32, holds_deleted: bool) -> Option<Holder> {
+    Some(Holder { pid, name: Process::read(pid)?.name, holds_deleted })
+}
+
+fn descriptors(pid: i32) -> impl Iterator<Item = PathBuf> {
+    let folder = procfs::path(pid, "fd");
+    procfs::numbers_in(folder.clone()).map(move |number| folder.join(number.to_string()))
+}
+
+fn open_files(pid: i32) -> impl Iterator<Item = PathBuf> {
+    // A descriptor that cannot be read has been closed meanwhile.
+    descriptors(pid).filter_map(|link| fs::read_link(link).ok())
+}

@@ -1,0 +1,91 @@
+//! Which folders are repositories, and what the files in one are for. See gitrepository-layout(5).
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use crate::undo::disk::{Location, Source};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Part {
+    /// It holds refs, HEAD, the stash or the index.
+    State,
+    Object,
+    /// A lock, a log or a cache.
+    Incidental,
+    /// Settings, hooks, and the state of a merge or a rebase.
+    Plain,
+}
+
+const INCIDENTAL: [&str; 14] = [
+    "logs",
+    "lfs",
+    "rr-cache",
+    "FETCH_HEAD",
+    "ORIG_HEAD",
+    "AUTO_MERGE",
+    "COMMIT_EDITMSG",
+    "TAG_EDITMSG",
+    "gc.pid",
+    "gc.log",
+    "packed-refs.new",
+    "info/refs",
+    "refs/remotes",
+    "refs/prefetch",
+];
+const INCIDENTAL_STARTS: [&str; 4] = ["sharedindex", "index.", "fsmonitor--", "info/refs_"];
+const STATE: [&str; 5] = ["HEAD", "index", "packed-refs", "refs", "reftable"];
+
+/// `inside` is any location in the folder.
+pub fn is_repository(inside: &Location) -> bool {
+    let has = |name: &str| inside.beside(name).exists();
+    has("HEAD") && (has("objects") && has("refs") || has("commondir"))
+}
+
+pub fn is_repository_at(folder: &Path) -> bool {
+    Location::open(&folder.join("HEAD")).is_ok_and(|inside| is_repository(&inside))
+}
+
+/// `inner` is a path from the repository's folder.
+pub fn part_of(inner: &Path) -> Part {
+    let bytes = inner.as_os_str().as_bytes();
+    if bytes.ends_with(b".lock") {
+        Part::Incidental
+    } else if inner.starts_with("objects") {
+        Part::Object
+    } else if inner == Path::new("logs/refs/stash") {
+        Part::State
+    } else if INCIDENTAL.iter().any(|name| inner.starts_with(name))
+        || INCIDENTAL_STARTS.iter().any(|start| bytes.starts_with(start.as_bytes()))
+    {
+        Part::Incidental
+    } else if STATE.iter().any(|name| inner.starts_with(name)) {
+        Part::State
+    } else {
+        Part::Plain
+    }
+}
+
+/// The repository whose refs and objects a linked work tree's folder shares, or else the same one.
+pub fn shared_folder(repository: &Path) -> &Path {
+    let above = repository.parent().filter(|above| above.ends_with("worktrees"));
+    above.and_then(Path::parent).unwrap_or(repository)
+}
+
+/// A linked work tree or a submodule has a file that names its repository.
+pub fn repository_of_work_tree(work_tree: &Path) -> Option<PathBuf> {
+    let own = work_tree.join(".git");
+    let source = Location::open(&own).and_then(|location| Source::open(&location));
+    let Ok(text) = source.and_then(|source| source.start(4096).bytes()) else {
+        return own.canonicalize().ok();
+    };
+    let named = text.strip_prefix(b"gitdir:")?.trim_ascii();
+    work_tree.join(std::ffi::OsStr::from_bytes(named)).canonicalize().ok()
+}
+
+/// The `.git`, or the bare `NAME.git`, that a path is or lies in, by its name alone.
+pub fn named_repository(path: &Path) -> Option<&Path> {
+    let bytes = path.as_os_str().as_bytes();
+    let end = memchr::memmem::find(bytes, b".git/").map(|at| at + 4);
+    let end = end.or(bytes.ends_with(b"/.git").then_some(bytes.len()))?;
+    Some(Path::new(std::ffi::OsStr::from_bytes(&bytes[..end])))
+}

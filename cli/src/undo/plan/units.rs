@@ -1,0 +1,153 @@
+//! What belongs together goes back together, or not at all.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use super::retrace::Absorbed;
+use super::select::Selection;
+use super::{Action, Obstacle, Work};
+use crate::undo::disk::{holders, walk};
+use crate::undo::git::layout;
+use crate::undo::model::{Change, ChangeId, FileState, Time, Unit, UnitKind};
+use crate::undo::tree_map::TreeMap;
+
+/// A file's time lags the clock by up to a tick.
+const TICK: Time = 20_000;
+
+/// Leaves out each unit of which an action leaves a part alone.
+pub fn exclude_broken(
+    selection: &Selection,
+    actions: &[Action],
+    excluded: &mut HashMap<ChangeId, Obstacle>,
+) {
+    let mut broken: HashMap<&Unit, Obstacle> = HashMap::new();
+    for action in actions {
+        let (Work::Leave(obstacle), Some(unit)) = (&action.work, &action.unit) else { continue };
+        let cause = match action.path.strip_prefix(&*unit.root) {
+            Ok(inner) if !inner.as_os_str().is_empty() => {
+                format!("{}: {}", inner.display(), obstacle.cause)
+            }
+            _ => obstacle.cause.clone(),
+        };
+        let first = broken.entry(unit).or_insert(Obstacle { cause, ..obstacle.clone() });
+        first.yields_to_force &= obstacle.yields_to_force;
+    }
+    for change in selection.all_selected() {
+        if let Some(obstacle) = change.unit.as_ref().and_then(|unit| broken.get(unit)) {
+            excluded.entry(change.id).or_insert_with(|| obstacle.clone());
+        }
+    }
+}
+
+/// Another program's store goes back only if nothing in it has changed since, and nothing uses it.
+pub fn stores_in_the_way(selection: &Selection) -> HashMap<ChangeId, Obstacle> {
+    let mut verdicts: HashMap<&Unit, Option<Obstacle>> = HashMap::new();
+    let mut excluded = HashMap::new();
+    for change in selection.all_selected() {
+        let Some(unit) = change.unit.as_ref().filter(|unit| unit.kind == UnitKind::Store) else {
+            continue;
+        };
+        let verdict = verdicts.entry(unit).or_insert_with(|| {
+            let users = holders::of_folder(&unit.root);
+            let cause = match foreign_file(selection, change, &unit.root, &unit.root, |_| true) {
+                _ if !users.is_empty() => {
+                    format!("{} is using it; end that first", holders::in_words(&users))
+                }
+                Some(name) => format!("it goes back only whole, and {name} has been changed since"),
+                None => return None,
+            };
+            Some(Obstacle::lasting(cause))
+        });
+        excluded.extend(verdict.clone().map(|obstacle| (change.id, obstacle)));
+    }
+    excluded
+}
+
+/// A file in a unit's folder that has been written since `first`, and not by the steps that go back.
+/// The folder was at `recorded` then, and is at `folder` on the disk.
+pub fn foreign_file(
+    selection: &Selection,
+    first: &Change,
+    recorded: &Path,
+    folder: &Path,
+    matters: impl Fn(&Path) -> bool,
+) -> Option<String> {
+    let mut periods = Vec::new();
+    for change in
+        selection.history.iter().filter(|it| it.time >= first.time && it.path.starts_with(recorded))
+    {
+        let step = &selection.steps[&change.step];
+        if !selection.is_selected(change) && !change.is_undone() && !step.kind.is_reversal() {
+            return Some(
+                change
+                    .path
+                    .strip_prefix(recorded)
+                    .ok()
+                    .filter(|it| it.file_name().is_some())
+                    .unwrap_or(recorded)
+                    .display()
+                    .to_string(),
+            );
+        }
+        periods.push(step.began - TICK..=step.ended);
+    }
+    periods.dedup();
+    let mut found = None;
+    // A folder that is not there has no such file.
+    let _ = walk(folder, |path, state: &FileState| {
+        let written = state.mtime / 1000;
+        let inner = path.strip_prefix(folder).unwrap_or(path);
+        if !state.is_folder()
+            && written > first.time
+            && matters(inner)
+            && !periods.iter().any(|it| it.contains(&written))
+        {
+            found.get_or_insert(inner.display().to_string());
+        }
+        found.is_none()
+    });
+    found
+}
+
+/// A repository that the steps made goes whole, with the objects that no change lists.
+pub fn inside_new_repositories(selection: &Selection) -> Absorbed {
+    let mut absorbed = Absorbed::new();
+    let mut latest: TreeMap<ChangeId> = TreeMap::default();
+    for change in selection.all_selected() {
+        let edit = change.as_file();
+        let makes_folder = edit.is_some_and(|it| {
+            it.after.as_ref().is_some_and(FileState::is_folder)
+                && !it.before.as_ref().is_some_and(FileState::is_folder)
+        });
+        let owner = latest.nearest(&change.path).map(|(root, id)| (root.to_owned(), *id));
+        if let Some((root, id)) = owner {
+            let ends_it =
+                change.path == root && change.as_file().is_some_and(|it| it.after.is_none());
+            let leaves_it = change.paths().any(|path| path == root) && change.as_move().is_some()
+                || !change.paths().all(|path| path.starts_with(&root));
+            if !ends_it && !leaves_it {
+                absorbed.entry(id).or_default().push(change.id);
+                continue;
+            }
+            // The steps have deleted it again, so it comes back file by file, and goes as it came.
+            if ends_it {
+                latest.remove(&root);
+                absorbed.insert(id, Vec::new());
+            }
+        } else if makes_folder && is_repository(change) {
+            latest.insert(&change.path, change.id);
+            absorbed.insert(change.id, Vec::new());
+        }
+        if let Some(moved) = change.as_move() {
+            latest.rename(&change.path, &moved.to, moved.swaps);
+        }
+    }
+    absorbed
+}
+
+fn is_repository(change: &Change) -> bool {
+    let is_root = |unit: &Unit| {
+        unit.kind == UnitKind::Repository && layout::shared_folder(&change.path) == &*unit.root
+    };
+    change.unit.as_ref().is_some_and(is_root) || layout::is_repository_at(&change.path)
+}

@@ -1,0 +1,458 @@
+//! Before a call: holding on to what it would destroy, and writing the intent.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::holding::{Need, SMALL};
+use super::ledger::{Call, Effect, Ledger, OpenPath, Saved};
+use super::{Caller, Operation, Receipt, Recorder, Unsaved};
+use crate::base::procfs::ProcessId;
+use crate::undo::classify::{Subject, Treatment};
+use crate::undo::disk::{Cursor, Location, mounts, sqlite};
+use crate::undo::model::{Class, Content, Event, FileState, Intent, StepKey, Unit};
+use crate::undo::{NeedsTime, Pace};
+
+const SHREDDED: &str = "it was shredded";
+
+/// What a call does to one path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Touch {
+    Create {
+        opens: bool,
+    },
+    Open {
+        appends: bool,
+        truncates: bool,
+        opens: bool,
+    },
+    Truncate,
+    Mode,
+    Remove,
+    /// It is renamed, and lives on under its new name.
+    Leave,
+    /// Another file takes its name.
+    Replace,
+    /// SQLite writes or removes one of the files beside this database.
+    Log,
+}
+
+/// A path, and what is there.
+pub(super) struct Target {
+    pub path: PathBuf,
+    pub found: Option<(Location, FileState)>,
+}
+
+/// One call, once it is known to be recorded.
+pub(super) struct Recording<'a> {
+    pub caller: &'a Caller<'a>,
+    pub step: StepKey,
+    pub serial: u64,
+    pub pace: Pace,
+}
+
+/// A touch whose slow work is done.
+pub(super) struct Prepared {
+    path: PathBuf,
+    touch: Touch,
+    call: Call,
+    /// `None` if the open span covers it.
+    intent: Option<Intent>,
+    start: Option<Content>,
+}
+
+impl Touch {
+    fn effect(self) -> Effect {
+        match self {
+            Self::Create { opens: true } | Self::Open { opens: true, .. } => Effect::Open,
+            Self::Open { .. } | Self::Truncate | Self::Mode | Self::Log => Effect::Inode,
+            Self::Create { .. } | Self::Remove | Self::Leave | Self::Replace => Effect::Name,
+        }
+    }
+
+    fn empties(self) -> bool {
+        matches!(
+            self,
+            Self::Open { truncates: true, .. } | Self::Truncate | Self::Remove | Self::Replace
+        )
+    }
+}
+
+impl Target {
+    pub fn state(&self) -> Option<&FileState> {
+        self.found.as_ref().map(|(_, state)| state)
+    }
+
+    pub fn subject(&self) -> Subject {
+        self.state().map(Subject::of).unwrap_or_default()
+    }
+
+    /// Where case is ignored, it has the name that the folder has for the file.
+    pub fn at(path: &Path, pace: Pace) -> Result<Self, NeedsTime> {
+        pace.allows_access_to(path)?;
+        // What we cannot reach, the caller cannot either, and its call will fail.
+        let mut location = Cursor::default().find(path).unwrap_or_default();
+        let mut path = path.to_owned();
+        if let Some(location) = &mut location
+            && let Some(name) = location.other_spelling(&path)
+        {
+            path.set_file_name(&name);
+            location.name = name;
+        }
+        let state = location.as_ref().and_then(|location| location.state().unwrap_or_default());
+        Ok(Self { path, found: location.zip(state) })
+    }
+}
+
+impl Recorder {
+    /// With [`NeedsTime`], nothing has been recorded, and the caller must come back patiently.
+    pub fn record(
+        &self,
+        caller: &Caller<'_>,
+        operation: Operation<'_>,
+        pace: Pace,
+    ) -> Result<Receipt, NeedsTime> {
+        let (path, touch) = match operation {
+            Operation::Rename { from, to, swaps } => {
+                return self.rename(caller, from, to, swaps, pace);
+            }
+            Operation::Cross { from, to } => return self.cross(caller, from, to, pace),
+            Operation::Create { path, opens, .. } => (path, Touch::Create { opens }),
+            Operation::Link { to } => (to, Touch::Create { opens: false }),
+            Operation::Open { path, appends, truncates, opens } => {
+                (path, Touch::Open { appends, truncates, opens })
+            }
+            Operation::Truncate(path) => (path, Touch::Truncate),
+            Operation::Remove(path) => (path, Touch::Remove),
+            Operation::Mode(path) => (path, Touch::Mode),
+        };
+        self.resolve_renames_before(path, pace)?;
+        if self.is_out_of_sight(path, caller) {
+            return Ok(Receipt::default());
+        }
+        let makes_folder = matches!(operation, Operation::Create { is_folder: true, .. });
+        let creates = matches!(touch, Touch::Create { .. });
+        let mut target = match creates {
+            true => Target { path: path.to_owned(), found: None },
+            false => Target::at(path, pace)?,
+        };
+        // A socket that came back would only block its server.
+        let special = [libc::S_IFSOCK, libc::S_IFBLK, libc::S_IFCHR];
+        if target.state().is_some_and(|state| special.contains(&state.kind())) {
+            return Ok(Receipt::default());
+        }
+        let mut touch = touch;
+        if let Some(database) = self.database_beside(&target, pace)?.filter(|_| !makes_folder) {
+            // Nobody waits for a new log, so the database could change while it is read.
+            if database.found.is_none() || pace == Pace::Unwaited {
+                return Ok(Receipt::default());
+            }
+            target = database;
+            touch = Touch::Log;
+        }
+        let mut subject = Subject { is_being_removed: touch == Touch::Remove, ..target.subject() };
+        subject.is_folder |= makes_folder;
+        let treatment = self.treatment(&target.path, subject, caller, pace);
+        if creates {
+            self.classifier.note_creation(path, makes_folder);
+        }
+        let treatment = self.attend_repository(treatment?, &target, touch, caller, pace)?;
+        let Treatment::Saved(class, unit) = treatment else { return Ok(Receipt::default()) };
+        // Shredders end by emptying the file and renaming it to zeros.
+        if caller.policy.shreds && target.state().is_some_and(|state| state.size == 0) {
+            return Ok(Receipt::default());
+        }
+        let recording = self.recording(caller, pace);
+        let prepared = self.prepare(&recording, target, touch, (class, unit))?;
+        let mut ledger = self.ledger();
+        let receipt = self.commit(&mut ledger, &recording, prepared);
+        if let Operation::Link { to } = operation
+            && let Some(open) = ledger.paths.get_mut(to)
+        {
+            // It is another name of a file that the step need not have written.
+            open.saved = Saved::Nothing;
+            open.is_made = false;
+        }
+        Ok(receipt)
+    }
+
+    /// The thread's latest call is over.
+    pub fn conclude(&self, process: ProcessId, thread: i32) {
+        self.ledger().calls.remove(&(process, thread));
+    }
+
+    /// The thread's latest call has failed, or is not going to be made.
+    pub fn conclude_failed(&self, process: ProcessId, thread: i32) {
+        let mut ledger = self.ledger();
+        let Some(latest) = ledger.calls.remove(&(process, thread)) else { return };
+        let is_it = |call: &Call| call.serial == latest.serial;
+        if let Some(at) = ledger.renames.iter().position(|it| it.call.as_ref().is_some_and(is_it)) {
+            self.settle_rename(&mut ledger, at, false);
+        }
+        for path in &latest.paths {
+            ledger.take_arrival(path);
+            let Some(open) = ledger.paths.get(path) else { continue };
+            let has_other_calls = open.calls.iter().any(|call| ledger.is_in_flight(call));
+            let Some(open) = ledger.paths.get_mut(path) else { continue };
+            if open.calls.iter().any(|call| is_it(call) && call.effect == Effect::Open) {
+                open.writers = open.writers.saturating_sub(1);
+            }
+            let is_still_there = open.mount.is_none()
+                && open.before.as_ref().is_some_and(|before| {
+                    let now = crate::undo::disk::state_at(path).unwrap_or_default();
+                    now.is_some_and(|now| now.stamp() == before.stamp())
+                });
+            if is_still_there && !has_other_calls {
+                open.is_removed = false;
+                // The program may count the file's names next, as gzip does.
+                if let Some(before) = open.before.as_mut().filter(|_| open.saved == Saved::ByLink) {
+                    self.holding.release(&std::mem::take(&mut before.content));
+                    open.saved = Saved::Nothing;
+                }
+            }
+        }
+    }
+
+    pub(super) fn recording<'a>(&self, caller: &'a Caller<'a>, pace: Pace) -> Recording<'a> {
+        let step = (caller.step)();
+        let serial = self.ledger().announce((caller.process, caller.thread), step);
+        Recording { caller, step, serial, pace }
+    }
+
+    /// Whether names alone show that nothing at the path is saved.
+    pub(super) fn is_out_of_sight(&self, path: &Path, caller: &Caller<'_>) -> bool {
+        self.classifier.unsaved_by_name(path, caller.policy).is_some()
+            && self.ledger().followed.nearest(path).is_none()
+    }
+
+    pub(super) fn treatment(
+        &self,
+        path: &Path,
+        subject: Subject,
+        caller: &Caller<'_>,
+        pace: Pace,
+    ) -> Result<Treatment, NeedsTime> {
+        let treatment = match self.classifier.classify(path, subject, caller.policy, pace) {
+            // It cannot be sent back, and a new file that is recorded needlessly costs nothing.
+            Err(NeedsTime) if pace == Pace::Unwaited => Treatment::Saved(Class::Shown, None),
+            treatment => treatment?,
+        };
+        let is_unsaved = matches!(treatment, Treatment::Temporary | Treatment::ToolMade);
+        let followed = is_unsaved.then(|| self.ledger().followed.nearest(path).map(|(_, it)| *it));
+        Ok(followed.flatten().map_or(treatment, |class| Treatment::Saved(class, None)))
+    }
+
+    /// The SQLite database whose log or shared memory this is. It may have just been removed.
+    pub(super) fn database_beside(
+        &self,
+        target: &Target,
+        pace: Pace,
+    ) -> Result<Option<Target>, NeedsTime> {
+        let Some(path) = sqlite::database_named_by(&target.path) else { return Ok(None) };
+        let was_database = self.ledger().paths.get(&path).is_some_and(OpenPath::is_database);
+        let database = match Target::at(&path, pace) {
+            Err(NeedsTime) if pace == Pace::Unwaited => Target { path, found: None },
+            database => database?,
+        };
+        let is_database = database.state().map_or(was_database, |state| state.database.is_some());
+        let belongs_to_it = |(location, state): &(Location, FileState)| {
+            state.is_file() && sqlite::may_be_companion(location)
+        };
+        Ok((is_database && target.found.as_ref().is_none_or(belongs_to_it)).then_some(database))
+    }
+
+    /// Holds what the touch would destroy, unless the open span covers it.
+    pub(super) fn prepare(
+        &self,
+        recording: &Recording<'_>,
+        target: Target,
+        touch: Touch,
+        (class, unit): (Class, Option<Unit>),
+    ) -> Result<Prepared, NeedsTime> {
+        let Recording { caller, step, serial, pace } = *recording;
+        let call = Call {
+            thread: (caller.process, caller.thread),
+            serial,
+            effect: touch.effect(),
+            found: target.state().map(|state| (state.inode, state.ctime)),
+        };
+        let Target { path, found } = target;
+        let mut ledger = self.ledger();
+        // The watch must be there before the call. It cannot hear what other machines write.
+        if pace != Pace::Unwaited && !mounts::is_slow(&path) {
+            ledger.watch.add(&path);
+        }
+        ledger.attach(&path, &call);
+        let open = ledger.paths.get(&path);
+        let state = found.as_ref().map(|(_, state)| state);
+        if !caller.policy.shreds && open.is_some_and(|open| covers(open, step, touch, state)) {
+            return Ok(Prepared { path, touch, call, intent: None, start: None });
+        }
+        let is_in_use = open.is_some_and(|open| {
+            open.writers > 0
+                || open.calls.iter().any(|it| it.serial != serial && ledger.is_in_flight(it))
+        });
+        let unread_start =
+            open.filter(|open| open.saved == Saved::Start).and_then(|it| it.before.clone());
+        drop(ledger);
+        if unread_start.is_some() && pace == Pace::Quick {
+            return Err(NeedsTime);
+        }
+        let start =
+            unread_start.filter(|_| found.is_some()).map(|it| self.holding.hold_start(&path, &it));
+        let state = match found {
+            None => None,
+            Some((_, state)) if caller.policy.shreds && touch != Touch::Mode => {
+                Some(FileState { content: Content::Lost(SHREDDED.into()), ..state })
+            }
+            Some((location, state)) => Some(match self.need_of(touch, &state, caller, is_in_use) {
+                Some(need) => self.holding.hold(&location, state, need, pace)?,
+                None => state,
+            }),
+        };
+        let intent = Intent { class, unit, ..Intent::new(step, path.as_path().into(), state) };
+        Ok(Prepared { path, touch, call, intent: Some(intent), start })
+    }
+
+    /// `is_in_use` says that another call or a descriptor of the session can still write the file.
+    fn need_of(
+        &self,
+        touch: Touch,
+        state: &FileState,
+        caller: &Caller<'_>,
+        is_in_use: bool,
+    ) -> Option<Need> {
+        let is_large = state.size > SMALL.min(self.store.limits().max_copy);
+        let is_log = is_large && state.database.is_none() && !state.has_other_names();
+        Some(match touch {
+            Touch::Open { appends: true, .. } if is_log && !is_in_use => Need::Start,
+            _ if is_in_use => Need::Copy,
+            Touch::Mode => return None,
+            Touch::Remove | Touch::Replace if caller.may_link => Need::Link,
+            _ => Need::Copy,
+        })
+    }
+
+    pub(super) fn commit(
+        &self,
+        ledger: &mut Ledger,
+        recording: &Recording<'_>,
+        prepared: Prepared,
+    ) -> Receipt {
+        let Prepared { path, touch, call, intent, start } = prepared;
+        if let Some(content) = start {
+            ledger.journal.add(&Event::StartRead { path: path.as_path().into(), content });
+        }
+        let mut receipt = Receipt::default();
+        if let Some(intent) = intent {
+            if let Some(state) = &intent.state {
+                receipt.linked_bytes = match state.content {
+                    Content::Held(held) if held.is_link => state.size,
+                    _ => 0,
+                };
+                if recording.caller.policy.shreds {
+                    ledger.journal.add(&Event::Shredded { path: intent.path.clone() });
+                }
+            }
+            open_span(ledger, intent, &call);
+        }
+        let header = ledger.steps.get(&recording.step).map(|step| Arc::clone(&step.header));
+        let is_watched = ledger.watch.covers(&path);
+        if touch == Touch::Replace && is_watched {
+            *ledger.arrivals.entry(path.clone()).or_default() += 1;
+        }
+        let Some(open) = ledger.paths.get_mut(&path) else { return receipt };
+        match touch {
+            Touch::Remove | Touch::Leave | Touch::Replace => {
+                // The kernel tells nothing more of a file that has lost its name.
+                open.writers = 0;
+                open.is_removed = touch != Touch::Replace;
+            }
+            Touch::Create { .. } => {
+                open.is_removed = false;
+                open.is_watched = is_watched;
+                open.is_suspect = false;
+                if open.saved != Saved::Start {
+                    open.saved = Saved::Whole;
+                }
+            }
+            _ => {}
+        }
+        if call.effect == Effect::Open {
+            if open.writers == 0 {
+                open.holder = header.map(|header| (recording.caller.process, header));
+            }
+            open.writers += 1;
+        }
+        if let Some(FileState { content: Content::Lost(cause), size, inode, .. }) = &open.before
+            && call.found.is_some_and(|(found, _)| found == *inode)
+            && cause != SHREDDED
+        {
+            let is_loss =
+                touch.empties() && *size > 0 && open.class == Class::Shown && !open.is_made;
+            receipt.unsaved = Some(Unsaved { path, cause: cause.clone(), is_loss });
+        }
+        receipt
+    }
+}
+
+/// Whether the open span needs nothing more before this touch. That takes proof.
+fn covers(open: &OpenPath, step: StepKey, touch: Touch, state: Option<&FileState>) -> bool {
+    if open.step != step || open.is_foreign {
+        return false;
+    }
+    let was_folder = open.before.as_ref().is_some_and(FileState::is_folder);
+    let Some(state) = state else {
+        // A folder that is made again is another folder, and what it held must be closed first.
+        return !was_folder
+            && open.saved != Saved::Start
+            && (open.is_removed || open.saved == Saved::Whole);
+    };
+    match touch {
+        Touch::Mode => open.saved != Saved::Nothing,
+        Touch::Log => open.saved == Saved::Whole,
+        Touch::Open { appends: true, .. } => matches!(open.saved, Saved::Start | Saved::Whole),
+        _ if state.is_folder() => open.before.is_none() && open.saved == Saved::Whole,
+        // A file that cannot be saved now could not be a moment later.
+        _ if open.before.as_ref().is_some_and(|it| {
+            it.stamp() == state.stamp() && matches!(it.content, Content::Lost(_))
+        }) =>
+        {
+            !matches!(touch, Touch::Remove | Touch::Replace)
+        }
+        _ => open.has_written(state),
+    }
+}
+
+/// Writes the intent, and hands on what is known of the path's descriptors and calls.
+fn open_span(ledger: &mut Ledger, intent: Intent, call: &Call) {
+    let path = intent.path.clone();
+    let mut open = OpenPath::new(&intent, ledger.next_serial());
+    open.is_watched = ledger.watch.covers(&path);
+    if let Some(state) = &intent.state {
+        open.is_made = ledger.has_made(&path, state);
+        // Undo will need the folders for this, so they must not come and go unrecorded.
+        for folder in path.ancestors().skip(1) {
+            if let Some(folder) = ledger.paths.get_mut(folder) {
+                folder.saved = Saved::Nothing;
+            }
+        }
+    }
+    match ledger.paths.remove(&path) {
+        Some(earlier) => {
+            if earlier.is_foreign {
+                ledger.note_foreign(&path, &earlier);
+            }
+            if intent.state.is_some() {
+                open.writers = earlier.writers;
+                open.holder = earlier.holder;
+            }
+            open.calls = earlier.calls;
+        }
+        None => open.calls.push(call.clone()),
+    }
+    if !intent.state.as_ref().is_some_and(FileState::is_folder) {
+        ledger.paths.take_from(&path);
+    }
+    ledger.add_for(intent.step, &Event::Intent(intent));
+    ledger.paths.insert(&path, open);
+}

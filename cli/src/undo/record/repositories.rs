@@ -1,0 +1,201 @@
+//! Recording what git does to a repository, as its state before and after.
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::holding::Holding;
+use super::intents::{Target, Touch};
+use super::ledger::{OpenRepository, mount_of};
+use super::{Caller, Recorder};
+use crate::undo::classify::{Treatment, repository_unit};
+use crate::undo::git::snapshot::{self, Snapshot};
+use crate::undo::git::{index, layout};
+use crate::undo::model::{
+    Class, Content, Event, Intent, RepositoryEdit, RepositoryState, UnitKind,
+};
+use crate::undo::tree_map::lies_in;
+use crate::undo::{NeedsTime, Pace};
+
+impl Recorder {
+    /// Does what a touch in a repository needs, and says how to treat the file itself.
+    pub(super) fn attend_repository(
+        &self,
+        treatment: Treatment,
+        target: &Target,
+        touch: Touch,
+        caller: &Caller<'_>,
+        pace: Pace,
+    ) -> Result<Treatment, NeedsTime> {
+        if matches!(treatment, Treatment::GitObject(_)) {
+            // Undo tells by a step's time which objects are its own.
+            (caller.step)();
+        }
+        match &treatment {
+            // Git prepares each change in a new file, and then renames that.
+            Treatment::GitState(_) if matches!(touch, Touch::Create { .. } | Touch::Mode) => {}
+            Treatment::GitState(_) if target.subject().is_folder => {}
+            Treatment::GitState(repository) => {
+                if !self.open_repository(repository, caller, pace)? {
+                    return Ok(Treatment::Saved(Class::Shown, Some(repository_unit(repository))));
+                }
+            }
+            // `git gc` is about to drop what the step has made unreachable.
+            Treatment::GitObject(repository) if touch == Touch::Remove && !is_temporary(target) => {
+                self.close_repositories_in(layout::shared_folder(repository), pace)?;
+            }
+            Treatment::Saved(_, Some(unit))
+                if unit.kind == UnitKind::Repository
+                    && touch == Touch::Remove
+                    && (!caller.policy.is_git_writer || caller.policy.removes_repositories) =>
+            {
+                self.close_repositories_in(&unit.root, pace)?;
+            }
+            _ => {}
+        }
+        Ok(treatment)
+    }
+
+    /// `git status` rewrites the index for the sake of its cache of times.
+    pub(super) fn only_refreshes_index(
+        &self,
+        destination: &Treatment,
+        source: &Target,
+        target: &Target,
+    ) -> bool {
+        let digest = |target: &Target| {
+            let bytes = index::load(&target.found.as_ref()?.0).ok()?;
+            Some(index::staged_digest(&bytes))
+        };
+        matches!(destination, Treatment::GitState(it) if target.path == it.join("index"))
+            && digest(source).is_some_and(|new| digest(target) == Some(new))
+    }
+
+    /// Whether the repository's state is on record. If not, its files must be.
+    fn open_repository(
+        &self,
+        path: &Path,
+        caller: &Caller<'_>,
+        pace: Pace,
+    ) -> Result<bool, NeedsTime> {
+        let step = (caller.step)();
+        let mut ledger = self.ledger();
+        let serial = ledger.announce((caller.process, caller.thread), step);
+        if let Some(open) = ledger.repositories.get_mut(path).filter(|open| open.step == step) {
+            open.serial = serial;
+            if !open.writers.contains(&caller.process) {
+                open.writers.push(caller.process);
+            }
+            return Ok(true);
+        }
+        drop(ledger);
+        if pace != Pace::Patient {
+            return Err(NeedsTime);
+        }
+        self.close_repository(path, None);
+        let Ok(snapshot) = Snapshot::take(path) else { return Ok(false) };
+        let state = held_state(&self.holding, &snapshot);
+        let mut ledger = self.ledger();
+        if let Some(open) = ledger.repositories.get_mut(path) {
+            // Another process came at the same time, and its state is the earlier one.
+            open.serial = serial;
+            open.writers.push(caller.process);
+            return Ok(true);
+        }
+        let is_own = caller.policy.is_own_state(&self.classifier.places, path);
+        let intent = Intent {
+            class: if is_own { Class::Own } else { Class::Shown },
+            unit: Some(repository_unit(path)),
+            ..Intent::new(step, path.into(), None)
+        };
+        ledger.add_for(step, &Event::RepositoryIntent { intent, state: Box::new(state) });
+        let before = Arc::new((snapshot.state, snapshot.index));
+        let open = OpenRepository {
+            step,
+            before,
+            serial,
+            mount: mount_of(path),
+            writers: vec![caller.process],
+        };
+        ledger.repositories.insert(path, open);
+        Ok(true)
+    }
+
+    fn close_repositories_in(&self, folder: &Path, pace: Pace) -> Result<(), NeedsTime> {
+        let ledger = self.ledger();
+        let paths = ledger.repositories.iter().map(|(path, _)| path.to_owned());
+        let paths: Vec<_> = paths.filter(|path| lies_in(path, folder)).collect();
+        drop(ledger);
+        for path in paths {
+            if pace != Pace::Patient {
+                return Err(NeedsTime);
+            }
+            self.close_repository(&path, None);
+        }
+        Ok(())
+    }
+
+    /// With `serial`, it stays open if another change has been announced since that one.
+    pub(super) fn close_repository(&self, path: &Path, serial: Option<u64>) {
+        let Some(open) = self.ledger().repositories.get(path).cloned() else { return };
+        let (before, old_index) = &*open.before;
+        let seen = edit_since(&self.holding, path, before, old_index);
+        let mut ledger = self.ledger();
+        let is_current = ledger.repositories.get(path).is_some_and(|now| {
+            Arc::ptr_eq(&now.before, &open.before) && serial.is_none_or(|it| it == now.serial)
+        });
+        if !is_current {
+            if let Ok((_, objects)) = &seen {
+                self.holding.release(objects);
+            }
+            return;
+        }
+        ledger.repositories.remove(path);
+        match seen {
+            Ok((state, objects)) => {
+                ledger.journal.add(&Event::RepositorySeen {
+                    path: path.into(),
+                    state: Box::new(state),
+                    objects,
+                });
+            }
+            Err(error) => {
+                let cause = format!("the repository {} cannot be read: {error}", path.display());
+                ledger.journal.add(&Event::Released { path: path.into() });
+                ledger.add_for(open.step, &Event::Gap { step: open.step, cause });
+            }
+        }
+    }
+}
+
+/// The snapshot's state, with its index held.
+pub fn held_state(holding: &Holding, snapshot: &Snapshot) -> RepositoryState {
+    let mut state = snapshot.state.clone();
+    if let Some(index) = &mut state.index {
+        index.content = holding.hold_bytes(&snapshot.index);
+    }
+    state
+}
+
+/// The repository's state now, and the objects that only its earlier state leads to.
+pub fn edit_since(
+    holding: &Holding,
+    repository: &Path,
+    before: &RepositoryState,
+    old_index: &[u8],
+) -> io::Result<(RepositoryState, Content)> {
+    let now = Snapshot::take(repository)?;
+    let edit = RepositoryEdit::between(before.clone(), now.state.clone());
+    let objects = match now.revisions_lost_by(repository, &edit, old_index) {
+        Ok(revisions) if revisions.is_empty() => Content::Unread,
+        Ok(revisions) => holding.hold_output(|file| snapshot::pack(repository, &revisions, file)),
+        Err(error) => Content::Lost(error.to_string()),
+    };
+    Ok((now.state, objects))
+}
+
+/// Git writes each new object under another name first.
+fn is_temporary(target: &Target) -> bool {
+    let name = target.path.file_name().unwrap_or_default().as_encoded_bytes();
+    name.starts_with(b"tmp_") || name.starts_with(b".tmp") || name.ends_with(b".keep")
+}
