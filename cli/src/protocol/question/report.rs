@@ -11,6 +11,9 @@ use hermes_shim_preload::wire::{Header, Kind, flag};
 use super::codec::invalid;
 use super::{Ruling, converse};
 
+/// In the place of a thread: the agent's editor makes the change, in its own time.
+pub const EDITOR: i32 = -1;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Report {
     pub summary: Summary,
@@ -57,7 +60,7 @@ pub fn announce_unseen(socket: &[u8], program: &Path) -> io::Result<Ruling> {
 /// is judged and saved now, as if the agent were about to open it.
 pub fn report_editors_write(socket: &[u8], path: &Path) -> io::Result<Ruling> {
     let report = |action, details, path: &Path| {
-        send(socket, Summary { action, details, thread: FORETOLD, actor: 0 }, flag::FOR_AGENT, path)
+        send(socket, Summary { action, details, thread: EDITOR, actor: 0 }, flag::FOR_AGENT, path)
     };
     let writes = detail::WRITES | detail::TRUNCATES | detail::CREATES;
     let is_missing = |folder: &&Path| folder.symlink_metadata().is_err();
@@ -74,7 +77,9 @@ pub fn report_editors_write(socket: &[u8], path: &Path) -> io::Result<Ruling> {
     let real = existing.canonicalize()?;
     let below = |path: &Path| real.join(path.strip_prefix(existing).unwrap_or(path));
     for folder in missing.into_iter().rev() {
-        if let refusal @ Ruling::Refuse(_) = report(Action::Make, detail::FOLDER, &below(folder))? {
+        if let refusal @ Ruling::Refuse(_) =
+            report(Action::Make, detail::FOLDER | detail::NEW, &below(folder))?
+        {
             return Ok(refusal);
         }
     }
