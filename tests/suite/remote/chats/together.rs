@@ -48,7 +48,7 @@ fn a_late_answer_from_elsewhere_is_shown() {
     slack.updated(&prompt, "no answer in time");
     let expired = bench.shim(&["pending", "--expired", "--json"]).run().json();
     bench.shim(&["approve", text(&expired[0]["approval_id"])]).run().expect_status(0);
-    assert!(slack.updated(&prompt, "Approved once").buttons.is_empty());
+    assert_eq!(slack.updated(&prompt, "Approved once").buttons[0].0, "Withdraw");
 }
 
 #[test]
