@@ -1,8 +1,9 @@
 //! `make bench`. Each ratio is the median over rounds in which its two sides run back to back.
 //!
-//! Arguments pick the parts to run: `execs`, `defaults`, `build`, `files`, `start`, `batch`, `memory`, `masking`, `others`.
+//! Arguments pick the parts to run: `execs`, `defaults`, `build`, `files`, `external`, `start`, `batch`, `memory`, `masking`, `others`.
 
 mod defaults;
+mod external;
 mod files;
 #[allow(dead_code, unused_imports, unused_macros)]
 #[path = "../suite/harness/mod.rs"]
@@ -228,13 +229,16 @@ fn main() {
         std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     let bench = Bench::new();
     let rig = Rig { timer: bench.compile("timer.c", &[]), bench };
-    let names =
-        ["execs", "defaults", "build", "files", "start", "batch", "memory", "masking", "others"];
+    let names = [
+        "execs", "defaults", "build", "files", "external", "start", "batch", "memory", "masking",
+        "others",
+    ];
     for (name, part) in names.into_iter().zip([
         execs,
         defaults::run,
         build,
         files::run,
+        external::run,
         start,
         batch,
         memory,

@@ -97,6 +97,7 @@ pub static KEYS: &[Key] = &[
     key!(own "undo.max_size", undo.max_size, size, size),
     key!(own "undo.max_copy", undo.max_copy, size_or_zero, size),
     key!(own "undo.exclude", undo.exclude, path_globs, plain),
+    key!(own "undo.databases", undo.databases, switch, plain),
     key!(own "sandbox.processes", sandbox.processes, count, plain),
     key!(own "sandbox.memory", sandbox.memory_bytes, size_or_zero, size),
     key!(own "sandbox.cpus", sandbox.cpus, number, number),

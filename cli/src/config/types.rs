@@ -105,12 +105,21 @@ pub struct UndoSettings {
     /// The largest file that is copied.
     pub max_copy: u64,
     pub exclude: Vec<String>,
+    /// A database on a local server is dumped before a step connects to it.
+    pub databases: bool,
 }
 
 impl Default for UndoSettings {
     fn default() -> Self {
         let max_age = Duration::from_secs(14 * 86_400);
-        Self { enabled: true, max_age, max_size: 5 << 30, max_copy: 2 << 30, exclude: Vec::new() }
+        Self {
+            enabled: true,
+            max_age,
+            max_size: 5 << 30,
+            max_copy: 2 << 30,
+            exclude: Vec::new(),
+            databases: true,
+        }
     }
 }
 

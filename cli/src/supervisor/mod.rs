@@ -11,6 +11,7 @@ mod connections;
 mod covers;
 mod damage;
 mod examiner;
+mod external;
 mod files;
 mod grants;
 mod hosts;
@@ -68,6 +69,7 @@ pub struct Supervisor {
     broker: Broker,
     grants: Arc<Mutex<Grants>>,
     refused_connections: connections::Refusals,
+    promised_pushes: external::Promises,
     yolo: AtomicBool,
     /// How many threads have something left to log or to send.
     busy: AtomicUsize,
@@ -110,6 +112,7 @@ pub fn run(Inheritance { session, backstop, access, mut lifeline }: Inheritance)
         broker: Broker::default(),
         grants,
         refused_connections: Default::default(),
+        promised_pushes: Default::default(),
         yolo: yolo.into(),
         busy: 0.into(),
     });

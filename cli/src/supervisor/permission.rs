@@ -8,13 +8,13 @@ use hermes_shim_rules::{Finding, Profile, Verdict};
 
 use super::broker::{Claim, Settlement};
 use super::covers::covers;
-use super::damage;
 use super::files::Prospect;
 use super::grants::Claimant;
 use super::refusal::{self, Cause};
 use super::showing::Shown;
 use super::smart::{self, Opinion};
 use super::{Case, Supervisor};
+use super::{damage, external};
 use crate::audit::{Asked, DecisionRecord, How};
 use crate::base::clock::now_ms;
 use crate::base::id::new_id;
@@ -55,6 +55,7 @@ impl Supervisor {
             let starters: Vec<_> = case.ancestry.iter().map(|process| process.id).collect();
             self.files.end_bursts_of(&starters);
             crate::session::databases::publish_ports(self.settings());
+            self.files.version_held_databases();
         }
         let spawns = matches!(question.subject, Subject::Exec(Program { spawns: true, .. }));
         if spawns && !case.findings.is_empty() {
@@ -69,6 +70,7 @@ impl Supervisor {
             }
             false => self.busy_with(|| self.decide(&mut case, question, keep_waiting)),
         };
+        let ruling = self.save_outside(caller, question, &case, ruling);
         // Only the holder can change an environment or pass on a notice.
         let needs_holder = !question.can_wait && matches!(question.subject, Subject::Exec(_));
         if !needs_holder || ruling == Ruling::ALLOW {
@@ -286,13 +288,27 @@ impl Supervisor {
     }
 
     fn prepare(&self, mut request: Request, timeout: Duration) {
-        let stakes: Vec<_> =
+        let mut stakes: Vec<_> =
             request.findings.iter().flat_map(|finding| finding.stakes.clone()).collect();
+        let pushes = self.preview_pushes(&request);
+        if pushes.as_ref().is_some_and(|pushes| pushes.obstacle.is_none()) {
+            // The remote itself has told, and the clone's copies of its branches may be out of date.
+            stakes = external::without_pushes(&request.findings);
+        }
         let place = super::quota::MEASURING.take();
         request.damage = damage::measure(&stakes, request.cwd.as_ref(), MEASURING);
         let text = request.script.as_ref().unwrap_or(&request.command);
         let prospect = Prospect::of(self.settings(), text, &request.findings, MEASURING / 2);
-        request.damage.summary.push(prospect.sentence());
+        match pushes {
+            Some(pushes) => {
+                let mut others = request.findings.clone();
+                others.retain(|finding| !external::is_push(finding));
+                let others = (!others.is_empty())
+                    .then(|| Prospect::of(self.settings(), text, &others, MEASURING / 2));
+                request.damage.summary.extend(pushes.in_words(others));
+            }
+            None => request.damage.summary.push(prospect.sentence()),
+        }
         request.can_relax &= prospect == Prospect::Undoable;
         drop(place);
         if self.settings().mode == Mode::Smart {

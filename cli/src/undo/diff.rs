@@ -39,6 +39,9 @@ impl Index {
         };
         let in_words =
             |what: &str| Ok(Diff::Note(format!("{what}: {}", from_to(|it| size(it.size)))));
+        if let Some(edit) = &file.external {
+            return Ok(Diff::Note(edit.describe().join("; ")));
+        }
         if let Some(refs) = &file.refs {
             return Ok(Diff::Note(refs.describe().join("; ")));
         }

@@ -10,8 +10,9 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::model::{
-    Change, ChangeId, Content, Edit, Event, FileEdit, FileState, Intent, Move, Name,
-    RepositoryEdit, RepositoryState, SessionHeader, StepHeader, StepKey, Time, Unit,
+    Change, ChangeId, Content, Edit, Event, ExternalEdit, ExternalState, FileEdit, FileState,
+    Intent, Move, Name, RepositoryEdit, RepositoryState, SessionHeader, StepHeader, StepKey, Time,
+    Unit,
 };
 use super::tree_map::TreeMap;
 
@@ -58,6 +59,9 @@ pub struct Fold {
     pub spans: TreeMap<Span>,
     pub renames: BTreeMap<Time, (Intent, Move)>,
     pub repositories: TreeMap<(Span, RepositoryState)>,
+    /// The last state of each database and remote, and the span that began with it, if one is open.
+    #[serde(default)]
+    pub externals: TreeMap<(ExternalState, Option<Span>)>,
     pub followed: Vec<Name>,
 }
 
@@ -123,6 +127,46 @@ impl Fold {
                     }
                 }
             }
+            Event::ExternalState { path, state } => {
+                if let Some((before, Some(span))) = self.externals.remove(&path)
+                    && !before.value.is_like(&state.value)
+                {
+                    let edit = ExternalEdit::Changed { before, after: Some(state.value.clone()) };
+                    outputs.push(output(
+                        span.time,
+                        time,
+                        span.intent,
+                        Edit::External(Box::new(edit)),
+                    ));
+                }
+                self.externals.insert(&path, (*state, None));
+            }
+            Event::ExternalIntent(intent) => {
+                if let Some((_, span)) = self.externals.get_mut(&intent.path) {
+                    *span = Some(Span { time, intent, is_foreign: false });
+                }
+            }
+            Event::ExternalLeft { path, is_known } => {
+                if let Some((before, span)) = self.externals.get_mut(&path)
+                    && let Some(span) = span.take().filter(|_| !is_known)
+                {
+                    let edit = ExternalEdit::Changed { before: before.clone(), after: None };
+                    outputs.push(output(
+                        span.time,
+                        span.time,
+                        span.intent,
+                        Edit::External(Box::new(edit)),
+                    ));
+                }
+            }
+            Event::ExternalNote { step, path, note } => {
+                outputs.push(output(
+                    time,
+                    time,
+                    Intent::new(step, path, None),
+                    Edit::External(note),
+                ));
+            }
             Event::Gap { step, cause } => outputs.push(Output::Gap { step, cause }),
             Event::Delayed { step, cause } => outputs.push(Output::Delayed { step, cause }),
             Event::Promised { step } => outputs.push(Output::Promised(step)),
@@ -143,7 +187,8 @@ impl Fold {
     pub fn contents(&self) -> impl Iterator<Item = &Content> {
         let files = self.spans.iter().filter_map(|(_, span)| span.intent.state.as_ref());
         let indexes = self.repositories.iter().filter_map(|(_, (_, state))| state.index.as_ref());
-        files.chain(indexes).map(|state| &state.content)
+        let externals = self.externals.iter().map(|(_, (state, _))| &state.bytes);
+        files.chain(indexes).map(|state| &state.content).chain(externals)
     }
 
     fn see(

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::error::Result;
-use super::model::{Change, Content, Edit, FileState};
+use super::model::{Change, Content, Edit, ExternalEdit, FileState};
 use super::net::{FileChange, Kind, net};
 use super::store::{Index, Step};
 
@@ -17,7 +17,8 @@ pub struct ListedStep {
 impl ListedStep {
     /// One that ran an unseen program and shows no change has nothing to undo.
     pub fn is_undone(&self) -> bool {
-        !self.files.is_empty() && self.files.iter().all(|file| file.is_undone)
+        self.files.iter().any(|file| file.is_undone)
+            && self.files.iter().all(|file| file.is_undone || file.is_note())
     }
 }
 
@@ -49,6 +50,15 @@ impl Index {
     }
 
     fn cause_of_loss(&self, file: &FileChange) -> Result<Option<String>> {
+        if let Some(edit) = &file.external {
+            return match &**edit {
+                ExternalEdit::Unsaved { cause } => Ok(Some(cause.clone())),
+                ExternalEdit::Changed { before, .. } if before.bytes != Content::Unread => {
+                    Ok(self.availability(&before.bytes)?.err())
+                }
+                _ => Ok(None),
+            };
+        }
         let needed = match &file.refs {
             Some(refs) => {
                 refs.contents().into_iter().filter(|it| **it != Content::Unread).collect()

@@ -21,6 +21,7 @@ mod classify;
 mod diff;
 pub mod disk;
 mod error;
+pub mod external;
 mod fold;
 pub mod git;
 mod journal;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::model::{
-    Change, Class, Edit, FileEdit, FileState, Move, RepositoryEdit, Unit, UnitKind,
+    Change, Class, Edit, ExternalEdit, FileEdit, FileState, Move, RepositoryEdit, Unit, UnitKind,
 };
 use super::tree_map::{TreeMap, rebase};
 
@@ -38,6 +38,8 @@ pub struct FileChange {
     pub edits: Vec<FileEdit>,
     /// For a repository, what was done to its refs and its index.
     pub refs: Option<Box<RepositoryEdit>>,
+    /// For a database or a remote, what was done to it.
+    pub external: Option<Box<ExternalEdit>>,
     /// Why its old content cannot be put back. [`super::Index::listing`] fills this in.
     pub unsaved: Option<String>,
     pub is_undone: bool,
@@ -56,6 +58,27 @@ impl Kind {
 }
 
 impl FileChange {
+    fn outside(change: &Change, edit: &ExternalEdit) -> Self {
+        Self {
+            kind: Kind::Changed,
+            path: change.path.clone(),
+            to: None,
+            origin: None,
+            is_folder: false,
+            class: change.class,
+            unit: None,
+            edits: Vec::new(),
+            refs: None,
+            external: Some(Box::new(edit.clone())),
+            unsaved: None,
+            is_undone: change.is_undone(),
+        }
+    }
+
+    pub fn is_note(&self) -> bool {
+        self.external.as_ref().is_some_and(|edit| edit.is_note())
+    }
+
     /// Whether it concerns something at or below one of the paths. With no path, all do.
     pub fn is_within(&self, paths: &[PathBuf]) -> bool {
         let names = || std::iter::once(&self.path).chain(&self.to).chain(&self.origin);
@@ -103,9 +126,15 @@ struct Net {
 /// `changes` are in the order of their times. Deletions come first, and then the order is by path.
 pub fn net<'c>(changes: impl IntoIterator<Item = &'c Change>) -> Vec<FileChange> {
     let mut net = Net::default();
+    let mut externals = Vec::new();
     for change in changes.into_iter().filter(|change| change.class != Class::Origin) {
+        if let Edit::External(edit) = &change.edit {
+            externals.push(FileChange::outside(change, edit));
+            continue;
+        }
         let followed = net.follow(change);
         match &change.edit {
+            Edit::External(_) => {}
             Edit::File(edit) => followed.add(edit),
             Edit::Move(moved) => net.rename(change, moved),
             Edit::Repository(edit) => {
@@ -116,6 +145,7 @@ pub fn net<'c>(changes: impl IntoIterator<Item = &'c Change>) -> Vec<FileChange>
         }
     }
     let mut files = net.finish();
+    files.extend(externals);
     files.sort_by(|one, other| {
         (one.kind, one.path.as_os_str()).cmp(&(other.kind, other.path.as_os_str()))
     });
@@ -284,6 +314,7 @@ fn describe(path: &Path, followed: &Followed, has_moved: bool, files: &mut Vec<F
         unit: followed.unit.clone(),
         edits,
         refs: None,
+        external: None,
         unsaved: None,
         is_undone: followed.is_undone,
     };

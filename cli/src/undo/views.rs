@@ -71,6 +71,9 @@ pub struct FileView<'a> {
     /// For a repository, what became of its branches, tags, HEAD and stash.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub refs: Vec<String>,
+    /// For a database or a remote, what was done to it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub external: Option<Vec<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub diff: Option<Diff>,
 }
@@ -151,7 +154,7 @@ impl<'a> StepView<'a> {
 impl<'a> From<&'a FileChange> for FileView<'a> {
     fn from(file: &'a FileChange) -> Self {
         Self {
-            path: file.path.to_string_lossy(),
+            path: path_or_title(&file.path),
             exact_path: file.path.to_str().is_none().then(|| Name(file.path.clone())),
             kind: file.kind,
             to: file.to.as_deref().map(Path::to_string_lossy),
@@ -161,9 +164,15 @@ impl<'a> From<&'a FileChange> for FileView<'a> {
             undone: file.is_undone,
             folded: file.class != Class::Shown,
             refs: file.refs.as_ref().map(|refs| refs.describe()).unwrap_or_default(),
+            external: file.external.as_ref().map(|edit| edit.describe()),
             diff: None,
         }
     }
+}
+
+/// A database or a remote has a title in the place of a path.
+fn path_or_title(path: &Path) -> Cow<'_, str> {
+    super::model::external_title(path).map_or_else(|| path.to_string_lossy(), Cow::Owned)
 }
 
 impl Report {
@@ -184,13 +193,13 @@ impl Report {
 impl<'a> From<&'a Report> for ReportView<'a> {
     fn from(report: &'a Report) -> Self {
         let done = report.done.iter().map(|done| DoneView {
-            path: done.path.to_string_lossy(),
+            path: path_or_title(&done.path),
             action: done.outcome,
             merged: done.is_merged,
             refs: &done.phrases,
         });
         let left = report.left.iter().map(|left| LeftView {
-            path: left.path.to_string_lossy(),
+            path: path_or_title(&left.path),
             cause: &left.cause,
             force_helps: left.yields_to_force,
         });

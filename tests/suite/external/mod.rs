@@ -1,9 +1,21 @@
 //! What lies outside files: database servers and remote branches.
 
 mod connections;
+mod databases;
 mod leases;
+mod pushes;
 
-use crate::harness::Bench;
+use crate::harness::{Bench, Done, Run};
+
+/// A whole session under YOLO, in which the text succeeds.
+#[track_caller]
+fn session(bench: &Bench, text: &str) {
+    bench.shim(&["exec", "--yolo", "--", "sh", "-c", text]).run().expect_status(0);
+}
+
+fn shim(bench: &Bench, words: &str) -> Done {
+    bench.shim(&words.split(' ').collect::<Vec<_>>()).run()
+}
 
 /// A project with the remote `~/app.git`, of which `~/mate` is Mate's clone.
 fn with_remote() -> Bench {

@@ -1,6 +1,7 @@
 //! A scratch home and project for each test, and ways to run things in them.
 
 mod guard;
+pub mod postgres;
 mod process;
 pub mod signals;
 mod snapshot;

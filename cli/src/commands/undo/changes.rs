@@ -167,7 +167,9 @@ impl Printer<'_> {
             writeln!(out)?;
             self.heading(out, step)?;
             let is_folded = |file: &&FileChange| {
-                !self.is_whole && (file.class != Class::Shown || !step.step.is_shown)
+                !self.is_whole
+                    && file.external.is_none()
+                    && (file.class != Class::Shown || !step.step.is_shown)
             };
             let (folded, files): (Vec<&FileChange>, Vec<&FileChange>) =
                 files.iter().partition(|it| is_folded(it));
@@ -248,10 +250,17 @@ impl Printer<'_> {
             write!(
                 out,
                 "  {style}{:<8} {}{slash}{style:#}",
-                kind.name(),
+                if first.is_note() { "note" } else { kind.name() },
                 self.namer.name(line.path)
             )?;
             match &first.to {
+                _ if first.external.is_some() => {
+                    let phrases: Vec<String> = files()
+                        .filter_map(|it| it.external.as_ref())
+                        .flat_map(|it| it.describe())
+                        .collect();
+                    write!(out, " {DIM}({}){DIM:#}", escape(&phrases.join("; ")))?;
+                }
                 _ if files().any(|file| file.refs.is_some()) => {
                     let phrases: Vec<String> = files()
                         .filter_map(|it| it.refs.as_ref())

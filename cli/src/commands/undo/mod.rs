@@ -131,6 +131,9 @@ impl Namer {
     }
 
     fn name(&self, path: &Path) -> String {
+        if let Some(title) = crate::undo::model::external_title(path) {
+            return escape(&title).into_owned();
+        }
         let is_near = self.workspace.as_ref().is_some_and(|workspace| path.starts_with(workspace));
         let mut above = self
             .cwd
@@ -190,7 +193,10 @@ pub fn sum_up(settings: &Settings) {
     // `changes` says what is wrong with a store that cannot be read.
     let Ok((session, mut lost)) = read() else { return };
     lost.retain(|file| {
-        let is_plain = !file.is_folder && file.class == Class::Shown && file.repository().is_none();
+        let is_plain = !file.is_folder
+            && file.class == Class::Shown
+            && file.repository().is_none()
+            && file.external.is_none();
         matches!(file.kind, Kind::Deleted | Kind::Changed) && is_plain && !file.is_undone
     });
     let paths: std::collections::HashSet<&Path> =

@@ -31,6 +31,9 @@ pub struct RedoArgs {
     /// Also replace what has been changed since. It is saved first
     #[arg(long)]
     force: bool,
+    /// Also push a remote's branches back, and load a server's database
+    #[arg(long)]
+    external: bool,
     #[arg(long)]
     json: bool,
 }
@@ -75,6 +78,10 @@ fn revert(
         !(by_session && args.force),
         "--force is refused inside a session, as it replaces other people's work; ask the user"
     );
+    ensure!(
+        !(by_session && args.external),
+        "--external is refused inside a session, as it reaches beyond this machine's files; ask the user"
+    );
     // Before anything moves: the folder that we are in may go.
     let namer = Namer::new(&access.paths);
     let request = Request {
@@ -84,6 +91,7 @@ fn revert(
         scope,
         paths,
         force: args.force,
+        external: args.external,
         by_session,
     };
     let plan = Plan::new(&access.store, &request)?;

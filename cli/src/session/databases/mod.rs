@@ -20,7 +20,6 @@ use crate::protocol::question::Endpoint;
 
 /// A connection that a process is about to make.
 #[derive(Clone, Debug)]
-#[expect(dead_code, reason = "its address and logins are for saving")]
 pub struct Connection {
     pub endpoint: Endpoint,
     pub engine: Engine,
@@ -30,6 +29,17 @@ pub struct Connection {
 }
 
 impl Connection {
+    /// One that this process is about to make to a PostgreSQL server.
+    pub fn of_own_process(endpoint: &Endpoint, project: &Path) -> Self {
+        let env: Vec<_> = std::env::vars_os().collect();
+        let cwd = std::env::current_dir().unwrap_or_default();
+        let logins =
+            names::logins_for(&Logins::of_process("", &[], &env, &[&cwd, project]), endpoint);
+        let location =
+            locate(std::process::id() as i32, endpoint, &names::hosts_of(&logins, endpoint));
+        Self { endpoint: endpoint.clone(), engine: Engine::Postgres, location, logins }
+    }
+
     /// `None` if it is no database's.
     pub fn of(
         caller: &Process,

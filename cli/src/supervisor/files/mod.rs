@@ -7,6 +7,7 @@
 mod actor;
 mod board;
 mod clock;
+mod external;
 mod guarding;
 mod locate;
 mod prospect;

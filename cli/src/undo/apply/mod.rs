@@ -3,6 +3,7 @@
 //! the undo of that step.
 
 mod database;
+mod external;
 mod repository;
 mod writing;
 
@@ -105,6 +106,7 @@ impl Applying<'_> {
                 self.marked.extend(&action.reverts);
                 return Ok(());
             }
+            Work::External(work) => return self.take_back_external(action, work),
             Work::Repository { edit, .. } => return self.take_back_repository(action, edit),
             _ => {}
         }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Content, FileState, Name, RepositoryEdit, Time, is_default};
+use super::{Content, ExternalEdit, FileState, Name, RepositoryEdit, Time, is_default};
 
 pub type ChangeId = i64;
 
@@ -47,6 +47,8 @@ pub enum Edit {
     Move(Move),
     /// The change's path is the repository's own folder.
     Repository(Box<RepositoryEdit>),
+    /// The change's path is an [`super::external_path`].
+    External(Box<ExternalEdit>),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -133,6 +135,7 @@ impl Edit {
             }
             Self::Move(_) => Vec::new(),
             Self::Repository(edit) => edit.contents(),
+            Self::External(edit) => edit.contents(),
         }
     }
 }

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ChangeId, Class, Content, FileState, Move, Name, RepositoryState, Time, Unit, is_default,
+    ChangeId, Class, Content, ExternalEdit, ExternalState, FileState, Move, Name, RepositoryState,
+    Time, Unit, is_default,
 };
 
 /// Names a step within its journal. It is the time at which the step began.
@@ -164,6 +165,23 @@ pub enum Event {
         path: Name,
         state: Box<RepositoryState>,
         objects: Content,
+    },
+    /// What a database or a remote is now. It closes the span there, and the next one begins with it.
+    ExternalState {
+        path: Name,
+        state: Box<ExternalState>,
+    },
+    /// What becomes of that state from now on is the step's doing.
+    ExternalIntent(Intent),
+    /// No step has it any more. Unless `is_known`, it could not be looked at a last time.
+    ExternalLeft {
+        path: Name,
+        is_known: bool,
+    },
+    ExternalNote {
+        step: StepKey,
+        path: Name,
+        note: Box<ExternalEdit>,
     },
     /// The step may have changed more than is recorded.
     Gap {

@@ -54,6 +54,7 @@ pub enum Work {
         edit: Box<RepositoryEdit>,
         phrases: Vec<String>,
     },
+    External(Box<super::ExternalWork>),
     /// All is as wanted already.
     Nothing,
     Leave(Obstacle),

@@ -6,6 +6,7 @@
 //! and all is retraced with that left out.
 
 mod action;
+mod external;
 mod files;
 mod folders;
 mod names;
@@ -21,6 +22,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 pub(super) use action::{Action, Bytes, Expected, Method, Obstacle, Work};
+pub(super) use external::ExternalWork;
 pub use report::{Done, Left, Outcome, Report};
 use retrace::Retracing;
 use select::Selection;
@@ -58,6 +60,8 @@ pub struct Request {
     pub paths: Vec<PathBuf>,
     /// What has been changed since, and cannot be merged, is saved and then replaced.
     pub force: bool,
+    /// Databases and remotes go back too.
+    pub external: bool,
     /// It is asked inside a session, and not by a person.
     pub by_session: bool,
 }

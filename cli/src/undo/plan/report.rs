@@ -72,7 +72,9 @@ pub fn outcomes(actions: &[Action]) -> (Vec<Done>, Vec<Left>) {
     let mut fates: TreeMap<Fate> = TreeMap::default();
     for action in actions {
         let outcome = match &action.work {
-            Work::Put { .. } | Work::Link { .. } | Work::Repository { .. } => Outcome::Restored,
+            Work::Put { .. } | Work::Link { .. } | Work::Repository { .. } | Work::External(_) => {
+                Outcome::Restored
+            }
             Work::Remove => Outcome::Removed,
             Work::SetMode { .. } => Outcome::Mode,
             Work::Move { to, swaps } => {
@@ -134,6 +136,7 @@ fn done(action: &Action, outcome: Outcome) -> Done {
         is_merged: matches!(action.work, Work::Put { bytes: Bytes::Merged(_), .. }),
         phrases: match &action.work {
             Work::Repository { phrases, .. } => phrases.clone(),
+            Work::External(work) => work.phrases(),
             _ => Vec::new(),
         },
         class: action.class,

@@ -46,6 +46,7 @@ pub struct Retracing<'a> {
     pub remarks: Vec<String>,
     pub links: Links,
     pub repositories: Repositories,
+    pub externals: super::external::Externals,
     /// The folders that a selected change has made or given a mode.
     pub own_folders: HashSet<&'a Path>,
     /// The moves after the change at hand that stay, newest first.
@@ -76,6 +77,7 @@ impl<'a> Retracing<'a> {
             remarks: Vec::new(),
             links: Links::new(selection),
             repositories: Repositories::default(),
+            externals: Default::default(),
             own_folders: selection.all_selected().filter(is_folder).map(|it| &*it.path).collect(),
             standing_moves: Vec::new(),
             standing: TreeMap::default(),
@@ -147,6 +149,9 @@ impl<'a> Retracing<'a> {
     }
 
     fn take_back(&mut self, change: &'a Change, inside: Option<Vec<ChangeId>>) -> Result<()> {
+        if let Edit::External(edit) = &change.edit {
+            return self.take_back_external(change, edit);
+        }
         let mut path = match change.as_move() {
             Some(moved) => self.locate_path(&moved.to, true),
             None => self.locate(change),
@@ -166,6 +171,7 @@ impl<'a> Retracing<'a> {
             (_, Some(obstacle)) => Err(obstacle.clone().into()),
             (Edit::Move(moved), _) => self.take_back_move(change, moved, &path),
             _ if is_stuck => Err(Obstacle::conflict("a later change of it is left alone").into()),
+            (Edit::External(_), _) => Ok(()),
             (Edit::File(edit), _) => match inside {
                 Some(inside) => self.take_back_new_repository(change, edit, &path, inside),
                 None => self.take_back_file(change, edit, &path),

@@ -14,6 +14,8 @@ use crate::undo::tree_map::{TreeMap, lies_in};
 #[derive(Default)]
 pub struct Selection {
     pub place: PathBuf,
+    /// Databases and remotes go back too.
+    pub reaches_outside: bool,
     pub session: Option<Session>,
     /// Every change from the oldest selected one on, whoever made it, in the order of their times.
     pub history: Vec<Change>,
@@ -36,8 +38,12 @@ pub fn needed_content(change: &Change) -> Option<&Content> {
     match &change.edit {
         Edit::File(edit) => edit.before.as_ref().filter(|it| it.is_file()).map(|it| &it.content),
         Edit::Repository(edit) => edit.before.index.as_ref().map(|index| &index.content),
-        Edit::Move(_) => None,
+        Edit::Move(_) | Edit::External(_) => None,
     }
+}
+
+fn is_note(change: &Change) -> bool {
+    matches!(&change.edit, Edit::External(edit) if edit.is_note())
 }
 
 impl Selection {
@@ -50,7 +56,8 @@ impl Selection {
             None if needs_session => index.latest_session(&place)?,
             None => None,
         };
-        let mut selection = Self { place, session, ..Self::default() };
+        let mut selection =
+            Self { place, session, reaches_outside: request.external, ..Self::default() };
         if !request.paths.is_empty() {
             let moves = index.moves()?;
             selection.aliases =
@@ -215,6 +222,9 @@ impl Selection {
         }
         let is_named = matches!(request.scope, Scope::Step(_) | Scope::Redo);
         let is_wanted = |change: &&Change| match change.class {
+            _ if is_note(change) => {
+                is_named && request.external && !change.edit.contents().is_empty()
+            }
             _ if step.kind == StepKind::Background => is_named,
             Class::Own => is_named && !step.is_shown,
             _ => true,

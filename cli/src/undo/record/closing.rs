@@ -117,7 +117,7 @@ impl Recorder {
             self.workers
                 .request(lane, occasion, move |it| recorder.close_mount(mount.as_deref(), it))
         };
-        mounts.into_iter().map(start).collect()
+        mounts.into_iter().map(start).chain(self.start_closing_externals(occasion)).collect()
     }
 
     fn close_mount(self: &Arc<Self>, mount: Option<&Path>, occasion: Occasion) {
@@ -132,6 +132,11 @@ impl Recorder {
         self.resolve_renames(mount);
         self.close_paths(mount, occasion);
         self.close_repositories(mount, occasion);
+        self.conclude_round(occasion);
+    }
+
+    /// Ends the steps that nothing keeps open, and has the index take in what is new.
+    pub(super) fn conclude_round(self: &Arc<Self>, occasion: Occasion) {
         self.end_steps();
         let mut ledger = self.ledger();
         let last_line = ledger.journal.last_line();
@@ -365,7 +370,8 @@ impl Recorder {
         if !ledger.steps.values().any(|step| step.is_over) && !ledger.watch.is_full() {
             return;
         }
-        let in_use = steps_in_use(&ledger, |_| true);
+        let mut in_use = steps_in_use(&ledger, |_| true);
+        in_use.extend(ledger.external.steps());
         let ended: Vec<_> =
             ledger.steps.extract_if(|step, it| it.is_over && !in_use.contains(step)).collect();
         for (step, _) in ended.iter().filter(|(_, progress)| progress.is_in_journal) {

@@ -73,6 +73,10 @@ impl Holding {
         }
     }
 
+    pub fn max_copy(&self) -> u64 {
+        self.max_copy
+    }
+
     /// The state with its content. What cannot be held is [`Content::Lost`].
     pub fn hold(
         &self,

@@ -29,6 +29,7 @@ pub struct Ledger {
     pub paths: TreeMap<OpenPath>,
     pub repositories: TreeMap<OpenRepository>,
     pub renames: Vec<PendingRename>,
+    pub external: super::external::ExternalSpans,
     /// Each thread's latest call, until its next report shows that the call is over.
     pub calls: HashMap<Thread, LatestCall>,
     /// How many announced renames are still to arrive at each path.
@@ -215,6 +216,7 @@ impl Ledger {
             paths: TreeMap::default(),
             repositories: TreeMap::default(),
             renames: Vec::new(),
+            external: Default::default(),
             calls: HashMap::new(),
             arrivals: HashMap::new(),
             followed: TreeMap::default(),

@@ -5,10 +5,13 @@
 //! Files are read without its lock, so a slow one holds up only the program that touches it.
 
 mod closing;
+mod databases;
+mod external;
 mod holding;
 mod intents;
 mod ledger;
 mod made;
+mod pushes;
 mod renames;
 mod repositories;
 mod resuming;
@@ -113,6 +116,8 @@ pub struct News(Vec<Notice>);
 enum Lane {
     /// Looks at the paths on a slow mount, or on all local ones.
     Look(Option<Arc<Path>>),
+    /// Looks at databases and remotes.
+    External,
     Index,
 }
 
@@ -121,6 +126,8 @@ pub struct Recorder {
     classifier: Arc<Classifier>,
     holding: Holding,
     ledger: Mutex<Ledger>,
+    databases: databases::Databases,
+    pushes: pushes::Pushes,
     indexer: Mutex<Indexer>,
     workers: Arc<Workers<Lane, Occasion>>,
     host: Box<dyn Host>,

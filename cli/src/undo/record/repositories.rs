@@ -35,6 +35,7 @@ impl Recorder {
             // Git prepares each change in a new file, and then renames that.
             Treatment::GitState(_) if matches!(touch, Touch::Create { .. } | Touch::Mode) => {}
             Treatment::GitState(_) if target.subject().is_folder => {}
+            Treatment::GitState(repository) if self.pushes.is_receiving(repository) => {}
             Treatment::GitState(repository) => {
                 if !self.open_repository(repository, caller, pace)? {
                     return Ok(Treatment::Saved(Class::Shown, Some(repository_unit(repository))));

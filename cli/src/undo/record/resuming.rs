@@ -62,6 +62,8 @@ impl Recorder {
             store,
             classifier,
             ledger: Mutex::new(ledger),
+            databases: Default::default(),
+            pushes: Default::default(),
             indexer: Mutex::new(indexer),
             workers: Workers::new(),
             host,
@@ -110,6 +112,9 @@ fn adopt(ledger: &mut Ledger, indexer: &Indexer) {
             writers: Vec::new(),
         };
         ledger.repositories.insert(path, open);
+    }
+    for (path, _) in fold.externals.iter() {
+        ledger.leave_external(path, false);
     }
     for path in &fold.followed {
         ledger.followed.insert(path, Class::Shown);

@@ -259,12 +259,14 @@ impl Index {
             return Ok(());
         }
         let mut files = net::net(changes);
-        files.retain(|file| file.class == Class::Shown);
+        files.retain(|file| file.class == Class::Shown && !file.is_note());
         if has_gaps || !files.is_empty() {
             self.execute("UPDATE steps SET is_shown = TRUE WHERE id = ?", [step])?;
         }
         let mut counts: BTreeMap<Kind, i64> = BTreeMap::new();
-        for file in files.iter().filter(|file| file.repository().is_none()) {
+        for file in
+            files.iter().filter(|file| file.repository().is_none() && file.external.is_none())
+        {
             let hash = xxh3_64_with_seed(bytes(&file.path), file.kind as u64) as i64;
             *counts.entry(file.kind).or_default() += self
                 .execute("INSERT OR IGNORE INTO counted VALUES (?, ?)", [session, hash])?

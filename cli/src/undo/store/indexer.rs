@@ -183,6 +183,7 @@ impl Batch<'_> {
         match event {
             Event::Intent(intent) => self.take_state(&intent.path, intent.state.as_mut()),
             Event::Seen { path, state, .. } => self.take_state(path, state.as_mut()),
+            Event::ExternalState { state, .. } => self.take(&mut state.bytes),
             Event::RepositoryIntent { intent, state } => {
                 self.take_state(&intent.path, state.index.as_mut())
             }

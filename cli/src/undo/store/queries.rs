@@ -60,7 +60,8 @@ const CHANGE: &str =
     "SELECT id, step, time, path, class, unit, edit, undone_by_step, undone_by_change FROM changes";
 /// A bare `undo` stops at such a step.
 const HAS_WORK: &str = "is_shown AND ((gaps != '[]' AND NOT is_passed) OR delay IS NOT NULL
-    OR EXISTS (SELECT 1 FROM changes WHERE step = steps.id AND class = 'shown' AND undone_by_step IS NULL))";
+    OR EXISTS (SELECT 1 FROM changes WHERE step = steps.id AND class = 'shown' AND undone_by_step IS NULL
+        AND (edit ->> '$.external' IS NULL OR edit ->> '$.external.changed.after' IS NOT NULL)))";
 const CAN_BE_REDONE: &str =
     "kind = 'undo' AND (EXISTS (SELECT 1 FROM changes WHERE undone_by_step = steps.id)
     OR EXISTS (SELECT 1 FROM changes WHERE step = steps.id AND undone_by_step IS NULL))";
@@ -193,7 +194,9 @@ impl Index {
 
     /// The session of a place's latest change. One that is folded counts only if there is no other.
     pub fn latest_session(&self, place: &Path) -> Result<Option<Session>> {
-        for condition in ["is_shown", "number IS NOT NULL"] {
+        let is_listed = "(is_shown OR kind IN ('command', 'agent')
+            AND EXISTS (SELECT 1 FROM changes WHERE step = steps.id AND edit ->> '$.external' IS NOT NULL))";
+        for condition in [is_listed, "number IS NOT NULL"] {
             let sql = format!(
                 "SELECT session FROM steps WHERE place = ? AND {condition} ORDER BY time DESC LIMIT 1"
             );

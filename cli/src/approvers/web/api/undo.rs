@@ -92,6 +92,7 @@ impl Body {
         paths: Vec<PathBuf>,
     ) -> Result<Report, Problem> {
         let request = Request {
+            external: false,
             cwd: session.header.place().to_path_buf(),
             workspace: session.header.workspace.as_deref().map(Path::to_owned),
             session: Some(session.header.run_id.clone()),

@@ -1,0 +1,10 @@
+-- The server's version, the database's size, its other connections, and a mark that stays the same
+-- only if nothing has changed: no transaction of the whole server has written, and no sequence has moved.
+select current_setting('server_version_num'), pg_database_size(current_database()),
+    (select count(*) from pg_stat_activity
+        where datname = current_database() and pid <> pg_backend_pid() and usesysid is not null),
+    md5(concat_ws(' ',
+        extract(epoch from pg_postmaster_start_time()),
+        txid_current_snapshot(),
+        (select string_agg(concat(schemaname, '.', sequencename, '=', last_value), ' '
+            order by schemaname, sequencename) from pg_sequences)));

@@ -1,0 +1,319 @@
+//! Recording a database on a local server, as its state before and after each step that connects.
+//!
+//! The last state stays in the journal between steps, so a database that has not changed is not
+//! dumped again. One to which a process stays connected is looked at whenever a step begins or ends.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
+use std::time::{Duration, Instant};
+
+use super::{Occasion, Recorder};
+use crate::base::procfs::ProcessId;
+use crate::base::sync::lock;
+use crate::session::databases::{Connection, Engine, Location};
+use crate::undo::external::{Client, Probe, Trouble};
+use crate::undo::model::{
+    Content, Event, ExternalEdit, ExternalState, ExternalValue, Intent, StepHeader, StepKey,
+    StepKind, external_path,
+};
+
+/// How long a program waits for a save, at most.
+const HOLDING_UP: Duration = Duration::from_secs(8);
+/// How long a dump may take for which no program waits.
+const AFTERWARDS: Duration = Duration::from_secs(30);
+/// A database that was too slow is not tried again for this long, as every step would wait in vain.
+const GIVEN_UP: Duration = Duration::from_secs(600);
+const MOST_AT_ONE_SERVER: usize = 4;
+
+#[derive(Default)]
+pub struct Databases {
+    watched: Mutex<HashMap<PathBuf, Arc<Mutex<Watched>>>>,
+}
+
+/// Whoever locks it may be dumping the database.
+#[derive(Default)]
+struct Watched {
+    client: Option<Client>,
+    /// The state that the journal has, and the mark under which it still holds.
+    known: Option<(Option<String>, ExternalValue)>,
+    /// The step that its changes belong to.
+    step: Option<StepKey>,
+    /// That step is only there for what the connections that stay open write.
+    is_held_open: bool,
+    users: Vec<User>,
+    /// The last step that could not save it, and why.
+    failure: Option<(StepKey, Trouble, Instant)>,
+}
+
+struct User {
+    process: ProcessId,
+    step: StepKey,
+    header: Arc<StepHeader>,
+}
+
+impl Databases {
+    fn all(&self) -> Vec<(PathBuf, Arc<Mutex<Watched>>)> {
+        lock(&self.watched)
+            .iter()
+            .map(|(path, watched)| (path.clone(), Arc::clone(watched)))
+            .collect()
+    }
+}
+
+impl Recorder {
+    /// Saves what a connection could destroy, or notes why it cannot.
+    pub fn before_connection(
+        &self,
+        step: StepKey,
+        process: ProcessId,
+        connection: &Connection,
+        is_confined: bool,
+    ) {
+        let deadline = Instant::now() + HOLDING_UP;
+        let server = format!("{} at {}", connection.engine.name(), connection.endpoint);
+        let ways = match &connection.location {
+            Location::Nowhere => return,
+            Location::Elsewhere(hosts) => {
+                let title = format!("{} at {}", connection.engine.name(), hosts.join(" or "));
+                return self.note_unsaved(step, title, "it is on another machine".into());
+            }
+            _ if connection.engine != Engine::Postgres => Err("only PostgreSQL is saved".into()),
+            _ if is_confined => Err("the program runs in a sandbox".into()),
+            Location::BehindRelay(relay) => Err(format!(
+                "{relay} takes the connection, and may pass it on; connect to the server's own port"
+            )),
+            Location::Here => match Client::ways_in(&connection.endpoint, &connection.logins) {
+                Ok(ways) if ways.is_empty() => Err(
+                    "no login for it was found; set DATABASE_URL, in the environment or in .env"
+                        .into(),
+                ),
+                ways => ways.map_err(|trouble| trouble.to_string()),
+            },
+        };
+        let ways = match ways {
+            Ok(ways) => ways,
+            Err(cause) => return self.note_unsaved(step, server, cause),
+        };
+        for (index, clients) in ways.iter().enumerate() {
+            let saved = match index < MOST_AT_ONE_SERVER {
+                true => self.open_database(step, process, clients, deadline),
+                false => Err(Trouble::Failed(format!(
+                    "only {MOST_AT_ONE_SERVER} databases of a server are saved"
+                ))),
+            };
+            if let Err(trouble) = saved {
+                let remedy = match trouble {
+                    Trouble::Slow(_) => "; work on a smaller copy, or dump it yourself first",
+                    _ => "",
+                };
+                self.note_unsaved(step, clients[0].database.title(), format!("{trouble}{remedy}"));
+            }
+        }
+    }
+
+    fn note_unsaved(&self, step: StepKey, title: String, cause: String) {
+        let path = external_path(&title);
+        self.ledger().note_external(step, &path, ExternalEdit::Unsaved { cause });
+    }
+
+    fn open_database(
+        &self,
+        step: StepKey,
+        process: ProcessId,
+        clients: &[Client],
+        deadline: Instant,
+    ) -> Result<(), Trouble> {
+        let path = external_path(&clients[0].database.title());
+        let watched = Arc::clone(lock(&self.databases.watched).entry(path.clone()).or_default());
+        let mut watched = lock_until(&watched, deadline)?;
+        let header = self.ledger().steps.get(&step).map(|progress| Arc::clone(&progress.header));
+        let header = header.unwrap_or_else(|| Arc::new(StepHeader::unknown()));
+        let is_known_user = watched.users.iter().any(|user| user.step == step);
+        // A server that reconnects does not take over from the command that is at work.
+        let yields = header.kind == StepKind::Background
+            && watched.step.is_some_and(|it| self.is_under_way(it));
+        watched.users.retain(|user| {
+            user.process != process && (user.step == step || user.process.find().is_some())
+        });
+        watched.users.push(User { process, step, header });
+        if watched.step.is_some() && (is_known_user && !watched.is_held_open || yields) {
+            return Ok(());
+        }
+        if let Some((failed_step, trouble, when)) = &watched.failure
+            && (*failed_step == step
+                || matches!(trouble, Trouble::Slow(_)) && when.elapsed() < GIVEN_UP)
+        {
+            return Err(trouble.clone());
+        }
+        let mut first_trouble = None;
+        for client in clients {
+            match self.take_version(&path, &mut watched, client, deadline) {
+                Ok(_) => {
+                    watched.client = Some(client.clone());
+                    watched.failure = None;
+                    self.hand_database_to(&path, &mut watched, Some(step), false);
+                    return Ok(());
+                }
+                Err(trouble) => first_trouble = first_trouble.or(Some(trouble)),
+            }
+        }
+        let trouble = first_trouble.unwrap_or(Trouble::Changed);
+        watched.failure = Some((step, trouble.clone(), Instant::now()));
+        Err(trouble)
+    }
+
+    fn is_under_way(&self, step: StepKey) -> bool {
+        self.ledger().steps.get(&step).is_some_and(|progress| !progress.is_over)
+    }
+
+    /// Brings the journal's state up to date. If it has changed, that goes to the step which has it.
+    fn take_version(
+        &self,
+        path: &Path,
+        watched: &mut Watched,
+        client: &Client,
+        deadline: Instant,
+    ) -> Result<Option<Probe>, Trouble> {
+        let probe = client.probe(deadline)?;
+        let mark = probe.as_ref().map(|probe| probe.mark.clone());
+        if watched.known.as_ref().is_some_and(|(known, _)| *known == mark) {
+            return Ok(probe);
+        }
+        let value_of =
+            |contents| ExternalValue::Database { database: client.database.clone(), contents };
+        let is_new = |value: &ExternalValue| {
+            watched.known.as_ref().is_none_or(|(_, known)| !known.is_like(value))
+        };
+        let state = match &probe {
+            None => ExternalState::new(value_of(None), Content::Unread),
+            Some(probe) if probe.size > self.store.limits().max_copy => {
+                return Err(Trouble::Failed(
+                    "it is larger than undo.max_copy, which you can raise".into(),
+                ));
+            }
+            Some(probe) => {
+                let (value, bytes) = self.holding.hold_external(|file| {
+                    let value = value_of(Some(client.dump(probe, file, deadline)?));
+                    Ok((is_new(&value), value))
+                })?;
+                ExternalState::new(value, bytes)
+            }
+        };
+        let value = state.value.clone();
+        if is_new(&value) {
+            self.ledger()
+                .journal
+                .add(&Event::ExternalState { path: path.into(), state: Box::new(state) });
+        }
+        watched.known = Some((mark, value));
+        Ok(probe)
+    }
+
+    /// What changes from now on belongs to this step, or to nobody.
+    fn hand_database_to(
+        &self,
+        path: &Path,
+        watched: &mut Watched,
+        step: Option<StepKey>,
+        is_held_open: bool,
+    ) {
+        watched.step = step;
+        watched.is_held_open = is_held_open;
+        let mut ledger = self.ledger();
+        match step {
+            Some(step) => ledger.open_external(Intent::new(step, path.into(), None)),
+            None => ledger.leave_external(path, true),
+        }
+    }
+
+    /// Looks at the databases that are due.
+    pub(super) fn close_databases(&self, occasion: Occasion) {
+        for (path, watched) in self.databases.all() {
+            let mut watched = lock(&watched);
+            let Some(step) = watched.step else { continue };
+            let is_due = match occasion {
+                Occasion::Reader | Occasion::End => true,
+                Occasion::Boundary if watched.is_held_open => true,
+                _ if watched.is_held_open => {
+                    watched.users.iter().all(|user| user.process.find().is_none())
+                }
+                _ => !self.is_under_way(step),
+            };
+            if is_due {
+                self.close_database(&path, &mut watched, occasion, Instant::now() + AFTERWARDS);
+            }
+        }
+    }
+
+    /// Unlike a closing, this is done by the time it returns.
+    pub fn version_held_databases(&self) {
+        let deadline = Instant::now() + HOLDING_UP;
+        for (path, watched) in self.databases.all() {
+            if let Ok(mut watched) = lock_until(&watched, deadline)
+                && watched.is_held_open
+            {
+                self.close_database(&path, &mut watched, Occasion::Boundary, deadline);
+            }
+        }
+    }
+
+    fn close_database(
+        &self,
+        path: &Path,
+        watched: &mut Watched,
+        occasion: Occasion,
+        deadline: Instant,
+    ) {
+        let Some(client) = watched.client.clone() else { return };
+        // The users are looked for first: what one that has ended wrote is then in the version.
+        watched.users.retain(|user| {
+            occasion < Occasion::End
+                && (self.is_under_way(user.step) || user.process.find().is_some())
+        });
+        let probe = self.take_version(path, watched, &client, deadline);
+        if probe.is_err() && watched.users.is_empty() {
+            watched.step = None;
+            watched.is_held_open = false;
+            return self.ledger().leave_external(path, false);
+        }
+        let Ok(probe) = probe else {
+            // A user's transaction may be in the way. It stays with this step until that is over.
+            watched.is_held_open = watched.step.is_some_and(|step| !self.is_under_way(step));
+            return;
+        };
+        if let Some(user) = watched.users.iter().rev().find(|user| self.is_under_way(user.step)) {
+            let step = user.step;
+            return self.hand_database_to(path, watched, Some(step), false);
+        }
+        if probe.is_none_or(|probe| probe.connections == 0) {
+            watched.users.clear();
+        }
+        // The heir is opened under the same lock, or it would end as soon as it began.
+        let Some(user) = watched.users.last() else {
+            return self.hand_database_to(path, watched, None, false);
+        };
+        let header = StepHeader { kind: StepKind::Background, ..(*user.header).clone() };
+        let mut ledger = self.ledger();
+        let heir = ledger.begin_step(Arc::new(header), true);
+        ledger.open_external(Intent::new(heir, path.into(), None));
+        watched.step = Some(heir);
+        watched.is_held_open = true;
+    }
+}
+
+fn lock_until(
+    watched: &Mutex<Watched>,
+    deadline: Instant,
+) -> Result<MutexGuard<'_, Watched>, Trouble> {
+    loop {
+        match watched.try_lock() {
+            Ok(guard) => return Ok(guard),
+            Err(TryLockError::Poisoned(poisoned)) => return Ok(poisoned.into_inner()),
+            Err(TryLockError::WouldBlock) if Instant::now() > deadline => {
+                return Err(Trouble::Slow("an earlier dump".into()));
+            }
+            Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(2)),
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! Forced pushes: what the prompt says, what is kept, and `undo --external`.
+
+use super::{mate_pushes, remote_has, session, shim, with_remote};
+use crate::harness::{Bench, Run};
+
+fn all_refs(bench: &Bench) -> String {
+    bench.sh("git -C ~/app.git for-each-ref refs/heads refs/tags").stdout
+}
+
+#[test]
+fn every_spelling_goes_back_with_commits_that_were_never_fetched() {
+    require!("git");
+    for push in [
+        "git push -qf",
+        "cd data; git -C .. push origin +HEAD:main",
+        "git push origin :work :v1",
+        "git push --del ../app.git work",
+        "git push --mirror",
+        "git push --prune origin '+refs/heads/*:refs/heads/*'",
+        "git tag v1 HEAD~1; git push --force origin -- v1",
+        "git -c alias.shove='push --force' shove",
+    ] {
+        let bench = with_remote();
+        mate_pushes(&bench, "main", "theirs");
+        mate_pushes(&bench, "work", "unmerged");
+        bench.sh("cd ~/mate; git tag -am release v1; git push -q origin v1; rm -rf ~/mate");
+        let before = all_refs(&bench);
+        session(&bench, push);
+        assert_ne!(all_refs(&bench), before, "{push}");
+        bench.sh("git -C ~/app.git gc -q --prune=now");
+        shim(&bench, "undo --external").expect_status(0);
+        assert_eq!(all_refs(&bench), before, "{push}");
+        bench.sh("git -C ~/app.git fsck --no-progress");
+    }
+}
+
+#[test]
+fn only_external_reaches_the_remote_and_redo_forces_it_again() {
+    require!("git");
+    let bench = with_remote();
+    mate_pushes(&bench, "main", "theirs");
+    session(&bench, "echo new >data/precious; git push -f");
+    shim(&bench, "changes").expect_stdout("branch main").expect_stdout("1 commit by Mate");
+    let done = shim(&bench, "undo").expect_status(10);
+    assert!((done.stdout + &done.stderr).contains("--external"));
+    assert_eq!(bench.read("data/precious"), "a day's work\n");
+    assert_eq!(remote_has(&bench, "main"), "two");
+    shim(&bench, "undo --external").expect_status(0);
+    assert_eq!(remote_has(&bench, "main"), "theirs");
+    shim(&bench, "redo --external").expect_status(0);
+    assert_eq!(remote_has(&bench, "main"), "two");
+}
+
+#[test]
+fn a_push_since_is_left_alone_and_kept_if_forced() {
+    require!("git");
+    let bench = with_remote();
+    mate_pushes(&bench, "main", "theirs");
+    session(&bench, "git push -f");
+    mate_pushes(&bench, "main", "later");
+    shim(&bench, "undo --external").expect_status(10);
+    assert_eq!(remote_has(&bench, "main"), "later");
+    shim(&bench, "undo --external --force").expect_status(0);
+    assert_eq!(remote_has(&bench, "main"), "theirs");
+    bench.sh("rm -rf ~/mate; git -C ~/app.git gc -q --prune=now");
+    shim(&bench, "redo --external").expect_status(0);
+    assert_eq!(remote_has(&bench, "main"), "later");
+}
+
+#[test]
+fn the_prompt_counts_the_commits_and_looking_changes_and_runs_nothing() {
+    require!("git");
+    let bench = with_remote();
+    mate_pushes(&bench, "main", "first");
+    mate_pushes(&bench, "main", "second");
+    for hook in ["pre-push", "reference-transaction"] {
+        bench.script(&format!(".git/hooks/{hook}"), "#!/bin/sh\ntouch ~/ran\n");
+    }
+    bench.sh("git config remote.origin.receivepack 'touch ~/ran; git-receive-pack'");
+    let own_refs = bench.sh("git for-each-ref").stdout;
+    let args = ["exec", "--wait", "--profile", "relaxed", "--", "sh", "-c", "git push --force"];
+    let session = bench.shim(&args).start();
+    let summary = bench.answer_next("deny", &[])["damage"]["summary"].to_string();
+    assert!(
+        summary.contains("2 commits by Mate would go") && summary.contains("are saved first"),
+        "{summary}"
+    );
+    session.finish().expect_refusal();
+    assert_eq!(bench.sh("git for-each-ref").stdout, own_refs);
+    assert!(!bench.exists("~/ran") && !bench.exists(".git/FETCH_HEAD"));
+}
+
+#[test]
+fn a_remote_that_cannot_be_read_cannot_be_undone() {
+    require!("git");
+    let bench = with_remote();
+    bench.sh("mv ~/app.git ~/away.git");
+    let session = bench.shim(&["exec", "--wait", "--", "git", "push", "--force"]).start();
+    let summary = bench.answer_next("deny", &[])["damage"]["summary"].to_string();
+    assert!(summary.contains("cannot be undone"), "{summary}");
+    session.finish().expect_refusal();
+}
+
+#[test]
+fn a_push_that_the_remote_refuses_is_no_change() {
+    require!("git");
+    let bench = with_remote();
+    mate_pushes(&bench, "main", "theirs");
+    bench.sh("git -C ~/app.git config receive.denyNonFastForwards true");
+    session(&bench, "echo new >data/precious; ! git push -f");
+    shim(&bench, "undo").expect_status(0);
+}
+
+#[test]
+fn undoing_a_pushed_commit_says_that_the_remote_keeps_it() {
+    require!("git");
+    let bench = with_remote();
+    session(&bench, "git commit -qm three --allow-empty");
+    session(&bench, "git push -q");
+    shim(&bench, "changes").expect_stdout("origin/main");
+    let done = shim(&bench, "undo").expect_status(0);
+    assert!((done.stdout + &done.stderr).contains("origin/main keeps"));
+    bench.sh("git log -1 --format=%s").expect_stdout("two");
+    assert_eq!(remote_has(&bench, "main"), "three");
+}
