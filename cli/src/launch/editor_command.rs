@@ -30,6 +30,7 @@ fn join() -> anyhow::Result<u8> {
         serde_json::from_slice(given).context("the agent's request is malformed")?;
     let mut settings = Settings::read(&command.session_dir).context("its session has ended")?;
     env.remove(VARIABLE);
+    env.set(membership::EDITORS_COMMAND, std::process::id().to_string().as_bytes());
     for name in &settings.tool_secrets {
         env.remove(name);
     }

@@ -15,6 +15,8 @@ use crate::base::procfs::{self, Process};
 use crate::base::sync::lock;
 use crate::base::sys::process::{lock_limit, lower_lock_limits};
 
+/// The variable that holds the pid of a command which an editor runs for the agent.
+pub const EDITORS_COMMAND: &str = "HERMES_SHIM_EDITOR_PID";
 /// The upper half of every mark. The lower half is the run id.
 const MARKED: u64 = 0x6873 << 32;
 /// The mark of a process that has confined itself, and of its descendants, is lower by this much.
@@ -52,6 +54,14 @@ pub fn run_id_of(pid: i32) -> Option<String> {
     let is_mark = |limit: &u64| (MARKED - CONFINED..MARKED + CONFINED).contains(limit);
     let limit = lock_limit(pid, None).ok().filter(is_mark)?;
     Some(format!("{:08x}", limit as u32))
+}
+
+/// Whether an editor has started this very process for the session's agent. Such a command is no
+/// descendant of the agent, and yet nothing that was left running.
+pub fn is_editors_command(pid: i32) -> bool {
+    let own = format!("{EDITORS_COMMAND}={pid}");
+    fs::read(procfs::path(pid, "environ"))
+        .is_ok_and(|all| all.split(|byte| *byte == 0).any(|entry| entry == own.as_bytes()))
 }
 
 /// Whether the process is known to lack every session's mark.

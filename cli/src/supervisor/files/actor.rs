@@ -9,6 +9,7 @@ use hermes_shim_rules::files::{ProgramPolicy, is_agent, is_agent_runtime};
 use hermes_shim_rules::hosts::is_shell;
 
 use crate::base::procfs::{self, Process, ProcessId};
+use crate::session::membership::is_editors_command;
 use crate::supervisor::Examiner;
 
 /// Past this many, those that have ended are forgotten.
@@ -65,6 +66,7 @@ impl Actor {
         let in_family = kin.ancestry.iter().position(|above| above.id == kin.family).unwrap_or(0);
         let starter = kin.ancestry.get(in_family + 1);
         let role = match starter {
+            _ if kin.is_orphan && is_editors_command(kin.family.pid) => Role::Command,
             _ if kin.is_orphan => Role::Orphan,
             None if runs_agent(process) => Role::Agent,
             None => Role::Program,
