@@ -12,6 +12,7 @@
 pub mod databases;
 pub mod environment;
 mod handle;
+pub mod leftovers;
 pub mod library;
 pub mod membership;
 mod plan;

@@ -3,9 +3,13 @@
 use std::collections::HashMap;
 
 use super::error::Result;
-use super::model::{Change, Content, Edit, ExternalEdit, FileState};
+use super::model::{Change, Class, Content, Edit, ExternalEdit, FileState, StepKind};
 use super::net::{FileChange, Kind, net};
 use super::store::{Index, Step};
+use crate::base::text::list_some;
+
+/// How many files of each kind a step's title names.
+const MOST_NAMED: usize = 3;
 
 /// A step with what it did.
 pub struct ListedStep {
@@ -19,6 +23,30 @@ impl ListedStep {
     pub fn is_undone(&self) -> bool {
         self.files.iter().any(|file| file.is_undone)
             && self.files.iter().all(|file| file.is_undone || file.is_note())
+    }
+
+    /// Its command. An agent's own file operations have none, and go by what they changed.
+    pub fn title(&self) -> String {
+        if self.step.kind != StepKind::Agent || self.files.is_empty() {
+            return self.step.command.clone();
+        }
+        let is_telling = |file: &&FileChange| !file.is_folder && file.class == Class::Shown;
+        let mut files: Vec<&FileChange> = self.files.iter().filter(is_telling).collect();
+        if files.is_empty() {
+            files.extend(&self.files);
+        }
+        let mut phrases = Vec::new();
+        for files in files.chunk_by(|one, other| one.kind == other.kind) {
+            let verb = match files[0].kind {
+                Kind::Changed => "edited",
+                Kind::Mode => "set the mode of",
+                kind => kind.name(),
+            };
+            let names = files.iter().filter_map(|file| file.path.file_name());
+            let names: Vec<_> = names.map(|name| name.to_string_lossy()).collect();
+            phrases.push(format!("{verb} {}", list_some(&names, MOST_NAMED)));
+        }
+        format!("the agent {}", phrases.join("; "))
     }
 }
 
@@ -36,7 +64,16 @@ impl Index {
         }
         changes.retain(|change| !(standing && change.is_undone()));
         changes.sort_by_key(|change| change.time);
-        self.listing(changes)
+        let mut files = Vec::new();
+        for file in self.listing(changes)? {
+            // The steps may have taken their own edit out again, around somebody else's.
+            let is_as_it_was = file.edits.len() > 1
+                && self.texts(&file, None)?.is_ok_and(|texts| texts.old == texts.new);
+            if !is_as_it_was {
+                files.push(file);
+            }
+        }
+        Ok(files)
     }
 
     /// `changes` are in the order of their times.

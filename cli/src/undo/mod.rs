@@ -25,26 +25,34 @@ pub mod external;
 mod fold;
 pub mod git;
 mod journal;
+mod lineage;
+pub mod lines;
 mod listing;
 mod merge;
 pub mod model;
 mod net;
 mod plan;
 mod record;
+pub mod redaction;
 mod store;
+mod timeline;
 mod tree_map;
+mod versions;
 pub mod views;
+pub mod when;
 
 use std::path::Path;
 
 pub use classify::{Classifier, Treatment};
-pub use diff::Diff;
+pub use diff::{Diff, Text, Texts};
 pub use error::Error;
 pub use listing::ListedStep;
 pub use net::{FileChange, Kind};
 pub use plan::{Done, Left, Outcome, Plan, Report, Request, Scope};
 pub use record::{Caller, Host, Occasion, Operation, Receipt, Recorder, Unsaved};
 pub use store::{Checkpoint, Forgotten, History, Index, Session, Step, Store};
+pub use timeline::{Entry, OthersEdits};
+pub use versions::{Found, Version};
 
 /// How long the thread that records a call may take over it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

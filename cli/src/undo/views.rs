@@ -7,8 +7,9 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use serde::Serialize;
 
+use super::lines::LineCounts;
 use super::model::{Class, Name, StepKind, Time};
-use super::{Diff, FileChange, Kind, ListedStep, Outcome, Report, Session};
+use super::{Checkpoint, Diff, FileChange, Kind, ListedStep, Outcome, Report, Session, Version};
 
 #[derive(Serialize)]
 pub struct SessionView<'a> {
@@ -42,6 +43,8 @@ pub struct StepView<'a> {
     pub run_id: &'a str,
     pub kind: StepKind,
     pub command: &'a str,
+    /// Its command, or what an agent's own file operations changed.
+    pub title: String,
     pub time: String,
     pub undone: bool,
     /// It is in the background, or has changed only what is folded.
@@ -76,6 +79,33 @@ pub struct FileView<'a> {
     pub external: Option<Vec<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub diff: Option<Diff>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lines: Option<LineCounts>,
+}
+
+#[derive(Serialize)]
+pub struct CheckpointView<'a> {
+    pub name: &'a str,
+    pub time: String,
+}
+
+#[derive(Serialize)]
+pub struct VersionView<'a> {
+    pub version: &'a str,
+    pub time: String,
+    pub size: u64,
+    /// In octal.
+    pub mode: String,
+    pub path: Cow<'a, str>,
+    pub run_id: &'a str,
+    /// An undo and a redo have no number.
+    pub step: Option<u32>,
+    pub command: &'a str,
+    /// The step wrote it. Otherwise the step found it there.
+    pub written: bool,
+    pub saved: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -141,6 +171,7 @@ impl<'a> StepView<'a> {
             run_id: &step.run_id,
             kind: step.kind,
             command: &step.command,
+            title: listed.title(),
             time: time(step.time),
             undone: listed.is_undone(),
             folded: !step.is_shown,
@@ -166,6 +197,31 @@ impl<'a> From<&'a FileChange> for FileView<'a> {
             refs: file.refs.as_ref().map(|refs| refs.describe()).unwrap_or_default(),
             external: file.external.as_ref().map(|edit| edit.describe()),
             diff: None,
+            lines: None,
+        }
+    }
+}
+
+impl<'a> From<&'a Checkpoint> for CheckpointView<'a> {
+    fn from(checkpoint: &'a Checkpoint) -> Self {
+        Self { name: &checkpoint.name, time: time(checkpoint.time) }
+    }
+}
+
+impl<'a> From<&'a Version> for VersionView<'a> {
+    fn from(version: &'a Version) -> Self {
+        Self {
+            version: &version.name,
+            time: time(version.time),
+            size: version.state.size,
+            mode: format!("{:o}", version.state.permissions()),
+            path: version.path.to_string_lossy(),
+            run_id: &version.step.run_id,
+            step: Some(version.step.number).filter(|&number| number > 0),
+            command: &version.step.command,
+            written: version.is_written,
+            saved: version.unsaved.is_none(),
+            cause: version.unsaved.as_deref(),
         }
     }
 }

@@ -8,6 +8,7 @@ mod filing;
 mod forget;
 mod index;
 mod indexer;
+mod lookups;
 mod queries;
 
 use std::fs::{self, File};
