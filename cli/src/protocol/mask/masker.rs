@@ -10,7 +10,7 @@ use super::spellings;
 
 const SAMPLE: usize = 4;
 const LONGEST_STRIDE: usize = 8;
-const SIEVE_BITS: u32 = 19;
+const SIEVE_BITS: u32 = 21;
 /// A terminal makes `\r\n` of a line break, and a second terminal `\r\r\n`.
 const LONGEST_BREAK: usize = 3;
 
@@ -29,11 +29,17 @@ pub struct Masker {
     masks: Vec<String>,
     /// Sorted, each with the index of its mask.
     spellings: Vec<(Vec<u8>, usize)>,
-    /// A bit for each hash of four bytes that stand near the start of a spelling.
-    sieve: Vec<u64>,
+    /// Each four bytes that stand near the start of a spelling.
+    sieve: Sieve,
+    /// The first four of each.
+    starts: Sieve,
     /// How far apart the samples are. No spelling fits between two.
     stride: usize,
 }
+
+/// A set of samples, which may also claim to hold others.
+#[derive(Default)]
+struct Sieve(Vec<u64>);
 
 pub(super) enum Found<'a> {
     Secret(Range<usize>, &'a str),
@@ -53,15 +59,13 @@ impl Masker {
         spellings.dedup_by(|later, earlier| later.0 == earlier.0);
         let shortest = spellings.iter().map(|(bytes, _)| bytes.len()).min().unwrap_or(SAMPLE);
         let stride = (shortest + 1 - SAMPLE).min(LONGEST_STRIDE);
-        let mut sieve = vec![0; 1 << (SIEVE_BITS - 6)];
-        for (bytes, _) in &spellings {
-            for sample in bytes.windows(SAMPLE).take(sieved_samples(stride)) {
-                let bit = sample.first_chunk().map_or(0, hash);
-                sieve[bit / 64] |= 1 << (bit % 64);
-            }
-        }
+        let sieve_of = |count: usize| {
+            Sieve::of(spellings.iter().flat_map(|(bytes, _)| bytes.windows(SAMPLE).take(count)))
+        };
+        let sieve = sieve_of(sieved_samples(stride));
+        let starts = sieve_of(1);
         let masks = secrets.iter().map(|secret| secret.mask.clone()).collect();
-        Self { masks, spellings, sieve, stride }
+        Self { masks, spellings, sieve, starts, stride }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -115,7 +119,8 @@ impl Masker {
             let sampled = self.next_doubtful_sample(text, unchecked);
             let first = unchecked.max(sampled.saturating_sub(reach));
             unchecked = if sampled + SAMPLE > text.len() { text.len() } else { sampled + 1 };
-            let found = (first..unchecked).find_map(|start| self.starting(text, start, is_whole));
+            let mut starts = (first..unchecked).filter(|&start| self.may_start(&text[start..]));
+            let found = starts.find_map(|start| self.starting(text, start, is_whole));
             if found.is_some() {
                 return found;
             }
@@ -126,13 +131,19 @@ impl Masker {
     /// The place of the first sample that the sieve cannot rule out, or that the text cuts off.
     fn next_doubtful_sample(&self, text: &[u8], mut at: usize) -> usize {
         while let Some(sample) = text.get(at..).and_then(<[u8]>::first_chunk) {
-            let bit = hash(sample);
-            if self.sieve[bit / 64] & (1 << (bit % 64)) != 0 {
+            if self.sieve.may_hold(sample) {
                 break;
             }
             at += self.stride;
         }
         at
+    }
+
+    #[inline(always)]
+    fn may_start(&self, text: &[u8]) -> bool {
+        text.first_chunk::<SAMPLE>().is_none_or(|sample @ [_, rest @ ..]| {
+            self.starts.may_hold(sample) || rest.iter().any(|byte| matches!(byte, b'\r' | b'\n'))
+        })
     }
 
     fn starting(&self, text: &[u8], start: usize, is_whole: bool) -> Option<Found<'_>> {
@@ -162,6 +173,22 @@ impl Masker {
             }
         }
         if is_whole { longest } else { Some(Found::Unfinished(start)) }
+    }
+}
+
+impl Sieve {
+    fn of<'a>(samples: impl Iterator<Item = &'a [u8]>) -> Self {
+        let mut words = vec![0; 1 << (SIEVE_BITS - 6)];
+        for bit in samples.filter_map(<[u8]>::first_chunk).map(hash) {
+            words[bit / 64] |= 1 << (bit % 64);
+        }
+        Self(words)
+    }
+
+    #[inline(always)]
+    fn may_hold(&self, sample: &[u8; SAMPLE]) -> bool {
+        let bit = hash(sample);
+        self.0[bit / 64] & (1 << (bit % 64)) != 0
     }
 }
 

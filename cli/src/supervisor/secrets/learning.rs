@@ -125,7 +125,8 @@ impl Candidates {
             }
         }
         let whole = text.trim();
-        if is_secret_name(name) && !whole.contains(|it: char| it.is_whitespace() || it == '{') {
+        let is_one_word = !whole.contains(|it: char| it.is_whitespace() || "{:".contains(it));
+        if is_secret_name(name) && is_one_word {
             self.add(name, whole, whole);
         }
     }
