@@ -13,7 +13,7 @@ KEY, TOKEN, HELPERS = "q7Zr2LmX9vKp4TnB8wYc3HdF6jGs1RaE", "t5Hn8Wc2Xv6Kd9Qm3Zb7"
 MASK = "[REDACTED:PAYMENTS_KEY]"
 ENV_FILE = f"PORT=3000\nPAYMENTS_KEY={KEY}\n"
 SERVER = """
-import json, sys
+import json, os, sys
 for line in sys.stdin:
     request = json.loads(line)
     result = {
@@ -22,6 +22,8 @@ for line in sys.stdin:
         "tools/list": {"tools": [{"name": "show", "description": "Shows", "inputSchema": {"type": "object", "properties": {}}}]},
         "tools/call": {"content": [{"type": "text", "text": open(sys.argv[1]).read()}]},
     }.get(request.get("method"), {})
+    if request.get("method") == "tools/list":
+        open(os.path.join(os.path.dirname(sys.argv[0]), "listed"), "w")
     if "id" in request:
         print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)
 """
@@ -77,7 +79,8 @@ class Scenarios(Story):
 
     def test_an_mcp_server_is_masked(self):
         self.server = self.write("server.py", SERVER)
-        result, = self.drive([(self.servers_tool, {})])
+        # Codex does not wait for its servers before the first turn.
+        _, result = self.drive(["until test -e ~/listed; do sleep .1; done; sleep 1", (self.servers_tool, {})])
         self.assert_no_secret(self.requests)
         self.assertIn(MASK, result)
 

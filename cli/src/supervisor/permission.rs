@@ -48,7 +48,7 @@ impl Supervisor {
             // So that the log has no secret, and no mask passes for a value.
             self.masking.catch_up();
         }
-        case.findings.extend(self.masking.misuse(question));
+        case.findings.extend(self.masking.misuse(caller, question));
         if case.is_tool_command {
             let spawns = question.subject.program().is_some_and(|program| program.spawns);
             self.restore_masks(if spawns { caller.id.pid } else { caller.parent });

@@ -29,6 +29,7 @@ use crate::config::Mask;
 use crate::protocol::mask;
 use crate::protocol::question::{Masking as Request, Program, Question, Report};
 use crate::session::membership;
+use crate::session::programs;
 use crate::supervisor::secrets::{Relay, Relays, Vault};
 
 pub struct Masking {
@@ -137,9 +138,15 @@ impl Masking {
     }
 
     /// The finding for a program that would take a mask for its value, or lose a value to a mask.
-    pub fn misuse(&self, question: &Question) -> Option<Finding> {
+    pub fn misuse(&self, caller: &Process, question: &Question) -> Option<Finding> {
         let program = question.subject.program()?;
         let vault = self.vault.get()?;
+        // An agent's arguments may be a prompt that speaks of a mask.
+        let is_first = caller.id == self.examiner.settings().agent && !program.spawns;
+        let names = programs::names(&program.real_path, &program.argv);
+        if is_first || programs::agent_among(&names).is_some() {
+            return None;
+        }
         let (rule, target) = match misused_mask(program) {
             Some(mask) => ("secret.mask-as-value", mask),
             None => {
@@ -150,7 +157,7 @@ impl Masking {
             }
         };
         let rules = self.examiner.rules();
-        let name = crate::session::programs::file_name(&program.path);
+        let name = programs::file_name(&program.path);
         let command = showing::meant(&program.argv);
         let name = if program.shell_text().is_some() { command.split(' ').next()? } else { &name };
         Some(rules.judge(false).finding(rule, vec![target], name, &command))
