@@ -116,7 +116,7 @@ class CodexsTools:
 
     def add_server(self, command, arguments):
         with open(self.home / ".codex/config.toml", "a") as config:
-            config.write(f'\nmcp_servers.keys = {{command = "{command}", args = {json.dumps(arguments)}}}\n')
+            config.write(f'\nmcp_servers.keys = {{command = "{command}", args = {json.dumps(arguments)}, default_tools_approval_mode = "approve"}}\n')
 
 
 class GeminisTools:
