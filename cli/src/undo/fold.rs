@@ -131,7 +131,10 @@ impl Fold {
                 if let Some((before, Some(span))) = self.externals.remove(&path)
                     && !before.value.is_like(&state.value)
                 {
-                    let edit = ExternalEdit::Changed { before, after: Some(state.value.clone()) };
+                    let edit = ExternalEdit::Changed {
+                        before: Box::new(before),
+                        after: Some(state.value.clone()),
+                    };
                     outputs.push(output(
                         span.time,
                         time,
@@ -150,7 +153,8 @@ impl Fold {
                 if let Some((before, span)) = self.externals.get_mut(&path)
                     && let Some(span) = span.take().filter(|_| !is_known)
                 {
-                    let edit = ExternalEdit::Changed { before: before.clone(), after: None };
+                    let edit =
+                        ExternalEdit::Changed { before: Box::new(before.clone()), after: None };
                     outputs.push(output(
                         span.time,
                         span.time,

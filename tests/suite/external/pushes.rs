@@ -19,6 +19,7 @@ fn every_spelling_goes_back_with_commits_that_were_never_fetched() {
         "git push --prune origin '+refs/heads/*:refs/heads/*'",
         "git tag v1 HEAD~1; git push --force origin -- v1",
         "git -c alias.shove='push --force' shove",
+        "git push -f; git commit -qm more --allow-empty; git push",
     ] {
         let bench = with_remote();
         mate_pushes(&bench, "main", "theirs");
@@ -28,7 +29,7 @@ fn every_spelling_goes_back_with_commits_that_were_never_fetched() {
         session(&bench, push);
         assert_ne!(all_refs(&bench), before, "{push}");
         bench.sh("git -C ~/app.git gc -q --prune=now");
-        shim(&bench, "undo --external").expect_status(0);
+        shim(&bench, "undo --external --all").expect_status(0);
         assert_eq!(all_refs(&bench), before, "{push}");
         bench.sh("git -C ~/app.git fsck --no-progress");
     }

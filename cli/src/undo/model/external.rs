@@ -39,11 +39,11 @@ pub struct ExternalState {
 #[serde(rename_all = "snake_case")]
 pub enum ExternalEdit {
     /// `after` is missing if it could not be read, so that it may not have changed at all.
-    Changed { before: ExternalState, after: Option<ExternalValue> },
+    Changed { before: Box<ExternalState>, after: Option<ExternalValue> },
     /// A connection to a database of which there is no copy.
     Unsaved { cause: String },
     /// A push that took nothing away.
-    Pushed { commit: String },
+    Pushed { from: Option<String>, commit: String },
 }
 
 /// The path of a database or a remote. It is one name, which holds its title.
@@ -145,7 +145,7 @@ impl ExternalEdit {
                 vec!["saved before the step, but could not be read after it".into()]
             }
             Self::Unsaved { .. } => vec!["connected to, and perhaps written".into()],
-            Self::Pushed { commit } => vec![format!("pushed {commit:.8}, which undo leaves there")],
+            Self::Pushed { commit, .. } => vec![format!("pushed {commit:.8}; the remote keeps it")],
         }
     }
 }

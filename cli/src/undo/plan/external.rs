@@ -8,7 +8,7 @@ use super::retrace::{Attempt, Retracing, Stop};
 use super::{Action, Expected, Obstacle, Work};
 use crate::undo::Error;
 use crate::undo::external::{Client, Git, Tips, Trouble};
-use crate::undo::model::{Change, ExternalEdit, ExternalState, ExternalValue};
+use crate::undo::model::{Change, Edit, ExternalEdit, ExternalState, ExternalValue};
 
 /// How long one look at a database or a remote may take.
 const PATIENCE: Duration = Duration::from_secs(600);
@@ -71,6 +71,7 @@ impl Retracing<'_> {
             )
             .into());
         }
+        let before: &ExternalState = before;
         let path = &change.path;
         let present = self.present_value(path, &before.value)?;
         if present.is_like(&before.value) {
@@ -83,6 +84,7 @@ impl Retracing<'_> {
             }
             return Ok(());
         }
+        let after = after.clone().map(|after| self.with_own_pushes(change, after, &present));
         if let Some(cause) =
             later_work(&before.value, after.as_ref(), &present).filter(|_| !self.force)
         {
@@ -115,6 +117,36 @@ impl Retracing<'_> {
             self.externals.loads.insert(path.clone(), at);
         }
         Ok(())
+    }
+
+    /// The refs as the steps that go back have left them: their ordinary pushes may have built on a
+    /// forced one. A commit of anybody else's breaks that chain.
+    fn with_own_pushes(
+        &self,
+        forced: &Change,
+        mut left: ExternalValue,
+        present: &ExternalValue,
+    ) -> ExternalValue {
+        let (ExternalValue::Refs { tips, .. }, ExternalValue::Refs { tips: present, .. }) =
+            (&mut left, present)
+        else {
+            return left;
+        };
+        let is_own = |later: &&Change| {
+            later.time > forced.time && self.selection.asked_for.contains(&later.step)
+        };
+        for (name, tip) in tips {
+            for later in self.selection.history.iter().filter(is_own) {
+                if let Edit::External(edit) = &later.edit
+                    && let ExternalEdit::Pushed { from, commit } = &**edit
+                    && from == tip
+                    && present.get(name) != Some(tip)
+                {
+                    *tip = Some(commit.clone());
+                }
+            }
+        }
+        left
     }
 
     /// What the database is, or the refs that `like` has.

@@ -16,6 +16,8 @@ pub struct Selection {
     pub place: PathBuf,
     /// Databases and remotes go back too.
     pub reaches_outside: bool,
+    /// The steps that are asked for, also those with nothing to take back.
+    pub asked_for: HashSet<i64>,
     pub session: Option<Session>,
     /// Every change from the oldest selected one on, whoever made it, in the order of their times.
     pub history: Vec<Change>,
@@ -66,6 +68,7 @@ impl Selection {
         let mut chosen = Vec::new();
         let mut steps = Vec::new();
         for (step, aliases) in selection.steps_asked_for(index, request)? {
+            selection.asked_for.insert(step.id);
             let changes = index.changes_of(step.id)?;
             let picked = selection.pick(request, &step, &changes, &aliases);
             let has_gaps = request.paths.is_empty() && !step.gaps.is_empty() && !step.is_passed;

@@ -147,7 +147,8 @@ impl Recorder {
                 && pushed_to(git, &push.repository, &branch).is_some()
             {
                 let path = external_path(&format!("remote branch {branch}"));
-                let note = ExternalEdit::Pushed { commit };
+                let from = push.tracking_refs.get(&branch).cloned();
+                let note = ExternalEdit::Pushed { from, commit };
                 self.ledger().note_external(push.step, &path, note);
             }
         }
