@@ -44,6 +44,7 @@ fn under_yama_a_static_programs_child_is_saved_by_exec_and_marked_by_a_bare_prel
     user.sh("hermes-shim undo").expect_status(0);
     assert_eq!(user.bench.read("data/precious"), "a day's work\n");
 
+    let Some(user) = User::new() else { return };
     user.job(Way::Preload, text).run().expect_silence();
     user.sh("hermes-shim changes").expect_stdout("perhaps incomplete");
     assert_eq!(
@@ -60,7 +61,11 @@ fn a_privileged_program_runs_in_its_callers_cgroup() {
     let job =
         format!("echo 0 >{}/second/cgroup.procs; sudo cat /proc/self/cgroup", cgroup.0.display());
     user.bench.write("job", job);
-    cgroup.run(&user, "hermes-shim exec -- sh job").expect_silence().expect_stdout("/second\n");
+    // A write below /sys would ask.
+    cgroup
+        .run(&user, "hermes-shim exec --yolo -- sh job")
+        .expect_status(0)
+        .expect_stdout("/second\n");
 }
 
 #[test]

@@ -56,12 +56,14 @@ fn search_path() -> String {
 #[track_caller]
 pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
     let start = Instant::now();
+    let is_emulated = std::env::var_os("EMULATED").is_some();
+    let patience = if is_emulated { 10 * PATIENCE } else { PATIENCE };
     loop {
         if let Some(value) = probe() {
             return value;
         }
-        assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}");
-        std::thread::sleep(Duration::from_millis(10));
+        assert!(start.elapsed() < patience, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(if is_emulated { 200 } else { 10 }));
     }
 }
 
