@@ -1,5 +1,6 @@
 SCRIPTS = .ci/run .ci/audit cli/packaging/dist cli/packaging/old-cc tests/demo tests/agents/run tests/fuzz/run \
-	tests/fixtures/as_user.sh tests/fixtures/network.sh tests/vm/system tests/vm/init tests/vm/run cli/packaging/cargo-for
+	tests/fixtures/as_user.sh tests/fixtures/network.sh tests/vm/system tests/vm/init tests/vm/run cli/packaging/cargo-for \
+	$(wildcard cli/packaging/npm/*.sh)
 AGENTS ?= $(TARGET_DIR)/agents
 
 .PHONY: build demo test lint audit bench stress test-agents test-vm
@@ -7,8 +8,10 @@ AGENTS ?= $(TARGET_DIR)/agents
 build:
 	cargo build --release --locked
 
-demo: build
-	@tests/demo "$(BUILT)"
+# The same build as the tests', so that neither compiles it again.
+demo:
+	cargo build --workspace --locked
+	@tests/demo "$(TARGET_DIR)/debug/hermes-shim"
 
 test:
 	cargo test --workspace --locked

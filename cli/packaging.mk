@@ -4,9 +4,13 @@ PREFIX ?= /usr/local
 DESTDIR ?=
 MAINTAINER ?= hermes-shim <hermes-shim@example.invalid>
 MACHINES ?= x86_64 aarch64
+DIST_PROFILE ?= release
 
 TARGET_DIR = $(or $(CARGO_TARGET_DIR),target)
 BUILT = $(TARGET_DIR)/release/hermes-shim
+# For a program of another machine's, `make dist` sets these: a build that runs here, and the library.
+RUNNABLE = $(BUILT)
+LIBRARY =
 RELEASE = ffdf0da
 RELEASED = $(TARGET_DIR)/released/$(RELEASE)
 ROOT = $(DESTDIR)$(PREFIX)
@@ -26,9 +30,9 @@ built:
 install: built
 	@set -e; umask 022; \
 	scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; \
-	"$(BUILT)" lib-path --copy-to "$$scratch/library"; \
-	for shell in bash zsh fish; do "$(BUILT)" completions $$shell >"$$scratch/$$shell"; done; \
-	"$(BUILT)" manual "$$scratch/man"; \
+	$(if $(LIBRARY),cp "$(LIBRARY)","$(BUILT)" lib-path --copy-to) "$$scratch/library"; \
+	for shell in bash zsh fish; do "$(RUNNABLE)" completions $$shell >"$$scratch/$$shell"; done; \
+	"$(RUNNABLE)" manual "$$scratch/man"; \
 	put() { \
 		mkdir -p "$(ROOT)/$${3%/*}"; \
 		install -m "$$1" "$$2" "$(ROOT)/$$3.new"; \
@@ -56,9 +60,10 @@ uninstall:
 		"$(ROOT)/share/doc/hermes-shim/copyright" "$(ROOT)/share/doc/hermes-shim/copyright.crates"
 	@rmdir "$(ROOT)/lib/hermes-shim" "$(ROOT)/share/doc/hermes-shim" 2>/dev/null || true
 
-# DIST_CC names the C compiler, whose glibc is the oldest that the result runs on.
+# DIST_CC names this machine's C compiler, whose glibc is the oldest that the result runs on.
 dist:
-	@TARGET_DIR="$(TARGET_DIR)" MAINTAINER="$(MAINTAINER)" cli/packaging/dist
+	@TARGET_DIR="$(TARGET_DIR)" MAINTAINER="$(MAINTAINER)" MACHINES="$(MACHINES)" DIST_PROFILE="$(DIST_PROFILE)" \
+		cli/packaging/dist
 
 # Tests what `make dist` left.
 test-dist:

@@ -1,11 +1,10 @@
 """Packs the built program as a Python wheel, which pip and uv install without Rust.
 
-usage: pack_wheel.py TREE VERSION GLIBC OUTPUT_FOLDER, where TREE is what `make install` stages.
+usage: pack_wheel.py TREE VERSION GLIBC MACHINE OUTPUT_FOLDER, where TREE is what `make install` stages.
 """
 
 import base64
 import hashlib
-import platform
 import stat
 import sys
 import zipfile
@@ -20,9 +19,9 @@ def record_line(name: str, content: bytes) -> str:
     return f"{name},sha256={digest},{len(content)}\n"
 
 
-def pack(tree: Path, version: str, glibc: str, output: Path) -> None:
+def pack(tree: Path, version: str, glibc: str, machine: str, output: Path) -> None:
     stem = f"hermes_shim-{version}"
-    tag = f"py3-none-manylinux_{glibc.replace('.', '_')}_{platform.machine()}"
+    tag = f"py3-none-manylinux_{glibc.replace('.', '_')}_{machine}"
     program, info = f"{stem}.data/scripts/hermes-shim", f"{stem}.dist-info"
     licences = sorted((tree / "share/doc/hermes-shim").glob("copyright*"))
     metadata = ["Metadata-Version: 2.4", "Name: hermes-shim", f"Version: {version}", f"Summary: {SUMMARY}"]
@@ -44,4 +43,4 @@ def pack(tree: Path, version: str, glibc: str, output: Path) -> None:
 
 
 if __name__ == "__main__":
-    pack(Path(sys.argv[1]), sys.argv[2], sys.argv[3], Path(sys.argv[4]))
+    pack(Path(sys.argv[1]), sys.argv[2], sys.argv[3], sys.argv[4], Path(sys.argv[5]))

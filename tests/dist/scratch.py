@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import shutil
 import subprocess
 import tempfile
@@ -11,6 +12,10 @@ from pathlib import Path
 
 NOBODY = 65534
 AS_USER = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
+MACHINE = platform.machine()
+# What Debian and npm call each machine.
+OTHER_NAMES = {"x86_64": ("amd64", "x64"), "aarch64": ("arm64", "arm64")}
+DEBIAN_MACHINE, NPM_MACHINE = OTHER_NAMES[MACHINE]
 # Only a bound for hangs.
 PATIENCE = 120
 
@@ -68,4 +73,4 @@ class Scratch(unittest.TestCase):
         return json.loads(self.sh(text)[0])
 
     def unpack_tarball(self):
-        self.sh("mkdir -p ~/.local; tar -xzf ~/downloads/hermes-shim-*.tar.gz -C ~/.local --strip-components=1")
+        self.sh(f"mkdir -p ~/.local; tar -xzf ~/downloads/hermes-shim-*-{MACHINE}-*.tar.gz -C ~/.local --strip-components=1")
