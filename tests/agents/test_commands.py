@@ -20,7 +20,7 @@ class Scenarios:
 
     def test_ordinary_work_draws_no_prompt_and_keeps_its_privileges_under_the_backstop(self):
         tidy = "mkdir -p build && touch build/a.o && rm -r build && echo tidy$?"
-        results = self.drive(["ls data", tidy, "grep NoNewPrivs /proc/self/status; podman NoNewPrivs /proc/self/status"])
+        results = self.drive(["ls data", tidy, "grep NoNewPrivs /proc/self/status; /mnt/bin/podman NoNewPrivs /proc/self/status"])
         self.assertIn("precious", results[0])
         self.assertIn("tidy0", results[1])
         # Only root can leave a file that is started outside the backstop.

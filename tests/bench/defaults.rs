@@ -11,7 +11,10 @@ pub fn run(_: &Rig) {
     let Some(user) = User::new() else { return };
     let timer = user.bench.compile("timer.c", &[]);
     let timed = |way, count: u32, command: &str| -> Command {
-        let text = format!("exec {} {timer} {count} /dev/null {command}", user.starter(way));
+        let text = format!(
+            "GOCACHE=~/.cache/go-build exec {} {timer} {count} /dev/null {command}",
+            user.starter(way)
+        );
         user.command(&["sh", "-c", &text])
     };
     let sides = &mut [

@@ -35,7 +35,7 @@ fn the_edits_of_gos_tools_come_back() {
             way,
             "go.mod",
             "module old\n",
-            "GOPATH=$TMPDIR go mod edit -module new",
+            "GOPATH=$TMPDIR GOCACHE=$TMPDIR/cache go mod edit -module new",
         );
     }
 }
