@@ -95,7 +95,7 @@ pub enum How {
     ModeOff,
     Grant,
     Allowlist,
-    /// Profile `relaxed` let it pass, as its files are saved.
+    /// All that it destroys is saved, and is the session's own work or passes profile `relaxed`.
     Undoable,
     Timeout,
     NobodyThere,

@@ -48,12 +48,22 @@ enum Command {
     Hook(hook::Args),
     /// List the sessions, with what each changed
     Sessions(undo::sessions::Args),
-    /// Show what a session did to files, step by step
+    /// Show what agents did to this workspace's files, step by step or summed up
     Changes(undo::changes::Args),
-    /// Take back a session's last step, or more; exits 10 if something is left alone
+    /// Take back the workspace's last step, or more; exits 10 if something is left alone
     Undo(undo::revert::UndoArgs),
     /// Take back the last undo
     Redo(undo::revert::RedoArgs),
+    /// List the versions of a file that are kept
+    Versions(undo::versions::ListArgs),
+    /// Print a version of a file
+    Show(undo::versions::ShowArgs),
+    /// Put a version of a file back
+    Restore(undo::versions::RestoreArgs),
+    /// Name this moment, for `changes --since` and `undo --since`
+    Checkpoint(undo::checkpoint::Args),
+    /// End what this workspace's finished agents have left running
+    Stop(undo::stop::Args),
     /// Drop saved copies, to free their space or to be rid of a secret
     Forget(undo::forget::Args),
     /// Prompt for the requests of all your sessions
@@ -110,6 +120,11 @@ pub fn run() -> u8 {
         Command::Changes(args) => undo::changes::run(&args),
         Command::Undo(args) => undo::revert::undo(&args),
         Command::Redo(args) => undo::revert::redo(&args),
+        Command::Versions(args) => undo::versions::list(&args),
+        Command::Show(args) => undo::versions::show(&args),
+        Command::Restore(args) => undo::versions::restore(&args),
+        Command::Checkpoint(args) => undo::checkpoint::run(&args),
+        Command::Stop(args) => undo::stop::run(&args),
         Command::Forget(args) => undo::forget::run(&args),
         Command::Watch(args) => watch::run(&args),
         Command::Pending(args) => pending::run(&args),

@@ -32,6 +32,7 @@ mod settlement;
 pub mod showing;
 mod signals;
 mod smart;
+mod undoable;
 mod workers;
 
 use std::io::Read;

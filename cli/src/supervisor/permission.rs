@@ -25,9 +25,6 @@ use crate::protocol::approval::{Answer, Choice, ProcessLink, Request, RunKind, f
 use crate::protocol::question::{Program, Question, Ruling, Subject, TextMode, TextOptions};
 
 const MEASURING: Duration = Duration::from_millis(700);
-/// How long profile `relaxed` searches a command's files: in the holder, and while the caller stands still.
-const SEARCHING: Duration = Duration::from_secs(10);
-const MOMENT: Duration = Duration::from_millis(50);
 const LONGEST_CHAIN: usize = 12;
 
 impl Supervisor {
@@ -144,10 +141,12 @@ impl Supervisor {
                 self.refuse(shown.decision(&id, case, false, How::Hardline), case, &cause)
             };
         }
-        let (mut how, mut open) = self.standing_permission(case, &shown);
-        if self.relaxes(question, case, &shown, &open) {
-            (how, open) = (How::Undoable, Vec::new());
-            case.ancestry.first().inspect(|caller| self.files.promise_saves(caller.id));
+        let (how, open) = self.standing_permission(case, &shown);
+        if let Some(pass) = self.pass_for(question, case, &shown, &open) {
+            self.broker.note_passed(&shown.command, &shown.cwd, &case.findings);
+            let decision = shown.decision(&id, case, true, How::Undoable);
+            self.let_pass(pass, case, &open);
+            return self.allow(case, question, decision);
         }
         if open.is_empty() {
             self.broker.note_passed(&shown.command, &shown.cwd, &case.findings);
@@ -193,26 +192,6 @@ impl Supervisor {
             rules.config.allowlist.covers(finding, shown.text_for(finding), workspace).is_none()
         });
         (how, open)
-    }
-
-    /// Whether profile `relaxed` lets these findings pass.
-    fn relaxes(&self, question: &Question, case: &Case, shown: &Shown, open: &[Finding]) -> bool {
-        let is_local = |finding: &Finding| {
-            finding.is_only_about_files()
-                && case.workspace.as_ref().is_some_and(|workspace| finding.is_within(workspace))
-        };
-        let text = shown.script.as_ref().unwrap_or(&shown.command);
-        self.examiner.rules().config.profile == Profile::Relaxed
-            && matches!(question.subject, Subject::Exec(_) | Subject::Text { .. })
-            && !question.strict
-            && !open.is_empty()
-            && open.iter().all(is_local)
-            && Prospect::of(
-                self.settings(),
-                text,
-                open,
-                if question.can_wait { SEARCHING } else { MOMENT },
-            ) == Prospect::Undoable
     }
 
     fn request(

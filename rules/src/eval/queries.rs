@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::{Call, Damage, Eval};
+use crate::finding::Stake;
 use crate::pack::notation::Place;
 use crate::sql::{self, Dialect};
 use crate::value::{self, OUTPUT};
+use crate::world::FileKind;
 
 /// How deeply files that include others are followed.
 const MOST_INCLUDE_DEPTH: usize = 8;
@@ -37,13 +39,27 @@ impl Eval<'_> {
         };
         let is_scratch = !queries.iter().any(opens_another)
             && matches!(call.select(|entry| &entry.database)[..], [file] if self.is_scratch_database(file));
+        let stakes = match call.select(|entry| &entry.database)[..] {
+            [file] if matches!(dialect, Dialect::Sqlite) && !queries.iter().any(opens_another) => {
+                Vec::from_iter(self.database_file(file))
+            }
+            _ => Vec::new(),
+        };
         for query in queries {
             self.within(
                 |setting| setting.sensed &= query.shows_in_exec,
-                |eval| eval.judge_query(&query, dialect, is_scratch),
+                |eval| eval.judge_query(&query, dialect, is_scratch, &stakes),
             );
         }
         self.apply_lines(call);
+    }
+
+    /// The file of this machine that holds all that a SQLite client can change.
+    fn database_file(&self, name: &str) -> Option<Stake> {
+        let path = self.resolve(name, true);
+        let is_here = self.setting.container.is_none() && value::is_exact(&path);
+        (is_here && self.kind_of(&path) == Some(FileKind::File))
+            .then(|| Stake::Tree(value::to_path(&path)))
     }
 
     fn queries(&mut self, call: &Call<'_>) -> Vec<Query> {
@@ -101,7 +117,7 @@ impl Eval<'_> {
         whole + &text[copied..]
     }
 
-    fn judge_query(&mut self, query: &Query, dialect: Dialect, is_scratch: bool) {
+    fn judge_query(&mut self, query: &Query, dialect: Dialect, is_scratch: bool, stakes: &[Stake]) {
         let bytes = value::export(&query.text, "…");
         let dangers = if is_scratch { Vec::new() } else { sql::scan(&bytes, dialect) };
         // A file may drop hundreds of tables, which make one finding.
@@ -111,13 +127,16 @@ impl Eval<'_> {
             if query.is_from_file {
                 targets_by_rule.entry(danger.kind.rule()).or_default().extend(target);
             } else {
-                self.report(danger.kind.rule(), Damage::named(target));
+                self.report(
+                    danger.kind.rule(),
+                    Damage { stakes: stakes.to_vec(), ..Damage::named(target) },
+                );
             }
         }
         for (rule, mut targets) in targets_by_rule {
             targets.sort_unstable();
             targets.dedup();
-            self.report(rule, Damage::named(targets));
+            self.report(rule, Damage { targets, stakes: stakes.to_vec() });
         }
         for escape in sql::shell_escapes(&bytes, dialect) {
             self.start_shell(&value::import(&escape), Vec::new(), "");

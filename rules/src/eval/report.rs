@@ -111,7 +111,14 @@ impl Eval<'_> {
             None => value::show(target),
         };
         let targets: Vec<String> = damage.targets.iter().map(shown).collect();
-        if self.findings.iter().any(|known| known.rule == id && known.targets == targets) {
+        // Two databases may each have a table of one name, and two repositories a branch.
+        let is_by_name =
+            self.setting.remote.is_none() && !targets.iter().any(|target| target.starts_with('/'));
+        if self.findings.iter().any(|known| {
+            known.rule == id
+                && known.targets == targets
+                && (!is_by_name || known.stakes == damage.stakes)
+        }) {
             return;
         }
         if self.findings.len() >= MAX_FINDINGS && rule.verdict == Verdict::Ask {

@@ -1,35 +1,42 @@
 //! `hermes-shim changes`
 
-use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
-use anstream::{AutoStream, ColorChoice};
-use anstyle::{AnsiColor, Style};
+use serde_json::json;
 
-use super::outline::{clip, outline};
-use super::{Access, NO_SESSION, Namer, ago, count, recorded_paths};
-use crate::base::paths::{Paths, find_program};
+use super::access::Access;
+use super::list::List;
+use super::names::{Namer, brief, count, recorded_paths};
+use super::output::{BOLD, DIM, Output, WARNING, print_json};
+use super::patch::Patch;
+use super::{NO_SESSION, stat};
 use crate::base::text::{announce, escape};
-use crate::undo::git::layout::named_repository as repository_of;
-use crate::undo::model::Class;
-use crate::undo::views::{ChangesView, FileView, StepView};
-use crate::undo::{Diff, FileChange, Index, Kind, ListedStep, Session};
+use crate::undo::model::{Class, Time};
+use crate::undo::views::{CheckpointView, FileView, StepView};
+use crate::undo::when::{Clock, When};
+use crate::undo::{Checkpoint, Entry, FileChange, ListedStep, Session, Step};
 
-const BOLD: Style = Style::new().bold();
-const DIM: Style = Style::new().dimmed();
-const WARNING: Style = AnsiColor::Yellow.on_default().bold();
-const LONGEST_COMMAND: usize = 200;
+/// How many steps are shown where a longer list would bury the latest.
+const LATEST_STEPS: usize = 30;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The session, instead of the newest from here that changed anything
+    /// Only this session
     #[arg(long, value_name = "ID")]
     session: Option<String>,
-    /// Only this step, with every path
-    #[arg(long, value_name = "N")]
+    /// Only this step of the latest session, with every path
+    #[arg(long, value_name = "N", conflicts_with = "since")]
     step: Option<u32>,
-    /// Show what changed in each file
+    /// From a step's number, an age (10m), a time (12:00), a date or a checkpoint on
+    #[arg(long, value_name = "WHEN")]
+    since: Option<String>,
+    /// Sum the steps up, without what is undone and without other people's edits
+    #[arg(long)]
+    net: bool,
+    /// Count the lines that each file has gained and lost
+    #[arg(long)]
+    stat: bool,
+    /// Show what changed in each file, as `git apply` takes it
     #[arg(long)]
     diff: bool,
     #[arg(long)]
@@ -39,364 +46,341 @@ pub struct Args {
     paths: Vec<PathBuf>,
 }
 
+/// The part of the history that was asked for.
+struct Changes<'a> {
+    args: &'a Args,
+    access: &'a Access,
+    namer: Namer,
+    /// The session that a step's number alone would mean.
+    session: Option<Session>,
+    root: PathBuf,
+    /// The paths that were given, under all their names.
+    paths: Vec<PathBuf>,
+    steps: Vec<Step>,
+    checkpoints: Vec<Checkpoint>,
+}
+
 pub fn run(args: &Args) -> anyhow::Result<u8> {
     let access = Access::new()?;
-    let paths = recorded_paths(&args.paths)?;
-    let index = access.index()?;
-    let Some(session) = access.session(&index, args.session.as_deref())? else {
-        match args.json {
-            true => writeln!(io::stdout(), "{}", serde_json::json!({"run_id": null, "steps": []}))?,
-            false => announce(NO_SESSION),
-        }
-        return Ok(0);
-    };
-    session.warning.iter().for_each(announce);
-    let steps = match args.step {
-        Some(number) => vec![index.step(&session, number)?],
-        None => index.steps_of(session.id)?,
-    };
-    let listed = steps.into_iter().map(|step| index.listed(step)).collect::<Result<Vec<_>, _>>()?;
-    let steps: Vec<(&ListedStep, Vec<&FileChange>)> = listed
-        .iter()
-        .map(|step| {
-            (step, step.files.iter().filter(|file| file.is_within(&paths)).collect::<Vec<_>>())
-        })
-        .filter(|(listed, files)| !files.is_empty() || !listed.step.gaps.is_empty())
-        .collect();
-    let secrets_of = access.own.as_ref().map(|_| &access.paths);
-    if args.json {
-        let mut views = Vec::new();
-        for (step, files) in &steps {
-            let mut changes = Vec::new();
-            for &file in files {
-                let diff = args.diff.then(|| index.diff(file, secrets_of)).transpose()?;
-                changes.push(FileView { diff, ..FileView::from(file) });
-            }
-            views.push(StepView::new(step, changes));
-        }
-        let mut out = BufWriter::new(io::stdout().lock());
-        serde_json::to_writer(
-            &mut out,
-            &ChangesView {
-                run_id: &session.header.run_id,
-                steps: views,
-                warning: session.warning.clone(),
-            },
-        )
-        .map_err(io::Error::from)?;
-        return Ok(writeln!(out).and_then(|()| out.flush()).map(|()| 0)?);
+    let changes = Changes::select(args, &access)?;
+    if let Some(warning) = changes.session.as_ref().and_then(|it| it.warning.as_ref()) {
+        announce(warning);
     }
-    let is_whole = args.step.is_some() || !paths.is_empty();
-    let printer = Printer {
-        index: &index,
-        session: &session,
-        namer: Namer::new(&access.paths),
-        secrets_of,
-        is_whole,
-        lists_repositories: paths.iter().any(|path| repository_of(path).is_some()),
-    };
-    paged(args.diff && access.own.is_none(), |out| match args.diff {
-        true => printer.diffs(out, &steps),
-        false => printer.list(
-            out,
-            &steps,
-            access.store.is_running(&session.header.run_id),
-            args.session.is_some(),
-        ),
-    })?;
+    if args.json {
+        print_json(&if args.net { changes.net_json()? } else { changes.steps_json()? })?;
+    } else if changes.session.is_none() && changes.steps.is_empty() {
+        announce(NO_SESSION);
+    } else {
+        let mut out = Output::paged(access.own.is_none());
+        match args.net {
+            true => changes.print_net(&mut out)?,
+            false => changes.print_timeline(&mut out)?,
+        }
+        out.finish()?;
+    }
     Ok(0)
 }
 
-/// Writes to standard output, or on a terminal through the user's pager.
-fn paged(
-    wants_pager: bool,
-    print: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-) -> io::Result<()> {
-    let has_colour = AutoStream::choice(&io::stdout()) != ColorChoice::Never;
-    let pager = std::env::var("PAGER")
-        .ok()
-        .or_else(|| find_program("less".as_ref()).ok().map(|_| "less".into()));
-    let start = |pager: String| {
-        let less = std::env::var_os("LESS").unwrap_or("FRX".into());
-        Command::new("sh").args(["-c", &pager]).env("LESS", less).stdin(Stdio::piped()).spawn().ok()
-    };
-    let mut pager = pager
-        .filter(|pager| wants_pager && !pager.is_empty() && io::stdout().is_terminal())
-        .and_then(start);
-    let sink: Box<dyn Write> = match pager.as_mut().and_then(|pager| pager.stdin.take()) {
-        Some(input) => Box::new(BufWriter::new(input)),
-        None => Box::new(BufWriter::new(io::stdout())),
-    };
-    let mut out = AutoStream::new(
-        sink,
-        if has_colour { ColorChoice::AlwaysAnsi } else { ColorChoice::Never },
-    );
-    let printed = print(&mut out).and_then(|()| out.flush());
-    drop(out);
-    pager.map(|mut pager| pager.wait()).transpose()?;
-    printed
-}
-
-struct Printer<'a> {
-    index: &'a Index,
-    session: &'a Session,
-    namer: Namer,
-    secrets_of: Option<&'a Paths>,
-    is_whole: bool,
-    lists_repositories: bool,
-}
-
-impl Printer<'_> {
-    fn list(
-        &self,
-        out: &mut dyn Write,
-        steps: &[(&ListedStep, Vec<&FileChange>)],
-        is_running: bool,
-        is_named: bool,
-    ) -> io::Result<()> {
-        let header = &self.session.header;
-        let state = if is_running { ", still running" } else { "" };
-        writeln!(
-            out,
-            "{BOLD}Session {}{BOLD:#}: {} {DIM}(started {}{state}){DIM:#}",
-            header.run_id,
-            brief(&header.command),
-            ago(header.started)
-        )?;
-        for (step, files) in steps {
-            writeln!(out)?;
-            self.heading(out, step)?;
-            let is_folded = |file: &&FileChange| {
-                !self.is_whole
-                    && file.external.is_none()
-                    && (file.class != Class::Shown || !step.step.is_shown)
-            };
-            let (folded, files): (Vec<&FileChange>, Vec<&FileChange>) =
-                files.iter().partition(|it| is_folded(it));
-            if !folded.is_empty() {
-                writeln!(
-                    out,
-                    "  {DIM}{} folded; `hermes-shim changes --step {}` lists them{DIM:#}",
-                    count(folded.len(), "change"),
-                    step.step.number
-                )?;
-            }
-            let (in_repository, plain): (Vec<&FileChange>, Vec<&FileChange>) = files
-                .iter()
-                .partition(|file| !self.lists_repositories && file.repository().is_some());
-            plain
-                .chunk_by(|a, b| a.kind == b.kind)
-                .try_for_each(|files| self.files(out, step, files, self.is_whole))?;
-            self.files(out, step, &in_repository, false)?;
-        }
-        let session =
-            if is_named { format!(" --session {}", header.run_id) } else { String::new() };
-        match self
-            .index
-            .step_to_undo(header.place(), Some(self.session.id))
-            .map_err(io::Error::other)?
-        {
-            _ if steps.is_empty() => {
-                writeln!(out, "\nNothing has changed{}.", if self.is_whole { " there" } else { "" })
-            }
-            Some(last) => writeln!(
-                out,
-                "\n{DIM}`hermes-shim undo{session}` takes back step {}; add --all for everything, or a path for one file.{DIM:#}",
-                last.number
-            ),
-            None => Ok(()),
-        }
-    }
-
-    fn heading(&self, out: &mut dyn Write, step: &ListedStep) -> io::Result<()> {
-        let state = match () {
-            () if step.is_undone() => ", undone",
-            () if step.files.iter().any(|file| file.is_undone) => ", partly undone",
-            () => "",
+impl<'a> Changes<'a> {
+    fn select(args: &'a Args, access: &'a Access) -> anyhow::Result<Self> {
+        let index = &access.index;
+        let named = access.named_session(args.session.as_deref())?;
+        let root = access.place_for(named.as_ref()).to_owned();
+        let since =
+            args.since.as_ref().map(|text| access.when(text, named.as_ref())).transpose()?;
+        let lineage = index.lineage(&recorded_paths(&args.paths)?)?;
+        // Programs take the steps of a bare `--json` for those of its `run_id`.
+        let is_bare_json = args.json && !args.net && since.is_none() && args.paths.is_empty();
+        let is_one_session = named.is_some()
+            || args.step.is_some()
+            || matches!(since, Some(When::Step(_)))
+            || is_bare_json;
+        let session = if named.is_some() { named } else { access.default_session()? };
+        let mut from = if let Some(When::Time(time)) = since { time } else { Time::MIN };
+        let mut steps = match (&session, args.step) {
+            (Some(session), Some(number)) => vec![index.step(session, number)?],
+            (Some(session), None) if is_one_session => index.steps_of(session.id)?,
+            _ if is_one_session => Vec::new(),
+            _ if args.paths.is_empty() => index.steps_since(&root, from)?,
+            _ => index.steps_behind(&lineage.changes, access.reach())?,
         };
-        writeln!(
-            out,
-            "{BOLD}Step {}{BOLD:#}: {} {DIM}({}{state}){DIM:#}",
-            step.step.number,
-            brief(&step.step.command),
-            ago(step.step.time)
-        )?;
-        step.step.gaps.iter().try_for_each(|gap| {
-            writeln!(out, "  {WARNING}perhaps incomplete:{WARNING:#} {}", escape(gap))
-        })
+        steps.retain(|step| step.time >= from);
+        if let (Some(When::Step(number)), Some(session)) = (since, &session) {
+            index.step(session, number)?;
+            steps.retain(|step| step.number >= number);
+        }
+        if is_one_session {
+            from = steps.first().map_or(Time::MAX, |first| first.began);
+        }
+        let mut checkpoints = index.checkpoints(&root)?;
+        checkpoints.retain(|checkpoint| checkpoint.time >= from && args.step.is_none());
+        let namer = Namer::new(&access.paths);
+        Ok(Self { args, access, namer, session, root, paths: lineage.names, steps, checkpoints })
     }
 
-    fn files(
-        &self,
-        out: &mut dyn Write,
-        step: &ListedStep,
-        files: &[&FileChange],
-        is_whole: bool,
-    ) -> io::Result<()> {
-        let header = &self.session.header;
-        let paths: Vec<&Path> = files.iter().map(|file| file.path.as_path()).collect();
-        let lines = outline(&paths, header.workspace.as_deref().unwrap_or(&header.cwd), is_whole);
-        let (shown, left_out) = clip(&lines, is_whole);
-        for line in shown {
-            let files = || line.items.iter().map(|&index| files[index]);
-            let Some(first) = files().find(|file| file.path == line.path).or(files().next()) else {
-                continue;
-            };
-            let is_repository = line.is_summary && repository_of(line.path).is_some();
-            let kind =
-                if is_repository && first.path != line.path { Kind::Changed } else { first.kind };
-            let (style, slash) =
-                (colour(kind), if line.is_summary || first.is_folder { "/" } else { "" });
-            write!(
-                out,
-                "  {style}{:<8} {}{slash}{style:#}",
-                if first.is_note() { "note" } else { kind.name() },
-                self.namer.name(line.path)
-            )?;
-            match &first.to {
-                _ if first.external.is_some() => {
-                    let phrases: Vec<String> = files()
-                        .filter_map(|it| it.external.as_ref())
-                        .flat_map(|it| it.describe())
-                        .collect();
-                    write!(out, " {DIM}({}){DIM:#}", escape(&phrases.join("; ")))?;
-                }
-                _ if files().any(|file| file.refs.is_some()) => {
-                    let phrases: Vec<String> = files()
-                        .filter_map(|it| it.refs.as_ref())
-                        .flat_map(|it| it.describe())
-                        .collect();
-                    write!(out, " {DIM}({}){DIM:#}", escape(&phrases.join("; ")))?;
-                }
-                _ if is_repository => write!(out, " {DIM}(the repository){DIM:#}")?,
-                _ if line.is_summary => write!(out, " {DIM}({}){DIM:#}", in_words(files()))?,
-                Some(to) => write!(out, " → {}{slash}", self.namer.name(to))?,
-                None => {}
+    fn is_whole(&self) -> bool {
+        self.args.step.is_some() || !self.paths.is_empty()
+    }
+
+    fn wanted<'f>(&self, files: &'f [FileChange]) -> Vec<&'f FileChange> {
+        files.iter().filter(|file| file.is_within(&self.paths)).collect()
+    }
+
+    fn net(&self) -> anyhow::Result<Vec<FileChange>> {
+        let mut steps = self.steps.clone();
+        steps.retain(|step| step.is_shown || self.is_whole());
+        let mut files = self.access.index.net_of(&steps, true)?;
+        files.retain(|file| file.is_within(&self.paths) && (self.is_whole() || !is_folded(file)));
+        Ok(files)
+    }
+
+    fn gaps(&self) -> Vec<String> {
+        let describe = |step: &Step, gap| {
+            format!("step {} of session {} may have changed more: {gap}", step.number, step.run_id)
+        };
+        let steps = self.steps.iter();
+        steps.flat_map(|step| step.gaps.iter().map(move |gap| describe(step, gap))).collect()
+    }
+
+    fn run_id(&self) -> Option<&str> {
+        self.session.as_ref().map(|session| session.header.run_id.as_str())
+    }
+
+    fn views<'f>(&self, files: &'f [FileChange]) -> anyhow::Result<Vec<FileView<'f>>> {
+        let mut views = Vec::new();
+        for file in self.wanted(files) {
+            let mut view = FileView::from(file);
+            if self.args.diff {
+                view.diff = Some(self.access.index.diff(file, self.access.secrets_of())?);
             }
-            self.remarks(out, step, files(), line.is_summary)?;
+            if self.args.stat {
+                view.lines = self.access.index.line_counts(file)?;
+            }
+            views.push(view);
         }
-        if left_out > 0 {
-            write!(
-                out,
-                "  {DIM}and {left_out} more; `hermes-shim changes --step {}` lists all{DIM:#}",
-                step.step.number
-            )?;
-            self.remarks(
-                out,
-                step,
-                lines[shown.len()..].iter().flat_map(|line| &line.items).map(|&index| files[index]),
-                true,
-            )?;
-        }
-        Ok(())
+        Ok(views)
     }
 
-    /// Ends a line with what is not saved, or undone, of its files.
-    fn remarks<'f>(
-        &self,
-        out: &mut dyn Write,
-        step: &ListedStep,
-        files: impl Iterator<Item = &'f FileChange> + Clone,
-        are_many: bool,
-    ) -> io::Result<()> {
-        let mut causes = files.clone().filter_map(|file| file.unsaved.as_deref());
-        if let Some(cause) = causes.next() {
-            let number = if are_many { format!("{} ", causes.count() + 1) } else { String::new() };
-            write!(out, "  {WARNING}{number}not saved:{WARNING:#} {}", escape(cause))?;
-        }
-        if !step.is_undone() && files.clone().all(|file| file.is_undone) {
-            write!(out, " {DIM}(undone){DIM:#}")?;
-        }
-        writeln!(out)
+    fn net_json(&self) -> anyhow::Result<serde_json::Value> {
+        let files = self.net()?;
+        Ok(json!({"run_id": self.run_id(), "changes": self.views(&files)?, "gaps": self.gaps()}))
     }
 
-    fn diffs(
-        &self,
-        out: &mut dyn Write,
-        steps: &[(&ListedStep, Vec<&FileChange>)],
-    ) -> io::Result<()> {
-        for (step, files) in steps {
-            self.heading(out, step)?;
-            let (in_repository, plain): (Vec<&FileChange>, Vec<&FileChange>) = files
-                .iter()
-                .partition(|file| !self.lists_repositories && repository_of(&file.path).is_some());
-            self.files(out, step, &in_repository, false)?;
-            for file in plain {
-                let name = self.namer.name(&file.path);
-                let hunks = match (
-                    self.index.diff(file, self.secrets_of).map_err(io::Error::other)?,
-                    &file.to,
-                ) {
-                    (Diff::Hunks(hunks), _) => hunks,
-                    (Diff::Note(note), to) => {
-                        let note = to.as_ref().map_or(format!("({})", escape(&note)), |to| {
-                            format!("→ {}", self.namer.name(to))
-                        });
-                        writeln!(out, "{BOLD}{} {name}{BOLD:#} {note}", file.kind.name())?;
+    fn steps_json(&self) -> anyhow::Result<serde_json::Value> {
+        let mut steps = Vec::new();
+        let mut others = Vec::new();
+        for entry in self.access.index.timeline(self.steps.clone(), Vec::new())? {
+            match entry {
+                Entry::Checkpoint(_) => {}
+                Entry::Others(edits) => others = edits.files,
+                Entry::Step(listed) => {
+                    let found = std::mem::take(&mut others);
+                    let changes = self.views(&listed.files)?;
+                    if changes.is_empty() && listed.step.gaps.is_empty() {
                         continue;
                     }
-                };
-                let side = |letter: char, is_absent: bool| {
-                    if is_absent {
-                        "/dev/null".into()
-                    } else {
-                        format!("{letter}/{}", name.trim_start_matches('/'))
+                    let mut step = serde_json::to_value(StepView::new(&listed, changes))?;
+                    let found: Vec<_> =
+                        self.wanted(&found).into_iter().map(FileView::from).collect();
+                    if !found.is_empty() {
+                        step["others"] = serde_json::to_value(found)?;
                     }
-                };
-                writeln!(
-                    out,
-                    "{BOLD}--- {}{BOLD:#}\n{BOLD}+++ {}{BOLD:#}",
-                    side('a', file.kind == Kind::Created),
-                    side('b', file.kind == Kind::Deleted)
-                )?;
-                for line in hunks.split_terminator('\n') {
-                    let style = match line.as_bytes().first() {
-                        Some(b'-') => colour(Kind::Deleted),
-                        Some(b'+') => colour(Kind::Created),
-                        Some(b'@') => colour(Kind::Moved),
-                        _ => Style::new(),
-                    };
-                    // Tabs and the return of a Windows line do no harm, and `patch` needs them.
-                    let (text, end) =
-                        line.strip_suffix('\r').map_or((line, ""), |text| (text, "\r"));
-                    writeln!(
-                        out,
-                        "{style}{}{style:#}{end}",
-                        text.split('\t').map(escape).collect::<Vec<_>>().join("\t")
-                    )?;
+                    steps.push(step);
                 }
             }
-            writeln!(out)?;
+        }
+        let mut all = json!({"run_id": self.run_id()});
+        all["steps"] = steps.into();
+        if !self.checkpoints.is_empty() {
+            let views: Vec<_> = self.checkpoints.iter().map(CheckpointView::from).collect();
+            all["checkpoints"] = serde_json::to_value(views)?;
+        }
+        if let Some(warning) = self.session.as_ref().and_then(|it| it.warning.as_deref()) {
+            all["warning"] = warning.into();
+        }
+        Ok(all)
+    }
+
+    fn list<'l>(&'l self, root: &'l Path, flags_for_all: String) -> List<'l> {
+        List {
+            namer: &self.namer,
+            root,
+            paths: &self.paths,
+            is_whole: self.is_whole(),
+            flags_for_all,
+        }
+    }
+
+    fn print_files(
+        &self,
+        out: &mut Output,
+        list: &List<'_>,
+        files: &[&FileChange],
+    ) -> anyhow::Result<()> {
+        if !self.args.stat && !self.args.diff {
+            return Ok(list.print(out, files)?);
+        }
+        list.print_units(out, files)?;
+        let plain = list.plain(files);
+        if self.args.stat {
+            stat::print(out, &self.access.index, &self.namer, &plain)?;
+        }
+        if self.args.diff {
+            let is_net = self.args.net;
+            Patch { access: self.access, namer: &self.namer, root: list.root, is_net }
+                .print(out, &plain)?;
         }
         Ok(())
     }
+
+    fn print_net(&self, out: &mut Output) -> anyhow::Result<()> {
+        for gap in self.gaps() {
+            out.styled_line(WARNING, escape(&gap))?;
+        }
+        let files = self.net()?;
+        if files.is_empty() && !self.args.diff {
+            return Ok(out.line("On balance, nothing has changed.")?);
+        }
+        let list = self.list(&self.root, "--net --stat".into());
+        self.print_files(out, &list, &self.wanted(&files))
+    }
+
+    fn print_timeline(&self, out: &mut Output) -> anyhow::Result<()> {
+        let clock = Clock::local();
+        let is_bounded = self.args.since.is_some() || self.args.session.is_some();
+        let is_cut = match out.is_terminal {
+            true => !is_bounded || !out.has_pager(),
+            false => !is_bounded && self.access.own.is_some(),
+        };
+        let earlier = if is_cut { self.steps.len().saturating_sub(LATEST_STEPS) } else { 0 };
+        let mut checkpoints = self.checkpoints.clone();
+        if earlier > 0 {
+            checkpoints.retain(|checkpoint| checkpoint.time > self.steps[earlier - 1].time);
+            let start = clock.show(self.steps[0].time);
+            let hint = format!("`hermes-shim changes --since '{start}' | less` lists all");
+            out.styled_line(DIM, format!("{} not shown; {hint}.", count(earlier, "earlier step")))?;
+        }
+        let mut current: Option<Session> = None;
+        for entry in self.access.index.timeline(self.steps[earlier..].to_vec(), checkpoints)? {
+            match entry {
+                Entry::Checkpoint(checkpoint) => {
+                    let name = out.paint(BOLD, format!("Checkpoint {}", escape(&checkpoint.name)));
+                    let time = out.paint(DIM, format!("({})", clock.show(checkpoint.time)));
+                    out.line(format_args!("\n{name} {time}"))?;
+                }
+                Entry::Others(edits) => {
+                    let files = self.wanted(&edits.files);
+                    if !files.is_empty() {
+                        let title = out.paint(BOLD, "Edited by somebody else");
+                        let time = out.paint(DIM, format!("(before {})", clock.show(edits.before)));
+                        out.line(format_args!("\n{title} {time}"))?;
+                        self.list(&self.root, ".".into()).print(out, &files)?;
+                    }
+                }
+                Entry::Step(listed) => {
+                    if self.wanted(&listed.files).is_empty() && listed.step.gaps.is_empty() {
+                        continue;
+                    }
+                    let session = match current.take() {
+                        Some(session) if session.id == listed.step.session => session,
+                        former => {
+                            if former.is_some() {
+                                out.line("")?;
+                            }
+                            self.print_session(out, &clock, listed.step.session)?
+                        }
+                    };
+                    self.print_step(out, &clock, &session, &listed)?;
+                    current = Some(session);
+                }
+            }
+        }
+        match current {
+            None => Ok(out.line(self.nothing())?),
+            Some(_) if self.args.diff => Ok(()),
+            Some(_) => self.print_hint(out),
+        }
+    }
+
+    fn nothing(&self) -> &'static str {
+        match (self.paths.is_empty(), &self.args.since) {
+            (true, None) => "Nothing has changed.",
+            (true, Some(_)) => "Nothing has changed since then.",
+            (false, _) => "Nothing has changed there.",
+        }
+    }
+
+    fn print_session(&self, out: &mut Output, clock: &Clock, id: i64) -> anyhow::Result<Session> {
+        let session = self.access.index.session_by_id(id)?;
+        let header = &session.header;
+        let mut facts = format!("started {}", clock.show(header.started));
+        if **header.place() != *self.access.place {
+            facts += &format!(" in {}", Namer::from_home(&self.access.paths).name(header.place()));
+        }
+        if self.access.store.is_running(&header.run_id) {
+            facts += ", still running";
+        }
+        let name = out.paint(BOLD, format!("Session {}", header.run_id));
+        let facts = out.paint(DIM, format!("({facts})"));
+        out.line(format_args!("{name}: {} {facts}", brief(&header.command)))?;
+        Ok(session)
+    }
+
+    fn print_step(
+        &self,
+        out: &mut Output,
+        clock: &Clock,
+        session: &Session,
+        listed: &ListedStep,
+    ) -> anyhow::Result<()> {
+        let step = &listed.step;
+        let mut facts = clock.show(step.time);
+        if listed.is_undone() {
+            facts += ", undone";
+        } else if listed.files.iter().any(|file| file.is_undone) {
+            facts += ", partly undone";
+        }
+        let name = out.paint(BOLD, format!("Step {}", step.number));
+        let facts = out.paint(DIM, format!("({facts})"));
+        out.line(format_args!("\n{name}: {} {facts}", brief(&listed.title())))?;
+        for gap in &step.gaps {
+            let warning = out.paint(WARNING, "perhaps incomplete:");
+            out.line(format_args!("  {warning} {}", escape(gap)))?;
+        }
+        let mut flags = format!("--step {}", step.number);
+        if self.args.session.is_some() || self.run_id() != Some(&step.run_id) {
+            flags += &format!(" --session {}", step.run_id);
+        }
+        let (folded, files): (Vec<_>, Vec<_>) =
+            self.wanted(&listed.files).into_iter().partition(|file| {
+                !self.is_whole() && (is_folded(file) || !step.is_shown && file.external.is_none())
+            });
+        if !folded.is_empty() {
+            let changes = count(folded.len(), "change");
+            let hint = format!("  {changes} folded; `hermes-shim changes {flags}` lists them");
+            out.styled_line(DIM, hint)?;
+        }
+        self.print_files(out, &self.list(session.header.place(), flags), &files)
+    }
+
+    fn print_hint(&self, out: &mut Output) -> anyhow::Result<()> {
+        let is_one_session = self.args.session.is_some() || self.access.own.is_some();
+        let session = self.session.as_ref().filter(|_| is_one_session).map(|it| it.id);
+        let Some(step) = self.access.index.step_to_undo(&self.root, session)? else {
+            return Ok(());
+        };
+        let flag = self.args.session.as_ref().map(|_| format!(" --session {}", step.run_id));
+        out.line("")?;
+        let hint = format!(
+            "`hermes-shim undo{}` takes back step {} of session {}; add --since WHEN to go further back, or a path for one file.",
+            flag.unwrap_or_default(),
+            step.number,
+            step.run_id
+        );
+        Ok(out.styled_line(DIM, hint)?)
+    }
 }
 
-fn colour(kind: Kind) -> Style {
-    match kind {
-        Kind::Deleted => AnsiColor::Red,
-        Kind::Changed | Kind::Mode => AnsiColor::Yellow,
-        Kind::Moved => AnsiColor::Cyan,
-        Kind::Created => AnsiColor::Green,
-    }
-    .on_default()
-}
-
-fn in_words<'f>(files: impl Iterator<Item = &'f FileChange> + Clone) -> String {
-    match files.clone().filter(|file| !file.is_folder).count() {
-        0 => count(files.count(), "folder"),
-        number => count(number, "file"),
-    }
-}
-
-/// A command on one line.
-pub(super) fn brief(command: &str) -> String {
-    let (command, more) =
-        (command.trim(), command.trim().chars().count().saturating_sub(LONGEST_COMMAND));
-    let start: String = command.chars().take(LONGEST_COMMAND).collect();
-    if more == 0 {
-        escape(&start).into_owned()
-    } else {
-        format!("{}… ({more} more characters)", escape(&start))
-    }
+fn is_folded(file: &FileChange) -> bool {
+    file.class != Class::Shown && file.external.is_none()
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::ensure;
 
-use super::{count, recorded_paths};
+use super::names::{count, recorded_paths};
 use crate::base::paths::Paths;
 use crate::base::text::{announce, size};
 use crate::session;

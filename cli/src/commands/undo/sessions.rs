@@ -1,12 +1,20 @@
 //! `hermes-shim sessions`
 
-use std::io::Write;
+use std::collections::BTreeMap;
+use std::io;
 
-use super::changes::brief;
-use super::{Access, Namer, ago, count};
+use serde::Serialize;
+
+use super::access::Access;
+use super::names::{Namer, brief, count};
+use super::output::{Output, WARNING, print_json};
 use crate::base::text::{escape, size};
-use crate::undo::Session;
+use crate::session::leftovers::{self, Leftover};
 use crate::undo::views::SessionView;
+use crate::undo::when::Clock;
+
+const INDENT: &str = "          ";
+const MOST_LEFTOVERS: usize = 10;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -15,57 +23,83 @@ pub struct Args {
     json: bool,
 }
 
+#[derive(Serialize)]
+struct Listed<'a> {
+    #[serde(flatten)]
+    view: SessionView<'a>,
+    left_running: Vec<Leftover>,
+}
+
 pub fn run(args: &Args) -> anyhow::Result<u8> {
     let access = Access::new()?;
-    let mut sessions = access.index()?.sessions()?;
-    sessions.retain(|session| access.own.as_ref().is_none_or(|own| *own == session.header.run_id));
+    let mut sessions = access.index.sessions()?;
+    sessions.retain(|session| access.can_reach(session));
     let running = access.store.running();
-    let described =
-        sessions.iter().map(|it| (it, SessionView::new(it, running.contains(&it.header.run_id))));
-    let mut out = std::io::BufWriter::new(std::io::stdout().lock());
+    let mut left = BTreeMap::new();
+    for session in leftovers::live_sessions(&access.paths) {
+        left.insert(session.run_id.clone(), leftovers::of(&session));
+    }
+    let mut all = Vec::new();
+    for session in &sessions {
+        let id = &session.header.run_id;
+        let view = SessionView::new(session, running.contains(id));
+        all.push(Listed { view, left_running: left.remove(id).unwrap_or_default() });
+    }
     if args.json {
-        writeln!(
-            out,
-            "{}",
-            serde_json::to_string(&described.map(|(_, view)| view).collect::<Vec<_>>())?
-        )?;
-        out.flush()?;
+        print_json(&all)?;
         return Ok(0);
     }
-    let (home, mut quiet) =
-        (Namer { cwd: "/".into(), workspace: None, ..Namer::new(&access.paths) }, 0);
-    for (Session { header, .. }, view) in described {
+    let mut out = Output::paged(access.own.is_none());
+    for (id, processes) in left.iter().filter(|(_, it)| !it.is_empty() && access.own.is_none()) {
+        out.line(format_args!("{id}  a session that is not on record"))?;
+        print_leftovers(&mut out, id, processes)?;
+    }
+    let namer = Namer::from_home(&access.paths);
+    let clock = Clock::local();
+    let mut quiet = 0;
+    for (session, Listed { view, left_running }) in sessions.iter().zip(&all) {
         if view.steps == 0 && !view.running && view.warning.is_none() {
             quiet += 1;
             continue;
         }
-        let (place, state) = (
-            home.name(header.workspace.as_deref().unwrap_or(&header.cwd)),
-            if view.running { ", running" } else { "" },
-        );
-        writeln!(out, "{}  {}", view.run_id, brief(view.command))?;
-        writeln!(out, "          in {place}, started {}{state}", ago(header.started))?;
-        let kinds: Vec<String> = view
+        let place = namer.name(session.header.place());
+        let started = clock.show(session.header.started);
+        let state = if view.running && left_running.is_empty() { ", running" } else { "" };
+        let kinds: String = view
             .changes
             .iter()
             .map(|(kind, number)| format!(", {number} {}", kind.name()))
             .collect();
-        writeln!(
-            out,
-            "          {}{}; holds {}",
+        out.line(format_args!("{}  {}", view.run_id, brief(view.command)))?;
+        out.line(format_args!("{INDENT}in {place}, started {started}{state}"))?;
+        out.line(format_args!(
+            "{INDENT}{}{kinds}; holds {}",
             count(view.steps, "step"),
-            kinds.concat(),
             size(view.bytes)
-        )?;
-        view.warning
-            .iter()
-            .try_for_each(|warning| writeln!(out, "          {}", escape(warning)))?;
+        ))?;
+        if let Some(warning) = view.warning {
+            out.line(format_args!("{INDENT}{}", escape(warning)))?;
+        }
+        print_leftovers(&mut out, view.run_id, left_running)?;
     }
-    match (quiet, sessions.len()) {
-        (_, 0) => writeln!(out, "No sessions yet. `hermes-shim exec -- AGENT` starts one.")?,
-        (0, _) => {}
-        _ => writeln!(out, "{} changed nothing.", count(quiet, "ended session"))?,
+    if sessions.is_empty() {
+        out.line("No sessions yet. `hermes-shim exec -- AGENT` starts one.")?;
+    } else if quiet > 0 {
+        out.line(format_args!("{} changed nothing.", count(quiet, "ended session")))?;
     }
-    out.flush()?;
+    out.finish()?;
     Ok(0)
+}
+
+fn print_leftovers(out: &mut Output, run_id: &str, processes: &[Leftover]) -> io::Result<()> {
+    let warning = out.paint(WARNING, "left running:");
+    for process in processes.iter().take(MOST_LEFTOVERS) {
+        let command = brief(&process.command);
+        out.line(format_args!("{INDENT}{warning} {command} (pid {})", process.pid))?;
+    }
+    if processes.is_empty() {
+        return Ok(());
+    }
+    let all = count(processes.len(), "process");
+    out.line(format_args!("{INDENT}`hermes-shim stop --session {run_id}` ends {all}"))
 }

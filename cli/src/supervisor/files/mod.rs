@@ -10,6 +10,7 @@ mod clock;
 mod external;
 mod guarding;
 mod locate;
+mod own_work;
 mod prospect;
 mod recording;
 mod reported;

@@ -80,7 +80,8 @@ fn check(
         deadline,
     };
     for finding in findings {
-        let can_link = finding.rule.starts_with("delete.") || finding.rule.starts_with("git.");
+        let can_link = (finding.rule.starts_with("delete.") || finding.rule.starts_with("git."))
+            && finding.rule != "delete.precious";
         for stake in &finding.stakes {
             match stake {
                 Stake::Tree(path) => search.tree(path, can_link)?,
@@ -97,7 +98,8 @@ fn check(
                         search.tree(dir, true)?
                     }
                 }
-                _ => {}
+                Stake::Commits { dir, .. } => search.file(dir, &FileState::default(), true)?,
+                Stake::Push { .. } => {}
             }
         }
     }
