@@ -4,17 +4,22 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{RELEASE, json_lines};
+use super::json_lines;
 use crate::harness::{Bench, Run};
 
 const KINDS: [&str; 8] =
     ["command ", "exit ", "key ", "route ", "rule ", "check.", "log.", "pending."];
 
-fn interface() -> Vec<String> {
-    serde_json::from_slice(&std::fs::read(format!("{RELEASE}/interface.json")).unwrap()).unwrap()
+const INTERFACES: [&str; 2] = [
+    include_str!("../../released/85fc86b/interface.json"),
+    include_str!("../../released/ffdf0da/interface.json"),
+];
+
+fn interface() -> BTreeSet<String> {
+    INTERFACES.iter().flat_map(|text| serde_json::from_str::<Vec<String>>(text).unwrap()).collect()
 }
 
-/// The release's entries of one kind, without that prefix.
+/// The releases' entries of one kind, without that prefix.
 fn offered(kind: &str) -> Vec<String> {
     let entries: Vec<_> =
         interface().iter().filter_map(|entry| entry.strip_prefix(kind).map(String::from)).collect();

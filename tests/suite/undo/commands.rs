@@ -137,7 +137,9 @@ fn a_diff_applies_as_a_patch_and_sums_up_binary_files() {
 #[test]
 fn an_agent_can_mend_its_own_slip_and_no_more() {
     let bench = three_steps();
-    let earlier =
+    bench.write("~/other/x", "");
+    bench.agent(Way::Library, &["rm x"]).current_dir(bench.path("~/other")).run().expect_status(0);
+    let elsewhere =
         bench.shim(&["sessions", "--json"]).run().json()[0]["run_id"].as_str().unwrap().to_owned();
     bench.write("config", "api_key = sk-abcdefghijklmnopqrstuvwxyz123456\n");
     for way in crate::harness::GUARDED {
@@ -153,12 +155,13 @@ fn an_agent_can_mend_its_own_slip_and_no_more() {
         assert!(
             done.stdout.contains("-api_key")
                 && !done.stdout.contains("sk-abcdef")
-                && !done.stdout.contains(&earlier),
+                && !done.stdout.contains(&elsewhere),
             "{done:#?}"
         );
         assert!(bench.exists("config") && bench.steps().len() == 1, "{way:?} {done:#?}");
     }
-    for refused in ["undo --force", "forget --all", &format!("undo --session {earlier}")] {
+    for refused in ["undo --force", "forget --all", "stop", &format!("undo --session {elsewhere}")]
+    {
         let done = bench.act(Way::Library, &[format!("hermes-shim {refused} || echo status $?")]);
         assert!(done.stdout.contains("status"), "{refused}: {done:#?}");
     }

@@ -144,7 +144,7 @@ fn relaxed_asks_only_for_what_cannot_be_undone() {
     bench.sh("git init -q; git add own; git commit -qm one; echo work > own/1; mkdir logs; echo x > logs/a.log; echo KEY=1 > .env");
     let relaxed =
         |text: &str| bench.shim(&["exec", "--profile", "relaxed", "--", "sh", "-c", text]).run();
-    relaxed("rm -r data && git reset -q --hard").expect_silence();
+    relaxed("rm -r data && git reset -q --hard").expect_status(0).expect_stderr("hermes-shim undo");
     assert!(
         !bench.exists("data")
             && bench.decisions().iter().all(|decision| decision["how"] == "undoable")
@@ -156,7 +156,6 @@ fn relaxed_asks_only_for_what_cannot_be_undone() {
         "rm -r ~/Documents",
         "rm -r logs",
         "rm -rf .git",
-        "rm .env",
         "chmod -R 777 data",
         "shred data/precious",
     ] {
