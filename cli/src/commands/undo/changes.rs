@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::json;
+use serde::Serialize;
 
 use super::access::Access;
 use super::list::List;
@@ -46,6 +46,32 @@ pub struct Args {
     paths: Vec<PathBuf>,
 }
 
+#[derive(Serialize)]
+struct NetJson<'a> {
+    run_id: Option<&'a str>,
+    changes: Vec<FileView<'a>>,
+    gaps: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct StepsJson<'a> {
+    run_id: Option<&'a str>,
+    steps: Vec<StepJson<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    checkpoints: Vec<CheckpointView<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    warning: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct StepJson<'a> {
+    #[serde(flatten)]
+    step: StepView<'a>,
+    /// What somebody else had changed before it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    others: Vec<FileView<'a>>,
+}
+
 /// The part of the history that was asked for.
 struct Changes<'a> {
     args: &'a Args,
@@ -66,8 +92,10 @@ pub fn run(args: &Args) -> anyhow::Result<u8> {
     if let Some(warning) = changes.session.as_ref().and_then(|it| it.warning.as_ref()) {
         announce(warning);
     }
-    if args.json {
-        print_json(&if args.net { changes.net_json()? } else { changes.steps_json()? })?;
+    if args.json && args.net {
+        changes.print_net_json()?;
+    } else if args.json {
+        changes.print_steps_json()?;
     } else if changes.session.is_none() && changes.steps.is_empty() {
         announce(NO_SESSION);
     } else {
@@ -161,44 +189,35 @@ impl<'a> Changes<'a> {
         Ok(views)
     }
 
-    fn net_json(&self) -> anyhow::Result<serde_json::Value> {
+    fn print_net_json(&self) -> anyhow::Result<()> {
         let files = self.net()?;
-        Ok(json!({"run_id": self.run_id(), "changes": self.views(&files)?, "gaps": self.gaps()}))
+        let changes = self.views(&files)?;
+        Ok(print_json(&NetJson { run_id: self.run_id(), changes, gaps: self.gaps() })?)
     }
 
-    fn steps_json(&self) -> anyhow::Result<serde_json::Value> {
+    fn print_steps_json(&self) -> anyhow::Result<()> {
+        let entries = self.access.index.timeline(self.steps.clone(), Vec::new())?;
         let mut steps = Vec::new();
-        let mut others = Vec::new();
-        for entry in self.access.index.timeline(self.steps.clone(), Vec::new())? {
+        let mut found = Vec::new();
+        for entry in &entries {
             match entry {
                 Entry::Checkpoint(_) => {}
-                Entry::Others(edits) => others = edits.files,
+                Entry::Others(edits) => found = self.wanted(&edits.files),
                 Entry::Step(listed) => {
-                    let found = std::mem::take(&mut others);
+                    let others = found.drain(..).map(FileView::from).collect();
                     let changes = self.views(&listed.files)?;
-                    if changes.is_empty() && listed.step.gaps.is_empty() {
-                        continue;
+                    if !changes.is_empty() || !listed.step.gaps.is_empty() {
+                        steps.push(StepJson { step: StepView::new(listed, changes), others });
                     }
-                    let mut step = serde_json::to_value(StepView::new(&listed, changes))?;
-                    let found: Vec<_> =
-                        self.wanted(&found).into_iter().map(FileView::from).collect();
-                    if !found.is_empty() {
-                        step["others"] = serde_json::to_value(found)?;
-                    }
-                    steps.push(step);
                 }
             }
         }
-        let mut all = json!({"run_id": self.run_id()});
-        all["steps"] = steps.into();
-        if !self.checkpoints.is_empty() {
-            let views: Vec<_> = self.checkpoints.iter().map(CheckpointView::from).collect();
-            all["checkpoints"] = serde_json::to_value(views)?;
-        }
-        if let Some(warning) = self.session.as_ref().and_then(|it| it.warning.as_deref()) {
-            all["warning"] = warning.into();
-        }
-        Ok(all)
+        Ok(print_json(&StepsJson {
+            run_id: self.run_id(),
+            steps,
+            checkpoints: self.checkpoints.iter().map(CheckpointView::from).collect(),
+            warning: self.session.as_ref().and_then(|session| session.warning.as_deref()),
+        })?)
     }
 
     fn list<'l>(&'l self, root: &'l Path, flags_for_all: String) -> List<'l> {
