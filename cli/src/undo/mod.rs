@@ -50,7 +50,7 @@ pub use listing::ListedStep;
 pub use net::{FileChange, Kind};
 pub use plan::{Done, Left, Outcome, Plan, Report, Request, Scope};
 pub use record::{Caller, Host, Occasion, Operation, Receipt, Recorder, Unsaved};
-pub use store::{Checkpoint, Forgotten, History, Index, Session, Step, Store};
+pub use store::{Checkpoint, Extent, Forgotten, History, Index, Session, Step, StepStub, Store};
 pub use timeline::{Entry, OthersEdits};
 pub use versions::{Found, Version};
 

@@ -33,7 +33,7 @@ fn changes_are_those_of_the_command_line_and_a_diff_spans_a_step_or_the_session(
     let (run, serve) = (three_steps(&bench), Serve::start(&bench));
     let get = |rest: &str| serve.get(&format!("/v1/runs/{run}/{rest}"));
     let whole = get("changes");
-    assert_eq!(whole, bench.shim(&["changes", "--json"]).run().json());
+    assert_eq!(whole["steps"], bench.shim(&["changes", "--json"]).run().json()["steps"]);
     for part in ["changes?step=2", "changes?offset=1&limit=1"] {
         assert_eq!(get(part)["steps"], json!([whole["steps"][1]]));
     }
@@ -97,6 +97,18 @@ fn only_recorded_paths_can_be_read_and_no_secret_leaves() {
         );
     }
     assert!(text(&sent[4].1["diff"]["hunks"]).contains("+key [REDACTED]"));
+
+    assert_eq!(call("versions?path=untouched").0, 404);
+    for path in [".env", "code"] {
+        let version = call(&format!("versions?path={path}")).1[0]["version"].take();
+        let (status, reply) = call(&format!("version?path={path}&version={}", text(&version)));
+        let reply = reply.to_string();
+        assert!(
+            status == 200 && !reply.contains(SECRET) && !reply.contains("swordfish"),
+            "{reply}"
+        );
+    }
+    assert_eq!(call(&format!("files?search={}", &SECRET[..12])).1, json!([]));
 }
 
 #[test]
@@ -150,6 +162,10 @@ fn a_doubtful_undo_changes_nothing() {
         ("undo", r#"{"all": true, "ids": ["abc"]}"#, 404),
         ("undo", r#"{"all": true, "paths": ["unrecorded"]}"#, 200),
         ("undo", r#"{"step": 4}"#, 404),
+        ("undo", r#"{"all": true, "plan": "0123456789abcdef"}"#, 409),
+        ("undo", r#"{"since": "lunch"}"#, 400),
+        ("restore", r#"{"path": "notes", "version": "0"}"#, 404),
+        ("restore", r#"{"path": "data/other", "version": "0"}"#, 404),
         ("redo", r#"{"step": 1}"#, 400),
         ("redo", "", 200),
     ] {
@@ -194,7 +210,7 @@ fn a_big_folder_and_a_repository_are_one_row_each() {
         column(&rows(&format!("within={}", text(&top[0]["id"]))), "inside"),
         json!([30, 30])
     );
-    assert!(rows(&format!("within={}", text(&top[2]["id"]))).to_string().contains("refs/heads"));
+    assert!(top[2]["refs"].to_string().contains("branch"), "{top}");
     assert_eq!(
         column(&rows("search=big/1/5&offset=8"), "path"),
         json!(["big/1/58", "big/1/59"].map(|name| bench.path(name)))
@@ -229,12 +245,18 @@ fn the_description_names_the_fields_of_a_review() {
     let bench = Bench::new();
     let (run, serve) = (three_steps(&bench), Serve::start(&bench));
     let get = |rest: &str| serve.get(&format!("/v1/runs/{run}{rest}"));
+    let workspace = format!("/v1/workspaces/{}", text(&get("")["workspace_id"]));
+    let checkpoint = serve.call(&format!("POST {workspace}/checkpoints"), r#"{"name": "lunch"}"#).1;
     let schemas = &serve.get("/v1/openapi.json")["components"]["schemas"];
     for (name, sent) in [
         ("Saved", &get("")["saved"]),
         ("Counts", &get("")["saved"]["counts"]),
         ("Step", &get("/changes")["steps"][0]),
         ("StepSummary", &get("/timeline")[0]),
+        ("Workspace", &serve.get(&workspace)),
+        ("Checkpoint", &checkpoint),
+        ("Stat", &get("/stat")),
+        ("Version", &get("/versions?path=notes")[0]),
         ("Change", &get("/diff?path=notes")),
         ("Report", &serve.call(&format!("POST /v1/runs/{run}/undo"), r#"{"dry_run": true}"#).1),
     ] {

@@ -5,6 +5,7 @@ use std::str::FromStr;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::StatusCode;
 use hyper::body::{Bytes, Incoming};
+use serde::de::DeserializeOwned;
 
 use super::listener::IDLE_LIMIT;
 use super::response::Problem;
@@ -54,6 +55,15 @@ impl Input {
     pub fn page(&self, default_limit: usize) -> Result<Page, Problem> {
         let (offset, limit) = (self.number("offset")?, self.number("limit")?);
         Ok(Page { offset: offset.unwrap_or(0), limit: limit.unwrap_or(default_limit) })
+    }
+
+    /// The body, which is a JSON object or empty.
+    pub fn object<T: DeserializeOwned>(&self) -> Result<T, Problem> {
+        let text = if self.body.is_empty() { b"{}" } else { &self.body[..] };
+        // By way of a map, or an array would be taken for the fields in order.
+        serde_json::from_slice::<serde_json::Map<_, _>>(text)
+            .and_then(|fields| serde_json::from_value(fields.into()))
+            .map_err(|error| Problem::bad_request(format!("cannot read the body: {error}")))
     }
 
     fn parsed<T: FromStr>(&self, name: &str, expected: &str) -> Result<Option<T>, Problem> {

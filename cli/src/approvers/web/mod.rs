@@ -36,7 +36,7 @@ pub struct Server {
     visits: Visits,
     hub: Arc<hub::Hub>,
     history: Arc<history::History>,
-    journals: review::Journals,
+    cache: review::Cache,
 }
 
 impl Server {
@@ -54,7 +54,7 @@ impl Server {
         let amend = move |late| late_chat.tell(&redact::event(&Event::Resolved(late)));
         feed::follow_all_and_late(&paths, deliver, amend)?;
         stream::start_upkeep(paths.clone(), Arc::clone(&hub))?;
-        Ok(Self { journals: review::Journals::new(&paths), paths, admission, visits, hub, history })
+        Ok(Self { cache: review::Cache::default(), paths, admission, visits, hub, history })
     }
 
     /// Serves until the process ends.

@@ -9,6 +9,7 @@ mod action;
 mod external;
 mod files;
 mod folders;
+mod merged;
 mod names;
 mod picture;
 mod report;

@@ -61,11 +61,6 @@ impl Index {
         &self.store
     }
 
-    /// It differs whenever another connection has changed anything, so it can key a cache.
-    pub fn revision(&self) -> Result<i64> {
-        self.value("PRAGMA data_version", [])
-    }
-
     /// All of `work` takes effect, or none.
     pub(super) fn transaction<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         self.transaction_if(work, |_| true)

@@ -4,6 +4,7 @@
 mod contents;
 mod convert;
 mod eviction;
+mod extent;
 mod filing;
 mod forget;
 mod index;
@@ -19,6 +20,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 pub(super) use contents::ONLY_SUMMED;
+pub use extent::{Extent, StepStub};
 pub use forget::Forgotten;
 use hermes_shim_preload::change::Action;
 pub use index::Index;

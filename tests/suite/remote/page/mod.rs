@@ -3,7 +3,10 @@
 mod accidents;
 mod approvals;
 mod history;
+mod place;
+mod projects;
 mod review;
+mod truth;
 
 use super::support::{Browser, KEY, Serve};
 use crate::harness::Bench;

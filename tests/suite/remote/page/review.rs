@@ -1,9 +1,9 @@
 use super::signed_in;
-use crate::harness::{Bench, until, wait_for};
+use crate::harness::{Bench, Run, until, wait_for};
 use crate::remote::review::{three_steps, worked};
 use crate::remote::support::{Browser, Serve, guarded};
 
-fn reviewing(bench: &Bench, serve: &Serve) -> Browser {
+pub fn reviewing(bench: &Bench, serve: &Serve) -> Browser {
     let browser = signed_in(bench, serve);
     browser.click("nav [href='#/sessions']");
     browser.shows(".run", "Ended");
@@ -12,7 +12,8 @@ fn reviewing(bench: &Bench, serve: &Serve) -> Browser {
     browser
 }
 
-fn confirm(browser: &Browser) {
+pub fn confirm(browser: &Browser) {
+    browser.awaits("!document.querySelector('#confirm').disabled");
     browser.settles_on(0);
     browser.click("#confirm");
 }
@@ -32,7 +33,7 @@ fn a_step_is_read_undone_and_redone_by_keyboard() {
     assert!(bench.exists("new"));
     browser.settles_on(0);
     browser.type_keys("\u{e004}\n");
-    browser.shows("#undone", "1 path removed, 1 path put back");
+    browser.shows("#undone", "Undo: removed new; put back notes.");
     browser.shows(".step.undone", "Step 3");
     assert_eq!((bench.exists("new"), bench.read("notes").as_str()), (false, "first\ntwo\n"));
 
@@ -81,7 +82,7 @@ fn a_conflict_is_explained_and_overwritten_only_on_request() {
 
     browser.click("#cancel");
     browser.click("#files-tab");
-    browser.shows("#all-files .file > button", "Undo");
+    browser.shows("#all-files .file:only-child > button", "Undo");
     browser.click("#all-files .file > button");
     browser.shows("#force-choice", "Overwrite");
     assert_eq!(browser.eval("document.querySelector('#confirm').disabled"), true);
@@ -150,4 +151,75 @@ fn long_lists_are_paged_and_searched() {
     browser.shows(".step:only-child", "Step 33");
     browser.click("#files-tab");
     browser.shows("#all-files .file:only-child .added", "33");
+}
+
+#[test]
+fn a_confirmation_that_another_undo_has_overtaken_does_nothing() {
+    require!("chromium", "chromedriver");
+    let bench = Bench::new();
+    three_steps(&bench);
+    bench.shim(&["undo"]).run().expect_status(0);
+    let serve = Serve::start(&bench);
+    let browser = reviewing(&bench, &serve);
+    browser.click("#redo");
+    browser.shows("#plan", "new");
+    // Redo now means to delete `data` again, which the preview has not shown.
+    bench.shim(&["undo"]).run().expect_status(0);
+    confirm(&browser);
+    browser.shows("#plan .stale", "Nothing was done");
+    browser.shows("#plan", "data");
+    assert!(bench.exists("data/precious") && !bench.exists("new"));
+    confirm(&browser);
+    browser.shows("#undone", "Redo: removed data.");
+}
+
+#[test]
+fn a_merge_is_shown_before_it_is_made_and_a_version_is_restored() {
+    require!("chromium", "chromedriver");
+    let bench = Bench::new();
+    let lines = |first: &str, last: &str| format!("{first}\n2\n3\n4\n5\n6\n7\n8\n{last}\n");
+    bench.write("notes", lines("one", "nine"));
+    worked(&bench, &["sed -i s/one/agent/ notes"]);
+    bench.write("notes", lines("agent", "mine"));
+    let serve = Serve::start(&bench);
+    let browser = reviewing(&bench, &serve);
+    browser.click(".step summary");
+    browser.shows(".file .added", "agent");
+    browser.click(".file > button");
+    browser.shows("#plan", "later edits stay");
+    browser.shows("#plan .removed", "agent");
+    confirm(&browser);
+    browser.shows("#undone", "put back notes");
+    assert_eq!(bench.read("notes"), lines("one", "mine"));
+
+    browser.click("#dismiss");
+    browser.click(".versions summary");
+    browser.shows(".version:nth-child(2)", "As it was before an undo");
+    browser.click(".version:nth-child(2) summary");
+    browser.shows(".version .diff", "mine");
+    browser.click(".version:nth-child(2) > button");
+    browser.shows("#plan", "Puts back 1 path");
+    confirm(&browser);
+    browser.shows("#undone", "Restore: put back notes.");
+    assert_eq!(bench.read("notes"), lines("agent", "mine"));
+}
+
+#[test]
+fn a_remote_goes_back_only_when_its_box_is_ticked() {
+    require!("chromium", "chromedriver", "git");
+    let bench = Bench::new();
+    bench.sh("git init -q --bare ~/app.git; git init -qb main; git add .; git commit -qm one");
+    bench.sh("git remote add origin ~/app.git; git push -q origin main main:work");
+    worked(&bench, &["git push -q origin :work"]);
+    let serve = Serve::start(&bench);
+    let browser = reviewing(&bench, &serve);
+    browser.click(".step summary");
+    browser.shows(".file", "work deleted");
+    browser.click("#undo-all");
+    browser.shows("#plan .conflicts", "tick the box");
+    browser.click("#external");
+    browser.shows("#plan", "work created");
+    confirm(&browser);
+    browser.shows("#undone", "remote");
+    assert!(bench.sh("git -C ~/app.git branch").stdout.contains("work"));
 }

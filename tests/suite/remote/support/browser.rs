@@ -46,6 +46,10 @@ impl Browser {
         self.call("refresh", json!({}));
     }
 
+    pub fn back(&self) {
+        self.call("back", json!({}));
+    }
+
     pub fn in_another_tab(&self, act: impl FnOnce()) {
         let mut reply = http().get(format!("{}/window", self.session)).call().unwrap();
         let own: Value = serde_json::from_reader(reply.body_mut().as_reader()).unwrap();
@@ -72,6 +76,16 @@ impl Browser {
         let test = format!("it => it.checkVisibility() && it.innerText.includes({wanted})");
         let found = format!("[...document.querySelectorAll({all})].some({test})");
         wait_for(&format!("{part:?} in {selector}"), || (self.eval(&found) == true).then_some(()));
+    }
+
+    /// Waits until an expression is true.
+    #[track_caller]
+    pub fn awaits(&self, expression: &str) {
+        wait_for(expression, || (self.eval(expression) == true).then_some(()));
+    }
+
+    pub fn count(&self, selector: &str) -> Value {
+        self.eval(&format!("document.querySelectorAll({}).length", json!(selector)))
     }
 
     /// Waits until the page shows this many cards, and takes answers.

@@ -31,7 +31,7 @@ pub fn list(server: &Server, _: &str, _: &Input) -> Result<Response, Problem> {
 /// Running sessions look at the file before they judge, so it holds for their next command.
 pub fn revoke(server: &Server, id: &str, _: &Input) -> Result<Response, Problem> {
     let unknown = || {
-        let advice = "no entry has this id; /v1/allowlist lists them";
+        let advice = "no entry has this id; it may have been revoked already";
         Problem::new(StatusCode::NOT_FOUND, "unknown_entry", advice)
     };
     let config = Config::load(&server.paths).map_err(Problem::failed)?;

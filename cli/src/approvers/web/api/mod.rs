@@ -7,3 +7,5 @@ pub mod events;
 pub mod hermes;
 pub mod runs;
 pub mod undo;
+pub mod versions;
+pub mod workspaces;

@@ -20,10 +20,12 @@ export class Refusal extends Error {
   /**
    * @param {number} status
    * @param {string} message
+   * @param {string} [code]
    */
-  constructor(status, message) {
+  constructor(status, message, code) {
     super(message);
     this.status = status;
+    this.code = code;
   }
 }
 
@@ -118,6 +120,6 @@ export class Api {
     if (time) clockOffsetMs = Number(time) - Date.now();
     if (response.ok) return response;
     const problem = await response.json().catch(() => ({}));
-    throw new Refusal(response.status, problem.message ?? `HTTP ${response.status}`);
+    throw new Refusal(response.status, problem.message ?? `HTTP ${response.status}`, problem.error);
   }
 }

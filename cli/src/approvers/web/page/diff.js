@@ -15,18 +15,38 @@ import { count } from "./words.js";
 
 const LINES_AT_ONCE = 300;
 const LONGEST_LINE = 2000;
+const CONTEXT = 80;
 /** @type {Record<string, Line["kind"]>} */
 const KINDS = { "+": "added", "-": "removed", " ": "same" };
 /** @type {Partial<Record<Line["kind"], string>>} */
 const SIGNS = { added: "+", removed: "−" };
 
 /**
- * @param {string} unified
+ * @param {import("./types.js").Diff} diff
  * @returns {HTMLElement}
  */
-export function table(unified) {
-  const lines = parse(unified);
+export function show({ hunks, note }) {
+  if (!hunks) return element("p.meta.sentence", note);
+  const lines = parse(hunks);
   pair(lines);
+  return table(lines);
+}
+
+/**
+ * @param {import("./types.js").Diff} diff Against nothing, so that it has a file's whole text.
+ * @returns {HTMLElement}
+ */
+export function showWhole({ hunks, note }) {
+  if (!hunks) return element("p.meta.sentence", note);
+  const lines = parse(hunks).filter((line) => line.kind === "added");
+  return table(lines.map((line) => ({ ...line, kind: "same" })));
+}
+
+/**
+ * @param {Line[]} lines
+ * @returns {HTMLElement}
+ */
+function table(lines) {
   const body = element("tbody");
   const more = button("", () => showMore(), ".more");
   const showMore = () => {
@@ -92,10 +112,25 @@ function pair(lines) {
  * @returns {HTMLElement}
  */
 function row({ kind, text, before, after, rival }) {
-  const cut = text.length > LONGEST_LINE && element("span.tag.warn", count(text.length - LONGEST_LINE, "more character"));
-  const parts = rival === undefined || cut ? [text.slice(0, LONGEST_LINE)] : marked(text, rival);
+  const start = startOfInterest(text, rival);
+  const end = start + LONGEST_LINE;
+  const omitted = (/** @type {number} */ length) => length > 0 && element("span.tag.warn", count(length, "more character"));
+  const shown = text.slice(start, end);
+  const parts = rival === undefined ? [shown] : marked(shown, rival.slice(start, end + rival.length - text.length));
   const numbers = [before, after].map((number) => element("td.number", String(number ?? "")));
-  return element(`tr.${kind}`, ...numbers, element("td.sign", SIGNS[kind]), element("td.code", ...parts, cut));
+  return element(`tr.${kind}`, ...numbers, element("td.sign", SIGNS[kind]), element("td.code", omitted(start), ...parts, omitted(text.length - end)));
+}
+
+/**
+ * @param {string} text
+ * @param {string} [rival]
+ * @returns {number} From where a line is shown: a long one, from shortly before its change.
+ */
+function startOfInterest(text, rival) {
+  if (rival === undefined || Math.max(text.length, rival.length) <= LONGEST_LINE) return 0;
+  let common = 0;
+  while (common < text.length && text[common] === rival[common]) common++;
+  return Math.max(0, common - CONTEXT);
 }
 
 /**

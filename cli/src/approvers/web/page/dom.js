@@ -146,7 +146,7 @@ export function reconcile(list, items, keyOf, build) {
 export function complain(target, error) {
   const isRefusal = error instanceof Refusal;
   target.classList.toggle("unreachable", !isRefusal);
-  return fill(target, isRefusal ? error.message : "Cannot reach the server. Try again.");
+  return fill(target, isRefusal ? error.message.replace(/^[a-z]/, (first) => first.toUpperCase()) : "Cannot reach the server. Try again.");
 }
 
 /** @returns {void} */

@@ -1,161 +1,139 @@
 // @ts-check
-// A list of changed files, each of which expands to its diff.
+// A list of changed files, each of which expands to its diff and its versions.
 
 import * as diff from "./diff.js";
-import { button, complain, element, expandable, fill, reconcile } from "./dom.js";
+import { button, element, expandable, fill, name } from "./dom.js";
 import { Pager } from "./pager.js";
-import { offerUndo } from "./undo.js";
-import { fromProject } from "./words.js";
+import * as place from "./place.js";
+import { loaded, showRows } from "./rows.js";
+import { KINDS, lineCounts } from "./tally.js";
+import { offer } from "./undo.js";
+import { versions } from "./versions.js";
+import { count, fromProject } from "./words.js";
 
 /** @typedef {import("./types.js").Change} Change */
-/** @typedef {import("./types.js").Counts} Counts */
 /** @typedef {import("./types.js").Review} Review */
+/**
+ * @typedef {object} Span The changes that a list sums up.
+ * @property {string} route That of a session or of a project.
+ * @property {import("./api.js").Query} query
+ * @property {object} undo What takes all of them back, as in the API's body.
+ * @property {(name: string) => string} title What taking one file back is called.
+ */
+/**
+ * @typedef {object} Options
+ * @property {string} [search]
+ * @property {string} [within] The id of a folder that was one row.
+ * @property {import("./pager.js").Memory} [memory]
+ * @property {() => string} [nothing] Why the list may be empty.
+ */
 
 const FILES_A_PAGE = 50;
 /** In a list no longer than this, the diffs start open. */
 const FEW = 5;
-/** @type {[kind: Change["kind"], label: string, tone: string][]} Deletions first. */
-const KINDS = [
-  ["deleted", "deleted", "bad"],
-  ["changed", "changed", "warn"],
-  ["moved", "moved", "plain"],
-  ["mode", "new mode", "plain"],
-  ["created", "created", "good"],
-];
 
 /**
- * @param {Counts} counts
+ * @param {Review} review
+ * @param {Span} span
+ * @param {Options} options
  * @returns {HTMLElement}
  */
-export function tally(counts) {
-  const parts = KINDS.filter(([kind]) => counts[kind]).map(([kind, label, tone]) =>
-    element(`span.${tone}`, `${counts[kind].toLocaleString("en")} ${label}`),
-  );
-  const git = counts.repositories > 0 && element("span.plain", "git state");
-  return element("span.tally", ...parts, git, counts.unsaved > 0 && element("span.tag.bad", `${counts.unsaved.toLocaleString("en")} not saved`));
+export function fileList(review, span, { search, within, memory, nothing } = {}) {
+  const key = JSON.stringify([span.route, span.query, within]);
+  const rows = element("ol.files");
+  const note = element("p.meta.nothing");
+  const pager = new Pager(FILES_A_PAGE, memory ?? place.pageInEntry(key), async () => {
+    await list.load();
+    rows.firstElementChild?.scrollIntoView({ block: "nearest" });
+  });
+  const fetch = async () => {
+    const page = await review.api.page(`${span.route}/files`, { ...span.query, within, search, lines: true, ...pager.query });
+    return { ...page, cause: search ? "No file matches." : (nothing?.() ?? "No change is listed.") };
+  };
+  const draw = (/** @type {{items: Change[], total: number, cause: string}} */ { items, total, cause }) => {
+    // A remote or a database has a row for each time that it was reached.
+    const keyOf = (/** @type {Change} */ change) => `${change.id} ${change.kind} ${change.external ? `${items.indexOf(change)} ${change.external}` : ""}`;
+    showRows(rows, items, keyOf, (change) => fileRow(review, span, change, total <= FEW));
+    pager.show(total);
+    fill(note, total === 0 && cause);
+  };
+  const list = loaded(fetch, draw, note, rows, pager.element);
+  return list.element;
 }
 
 /**
- * Reads anew every list and diff that has been opened.
- * @returns {void}
+ * What background programs, builds and the agent's own housekeeping have changed, as one row.
+ * @param {Review} review
+ * @param {Span} shown
+ * @param {string} search
+ * @returns {HTMLElement}
  */
-export function reloadOpened() {
-  for (const part of document.querySelectorAll(".loaded")) part.dispatchEvent(new Event("outdated"));
+export function foldedFiles(review, shown, search) {
+  const span = { ...shown, query: { ...shown.query, folded: true } };
+  const summary = element("summary");
+  const key = "folded files";
+  const details = place.remember(key, expandable(summary, () => [fileList(review, span, { search })], place.wasOpen(key)));
+  details.hidden = true;
+  const draw = (/** @type {{total: number}} */ { total }) => {
+    fill(summary, `Folded: ${count(total, "change")} by background programs, builds or the agent's housekeeping`);
+    details.hidden = total === 0;
+  };
+  return element("div.folded-files", loaded(() => review.api.page(`${span.route}/files`, { ...span.query, search, limit: 0 }), draw, details).element);
 }
 
-export class FileList {
-  #review;
-  #step;
-  #within;
-  #rows = element("ol.files");
-  #note = element("p.meta", "Loading…");
-  #problem = Object.assign(element("p.problem"), { role: "alert" });
-  #pager = new Pager(FILES_A_PAGE, () => this.refresh());
-  #search = "";
-  #loads = 0;
+/**
+ * @param {Review} review
+ * @param {Span} span
+ * @param {Change} first
+ * @param {boolean} isAmongFew
+ * @returns {import("./rows.js").Row<Change>}
+ */
+function fileRow(review, span, first, isAmongFew) {
+  const short = (/** @type {string} */ path) => fromProject(path, review.root);
+  const shown = short(first.path) + (first.folder ? "/" : "");
+  const summary = element("summary");
+  const cause = element("p.bad");
+  const title = span.title(shown);
+  const body = { ...span.undo, ids: [first.id] };
+  const undo = button("Undo", () => offer({ review, route: span.route, verb: "undo", body, title }), ".small");
+  undo.ariaLabel = title;
 
-  /**
-   * @param {Review} review
-   * @param {number} [step] Without one, it lists what the whole session did to each file.
-   * @param {string} [within] The id of a folder that was one row.
-   */
-  constructor(review, step, within) {
-    this.#within = within;
-    this.#review = review;
-    this.#step = step;
-    this.element = element("div.loaded", this.#problem, this.#note, this.#rows, this.#pager.element);
-    this.element.addEventListener("outdated", () => this.refresh());
-  }
-
-  /** @returns {?string} What the rows were found by; null if they could not be loaded. */
-  get search() {
-    return this.#problem.textContent ? null : this.#search;
-  }
-
-  /**
-   * @param {string} search A part of a path.
-   * @returns {Promise<void>}
-   */
-  async refresh(search = this.#search) {
-    if (search !== this.#search) this.#pager.rewind();
-    this.#search = search;
-    const load = ++this.#loads;
-    try {
-      const { api, run } = this.#review;
-      const query = { step: this.#step, within: this.#within, search, ...this.#pager.query };
-      const { items, total } = await api.page(`runs/${run.run_id}/files`, query);
-      if (load !== this.#loads) return;
-      reconcile(this.#rows, items, (change) => JSON.stringify(change), (change) => this.#build(change, total <= FEW));
-      this.#pager.show(total);
-      fill(this.#note, total === 0 && (search ? "No file matches." : "No file differs from how it was at the start."));
-      fill(this.#problem).classList.remove("unreachable");
-    } catch (error) {
-      complain(this.#problem, error);
-    }
-  }
-
-  /**
-   * @param {Change} change
-   * @param {boolean} open
-   * @returns {HTMLElement}
-   */
-  #build(change, open) {
+  const update = (/** @type {Change} */ change) => {
     const [, label, tone] = KINDS.find(([kind]) => kind === change.kind) ?? KINDS[1];
-    const short = (/** @type {string} */ path) => fromProject(path, this.#review.run.workspace);
-    const name = short(change.path) + (change.folder ? "/" : "");
-    const summary = element(
-      "summary",
-      element(`span.kind.${tone}`, label),
-      element(
-        "span",
-        element("code", name, change.to && ` → ${short(change.to)}`),
-        change.inside > 0 && element("span.tag.plain", `${change.inside.toLocaleString("en")} inside`),
-        change.undone && element("span.tag.plain", "Undone"),
-        !change.saved && element("span.tag.bad", "Not saved"),
-      ),
-    );
-    const scope = { ...(this.#step ? { step: this.#step } : { all: true }), ids: [change.id] };
-    const title = this.#step ? `Undo what step ${this.#step} did to ${name}` : `Undo all changes to ${name}`;
-    const undo = button("Undo", () => offerUndo(this.#review, "undo", scope, title), ".small");
-    undo.ariaLabel = title;
-    const cause = change.cause && element("p.bad", `${change.inside ? "Some of it cannot" : "It cannot"} be put back: ${change.cause}.`);
-    const content = () => [cause, change.inside ? this.#folder(change) : this.#diff(change)];
-    const hasLines = !change.folder && !["moved", "mode"].includes(change.kind);
-    const details = expandable(summary, content, open && hasLines);
-    return element("li.file", details, (change.saved || change.inside > 0) && !change.undone && undo);
-  }
+    const tags = [
+      change.inside > 0 && element("span.tag.plain", `${change.inside.toLocaleString("en")} inside`),
+      change.external && element("span.tag.warn", "Not a file"),
+      change.mode_change && element("span.tag.warn", change.mode_change),
+      change.undone && element("span.tag.plain", "Undone"),
+      !change.saved && element("span.tag.bad", "Not saved"),
+    ];
+    const names = [name("code", shown), change.to && " → ", change.to && name("code", short(change.to))];
+    fill(summary, element(`span.kind.${tone}`, label), element("span.names", ...names, ...tags), lineCounts(change.lines));
+    fill(cause, change.cause && `${change.inside ? "Some of it cannot" : "It cannot"} be put back: ${change.cause}.`).hidden = !change.cause;
+    undo.hidden = !change.can_undo;
+  };
+  update(first);
 
-  /**
-   * @param {Change} change
-   * @returns {HTMLElement}
-   */
-  #folder(change) {
-    const inside = new FileList(this.#review, this.#step, change.id);
-    inside.refresh();
-    return element("div.folder", inside.element);
-  }
+  const content = () => {
+    if (first.external) return [cause, ...first.external.map((phrase) => element("p.sentence", phrase))];
+    if (!first.inside) return [cause, diffOf(review, span, first), !first.folder && !first.refs && versions(review, span.route, first, shown)];
+    const refs = first.refs?.map((phrase) => element("p.sentence", phrase)) ?? [];
+    return [cause, ...refs, element("div.folder", fileList(review, span, { within: first.id }))];
+  };
+  const key = JSON.stringify([span.route, span.query, first.id, first.kind]);
+  const hasLines = !first.folder && !["moved", "mode"].includes(first.kind);
+  const details = place.remember(key, expandable(summary, content, place.wasOpen(key) ?? (isAmongFew && hasLines)));
+  return { element: element("li.file", details, undo), update };
+}
 
-  /**
-   * @param {Change} change
-   * @returns {HTMLElement}
-   */
-  #diff(change) {
-    const { api, run } = this.#review;
-    const holder = element("div.loaded", element("p.meta", "Loading…"));
-    let shown = "";
-    const load = async () => {
-      try {
-        const reply = await api.get(`runs/${run.run_id}/diff`, { step: this.#step, id: change.id, kind: change.kind });
-        const { hunks, note } = reply.diff;
-        if (shown !== (hunks ?? note)) fill(holder, hunks ? diff.table(hunks) : element("p.meta.sentence", note));
-        shown = hunks ?? note;
-      } catch (error) {
-        shown = "";
-        fill(holder, complain(element("p.problem"), error));
-      }
-    };
-    holder.addEventListener("outdated", load);
-    load();
-    return holder;
-  }
+/**
+ * @param {Review} review
+ * @param {Span} span
+ * @param {Change} change
+ * @returns {HTMLElement}
+ */
+function diffOf({ api }, span, change) {
+  const holder = element("div");
+  const fetch = () => api.get(`${span.route}/diff`, { ...span.query, id: change.id, kind: change.kind });
+  return loaded(fetch, (reply) => fill(holder, diff.show(reply.diff)), holder).element;
 }

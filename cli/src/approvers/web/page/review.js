@@ -1,82 +1,141 @@
 // @ts-check
-// One session: its steps and decisions in one timeline, or its files.
+// One session or one project: its timeline, or what it did to each file.
 
-import * as decisionRow from "./decision.js";
-import { button, element, expandable, fill, find, findInput, reconcile, rest, shortcut } from "./dom.js";
-import { FileList, reloadOpened, tally } from "./files.js";
+import { complain, element, fill, find, findInput, link, name, shortcut } from "./dom.js";
+import { fileList, foldedFiles } from "./files.js";
+import * as leftovers from "./leftovers.js";
 import { Pager } from "./pager.js";
+import * as place from "./place.js";
 import { longCommand } from "./request.js";
-import { circumstances, state } from "./sessions.js";
-import { closeUndo, offerUndo } from "./undo.js";
-import { count, dotted, size, when } from "./words.js";
+import { loaded, reloadOpened } from "./rows.js";
+import { state } from "./sessions.js";
+import { lineCounts, tally, undoneTag } from "./tally.js";
+import { showMoments } from "./timeline.js";
+import { announce, closeUndo, offer } from "./undo.js";
+import { count, dotted, lastName, size, when } from "./words.js";
 
 /** @typedef {import("./types.js").Approval} Approval */
-/** @typedef {import("./types.js").Decision} Decision */
+/** @typedef {import("./types.js").Project} Project */
 /** @typedef {import("./types.js").Review} Review */
-/** @typedef {import("./types.js").Step} Step */
-/** @typedef {Step | Decision} Moment */
+/** @typedef {import("./types.js").Run} Run */
+/** @typedef {import("./types.js").Saved} Saved */
 
-const SHORT_COMMAND = 32;
+const NO_RECORD = "Nothing is on record, so files may have changed all the same. Either undo was off, or the record has been forgotten or has expired.";
 /** @type {Record<string, number>} */
 const MOVE_KEYS = { j: 1, k: -1 };
 
 const stale = () => dispatchEvent(new Event("stale"));
 const search = findInput("#search");
-const pager = new Pager(50, () => {
+const since = findInput("#since");
+const pager = new Pager(50, place.pageInAddress, () => {
   find("#review-tabs").scrollIntoView({ block: "nearest" });
   stale();
 });
-/** @type {Set<number>} A step that is undone is drawn anew, and stays open. */
-const openSteps = new Set();
 /** @type {?Review} */
 let review = null;
-/** @type {?FileList} */
-let allFiles = null;
+/** The head, and the options of the Files tab, as they are on the screen. */
+let shownHead = "";
+let shownFiles = "";
 
 /** @type {import("./types.js").View["refresh"]} */
 export async function refresh(api, id) {
-  const run = await api.get(`runs/${id}`);
-  const isNew = JSON.stringify(run) !== JSON.stringify(review?.run);
-  review = Object.assign(review ?? { api }, { run });
-  if (isNew) showHead(review);
+  const isProject = place.path().startsWith("#/projects/");
+  const route = `${isProject ? "workspaces" : "runs"}/${id}`;
+  /** @type {Run | Project} */
+  const subject = await api.get(route);
+  const hasChanged = review !== null && review.saved?.revision !== subject.saved?.revision;
+  if (!review) {
+    search.value = place.option("search");
+    since.value = place.option("since");
+  }
+  const facts = { project: subject.workspace_id, root: subject.workspace, isRunning: subject.running, saved: subject.saved };
+  review = Object.assign(review ?? { api, route, isProject }, facts);
+  if (JSON.stringify(subject) !== shownHead) showHead(review, subject);
+  shownHead = JSON.stringify(subject);
   // What failed while the server was away gets another try.
-  if (isNew || find("#review .unreachable")) reloadOpened();
-  if (find("#timeline-tab").ariaPressed === "true") return showTimeline(review);
-  if (allFiles?.search === search.value) return;
-  allFiles ??= new FileList(review);
-  fill(find("#all-files"), allFiles.element);
-  await allFiles.refresh(search.value);
+  if (hasChanged || find("#review .unreachable")) reloadOpened();
+  if (showTab() === "files") showFiles(review);
+  else await showTimeline(review);
 }
 
 /** @returns {void} */
 export function clear() {
-  review = allFiles = null;
-  openSteps.clear();
-  pager.rewind();
-  search.value = "";
+  review = null;
+  shownHead = "";
+  shownFiles = "";
   closeUndo();
-  selectTab("timeline");
-  for (const part of ["#run-command", "#run-facts", "#undone", "#timeline", "#all-files"]) find(part).replaceChildren();
-  find("#review-body").hidden = true;
+  announce();
+  leftovers.clear();
+  for (const part of ["#run-command", "#run-facts", "#timeline", "#all-files", "#net", "#checkpoint-problem"]) find(part).replaceChildren();
+  for (const part of ["#review-body", "#undo-all", "#redo"]) find(part).hidden = true;
 }
 
 /**
  * @param {Review} review
+ * @param {Run | Project} subject
  * @returns {void}
  */
-function showHead({ run }) {
-  const { saved } = run;
-  fill(find("#run-command"), longCommand("code", run.command));
-  const held = saved && dotted(count(saved.steps, "step"), `${size(saved.bytes)} held`);
+function showHead(review, subject) {
+  const { saved } = subject;
+  const isRun = "run_id" in subject;
+  fill(find("#run-command"), isRun ? longCommand("code", subject.command) : name("span", lastName(subject.workspace)));
   fill(
     find("#run-facts"),
-    element("p", state(run), element("span.meta", ` · ${circumstances(run)} · ${run.run_id}`)),
-    saved?.steps ? element("p", tally(saved.counts), element("span.meta.held", held)) : element("p.meta", "No change to a file is recorded."),
+    isRun ? sessionFacts(subject) : projectFacts(subject),
+    saved?.steps
+      ? element("p", tally(saved.standing), element("span.meta.held", dotted(count(saved.steps, "step"), `${size(saved.bytes)} held`)), undoneTag(saved))
+      : element(saved ? "p.meta" : "p.warn", whyNoFiles(saved)),
     saved?.warning && element("p.warn.sentence", saved.warning),
   );
   find("#undo-all").hidden = !saved?.can_undo;
+  find("#undo-all").textContent = isRun ? "Undo everything" : "Undo the last step";
   find("#redo").hidden = !saved?.can_redo;
+  find("#new-checkpoint").hidden = isRun || !saved;
+  const names = isRun ? [] : subject.checkpoints.map((it) => it.checkpoint);
+  fill(find("#checkpoints"), ...names.map((value) => Object.assign(element("option"), { value })));
+  leftovers.show(review, subject.left_running);
   find("#review-body").hidden = false;
+}
+
+/**
+ * @param {Run} run
+ * @returns {HTMLElement}
+ */
+function sessionFacts(run) {
+  const project = run.workspace_id && link(`#/projects/${run.workspace_id}`, name("span", run.workspace ?? "Its folder"));
+  const rest = dotted(when(run.started_at_ms), run.yolo && "YOLO", run.run_id);
+  return element("p", state(run), element("span.meta", " · ", project || "No project", ` · ${rest}`));
+}
+
+/**
+ * @param {Project} project
+ * @returns {HTMLElement}
+ */
+function projectFacts(project) {
+  const sessions = link(`#/sessions?project=${project.workspace_id}`, count(project.sessions, "session"));
+  return element("p.meta", name("span", project.workspace), " · ", sessions);
+}
+
+/**
+ * No record is never shown as no change.
+ * @param {?Saved} saved
+ * @returns {string}
+ */
+function whyNoFiles(saved) {
+  if (!saved) return NO_RECORD;
+  if (saved.incomplete || saved.warning) return "No change that stands is on record. But the record is not whole, so files may have changed.";
+  if (saved.undone) return "All that was changed has been undone.";
+  return saved.steps ? "On balance the steps that stand have changed no file, apart from any that are folded." : "No file was changed.";
+}
+
+/** @returns {"timeline" | "files"} */
+function showTab() {
+  const wanted = place.option("tab") === "files" ? "files" : "timeline";
+  for (const tab of ["timeline", "files"]) {
+    find(`#${tab}-tab`).ariaPressed = String(tab === wanted);
+    find(`#${tab}-part`).hidden = tab !== wanted;
+  }
+  return wanted;
 }
 
 /**
@@ -84,92 +143,91 @@ function showHead({ run }) {
  * @returns {Promise<void>}
  */
 async function showTimeline(review) {
-  const { api, run } = review;
-  const [{ items, total }, expired] = await Promise.all([
-    api.page(`runs/${run.run_id}/timeline`, { search: search.value, ...pager.query }),
-    /** @type {Promise<Approval[]>} */ (run.running ? api.get("approvals", { expired: true }) : []),
+  const { api, route, isRunning, saved } = review;
+  const needle = place.option("search");
+  /** @type {(query: import("./api.js").Query) => Promise<Approval[]> | Approval[]} */
+  const requests = (query) => (isRunning ? api.get("approvals", query) : []);
+  const [{ items, total }, expired, approved] = await Promise.all([
+    api.page(`${route}/timeline`, { full: true, search: needle, ...pager.query }),
+    requests({ expired: true }),
+    requests({ approved: true }),
   ]);
-  /** @type {(decision: Decision) => decisionRow.Row} */
-  const row = (decision) => ({
-    decision,
-    expired: expired.find((it) => it.approval_id === decision.approval_id),
-    isRunning: run.running,
-    isInSession: true,
-  });
-  const list = find("#timeline");
-  const moved = reconcile(
-    list,
-    /** @type {Moment[]} */ (items),
-    (it) => ("step" in it ? JSON.stringify(it) : decisionRow.keyOf(row(it))),
-    (it) => ("step" in it ? buildStep(review, it) : decisionRow.build(api, row(it))),
-  );
-  if (moved && expired.length) rest(list);
+  if (needle !== place.option("search") || place.option("tab") === "files") return;
+  showMoments(review, find("#timeline"), items, [...approved, ...expired]);
   pager.show(total);
-  list.hidden = total === 0;
-  fill(find("#no-moments"), total === 0 && (search.value ? "Nothing matches." : "No step has changed a file, and no command was flagged."));
+  find("#timeline").hidden = total === 0;
+  fill(find("#no-moments"), total === 0 && (needle ? "Nothing matches." : `${whyNoFiles(saved)} No command was flagged.`));
 }
 
 /**
  * @param {Review} review
- * @param {Step} step
- * @returns {HTMLElement}
+ * @returns {void}
  */
-function buildStep(review, step) {
-  const number = step.step;
-  const summary = element(
-    "summary",
-    element("span.outcome", `Step ${number}`, step.undone && element("span.tag.plain", "Undone")),
-    decisionRow.brief(step.command),
-    element("span.meta", step.gaps.length > 0 && element("span.tag.warn", "Perhaps more"), tally(step.counts), when(step.time_ms)),
-  );
-  const content = () => {
-    const files = new FileList(review, number);
-    // A step that was found by a file's name shows that file.
-    const needle = search.value.toLowerCase();
-    files.refresh(step.command.toLowerCase().includes(needle) ? "" : search.value);
-    /** @type {(label: string, scope: object, title: string) => HTMLElement} */
-    const undo = (label, scope, title) => button(label, () => offerUndo(review, "undo", scope, title), ".small");
-    return [
-      (step.command.length > SHORT_COMMAND || step.command.includes("\n")) && longCommand("pre.script", step.command),
-      ...step.gaps.map((gap) => element("p.warn", `It may have changed more than is listed: ${gap}.`)),
-      element(
-        "div.actions",
-        !step.undone && undo("Undo this step", { step: number }, `Undo step ${number}`),
-        undo("Undo from here on", { since: number }, `Undo step ${number} and all after it`),
-      ),
-      files.element,
-    ];
+function showFiles(review) {
+  const needle = place.option("search");
+  const from = place.option("since") || undefined;
+  if (shownFiles === JSON.stringify([needle, from])) return;
+  shownFiles = JSON.stringify([needle, from]);
+  const span = {
+    route: review.route,
+    query: { standing: true, folded: false, since: from },
+    undo: from ? { since: from } : { all: true },
+    title: (/** @type {string} */ file) => `Undo all changes to ${file}${from ? ` since ${from}` : ""}`,
   };
-  const details = expandable(summary, content, openSteps.has(number));
-  details.addEventListener("toggle", () => (details.open ? openSteps.add(number) : openSteps.delete(number)));
-  return element(step.undone ? "li.step.undone" : "li.step", details);
+  const nothing = () => (from && review.saved ? `No change since ${from} is on record and still stands.` : whyNoFiles(review.saved));
+  const files = fileList(review, span, { search: needle, memory: place.pageInAddress, nothing });
+  fill(find("#all-files"), files, foldedFiles(review, span, needle));
+  const sum = element("span");
+  const draw = (/** @type {import("./types.js").Stat} */ stat) => fill(sum, tally(stat.counts), lineCounts(stat.lines));
+  fill(find("#net"), loaded(() => review.api.get(`${review.route}/stat`, { ...span.query, search: needle }), draw, sum).element);
 }
 
 /**
- * @param {"timeline" | "files"} wanted
+ * @param {Record<string, string>} options
  * @returns {void}
  */
-function selectTab(wanted) {
-  for (const tab of ["timeline", "files"]) {
-    find(`#${tab}-tab`).ariaPressed = String(tab === wanted);
-    find(`#${tab}-part`).hidden = tab !== wanted;
-  }
+function choose(options) {
+  place.setOptions({ ...options, page: "" });
+  shownFiles = "";
+  stale();
+}
+
+/**
+ * @param {boolean} open
+ * @returns {void}
+ */
+function openAll(open) {
+  for (const details of find("#all-files").querySelectorAll(".file:not(.version) > details")) details.toggleAttribute("open", open);
 }
 
 find("#timeline-part").append(pager.element);
-for (const tab of /** @type {const} */ (["timeline", "files"])) {
-  find(`#${tab}-tab`).addEventListener("click", () => {
-    selectTab(tab);
-    stale();
-  });
-}
+find("#timeline-tab").addEventListener("click", () => choose({ tab: "" }));
+find("#files-tab").addEventListener("click", () => choose({ tab: "files" }));
 search.addEventListener("input", () => {
-  pager.rewind();
   find("#timeline").replaceChildren();
-  stale();
+  choose({ search: search.value });
 });
-find("#undo-all").addEventListener("click", () => review && offerUndo(review, "undo", { all: true }, "Undo the whole session"));
-find("#redo").addEventListener("click", () => review && offerUndo(review, "redo", {}, "Redo: take back the last undo"));
+since.addEventListener("change", () => choose({ since: since.value.trim() }));
+find("#open-all").addEventListener("click", () => openAll(true));
+find("#close-all").addEventListener("click", () => openAll(false));
+find("#undo-all").addEventListener("click", () => {
+  if (!review) return;
+  const scope = review.isProject ? { body: {}, title: "Undo the last step" } : { body: { all: true }, title: "Undo the whole session" };
+  offer({ review, route: review.route, verb: "undo", ...scope });
+});
+find("#redo").addEventListener("click", () => review && offer({ review, route: review.route, verb: "redo", body: {}, title: "Redo: take back the last undo" }));
+find("#new-checkpoint").addEventListener("submit", async (event) => {
+  event.preventDefault();
+  const field = findInput("#checkpoint-name");
+  try {
+    await review?.api.send("POST", `${review.route}/checkpoints`, { name: field.value.trim() });
+    field.value = "";
+    fill(find("#checkpoint-problem"));
+    stale();
+  } catch (error) {
+    complain(find("#checkpoint-problem"), error);
+  }
+});
 
 document.addEventListener("keydown", (event) => {
   if (!review || document.querySelector("dialog[open]")) return;
@@ -179,7 +237,7 @@ document.addEventListener("keydown", (event) => {
   }
   const move = MOVE_KEYS[shortcut(event)];
   if (!move) return;
-  const rows = [...find("#review").querySelectorAll("summary")].filter((it) => it.checkVisibility());
+  const rows = [...find("#review").querySelectorAll("li > details > summary")].filter((it) => it.checkVisibility());
   const current = rows.findLastIndex((it) => it.closest("li")?.contains(document.activeElement));
-  rows[current < 0 ? 0 : current + move]?.focus();
+  /** @type {HTMLElement | undefined} */ (rows[current < 0 ? 0 : current + move])?.focus();
 });

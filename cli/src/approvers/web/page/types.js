@@ -42,21 +42,64 @@
 /** @typedef {Particulars & Ending} Decision */
 /** @typedef {{id: string, entry: string, allows: string, description: ?string, broad: boolean}} Entry */
 /** @typedef {"deleted" | "changed" | "moved" | "mode" | "created"} Kind */
-/** @typedef {Record<Kind | "repositories" | "unsaved", number>} Counts */
+/** @typedef {Record<Kind | "repositories" | "external" | "unsaved", number>} Counts */
+/** @typedef {{added: number, removed: number}} Lines */
+/** @typedef {{counts: Counts, lines: Lines}} Stat */
+/** @typedef {{hunks?: string, note?: string}} Diff */
+/** @typedef {{run_id: string, pid: number, command: string}} Process */
+/**
+ * @typedef {object} Saved
+ * @property {number} steps
+ * @property {Counts} standing
+ * @property {number} bytes
+ * @property {boolean} undone
+ * @property {boolean} partly_undone
+ * @property {boolean} incomplete
+ * @property {boolean} can_undo
+ * @property {boolean} can_redo
+ * @property {?string} warning
+ * @property {string} revision
+ */
 /**
  * @typedef {object} Run
  * @property {string} run_id
  * @property {string} command
  * @property {?string} workspace
+ * @property {?string} workspace_id
  * @property {?boolean} yolo
  * @property {number} started_at_ms
  * @property {number} pending
  * @property {boolean} running
  * @property {?number} status
- * @property {?{steps: number, counts: Counts, bytes: number, can_undo: boolean, can_redo: boolean,
- *   warning: ?string}} saved
+ * @property {Process[]} left_running
+ * @property {?Saved} saved
  */
-/** @typedef {{step: number, command: string, time_ms: number, undone: boolean, gaps: string[], counts: Counts}} Step */
+/**
+ * @typedef {object} Project
+ * @property {string} workspace_id
+ * @property {string} workspace
+ * @property {number} sessions
+ * @property {boolean} running
+ * @property {Checkpoint[]} checkpoints
+ * @property {Process[]} left_running
+ * @property {?Saved} saved
+ */
+/**
+ * @typedef {object} Step
+ * @property {number} step
+ * @property {string} run_id
+ * @property {string} title
+ * @property {number} time_ms
+ * @property {string} at
+ * @property {boolean} undone
+ * @property {boolean} partly_undone
+ * @property {string[]} gaps
+ * @property {Counts} counts
+ */
+/** @typedef {{checkpoint: string, time_ms: number, at: string}} Checkpoint */
+/** @typedef {{folded_steps: number, from: number, to: number, time_ms: number}} Folded */
+/** @typedef {{edited_by_others: string[], path_count: number, time_ms: number}} OthersEdit */
+/** @typedef {Step | Decision | Checkpoint | Folded | OthersEdit} Moment */
 /**
  * @typedef {object} Change
  * @property {string} id
@@ -68,17 +111,45 @@
  * @property {string} [cause]
  * @property {boolean} undone
  * @property {number} inside
+ * @property {boolean} can_undo
+ * @property {string[]} [external]
+ * @property {string[]} [refs]
+ * @property {string} [mode_change]
+ * @property {Lines} [lines]
+ */
+/** @typedef {{version: string, time_ms: number, size: number, step: ?number, kind: string, command: string, written: boolean, saved: boolean}} Version */
+/**
+ * @typedef {object} Fate
+ * @property {string} path
+ * @property {string} [action]
+ * @property {string} [cause]
+ * @property {number} [count]
+ * @property {boolean} [merged]
+ * @property {Diff} [diff]
+ * @property {string[]} [refs]
  */
 /**
  * @typedef {object} Report
- * @property {number[]} steps
- * @property {{path: string, action: string, count: number}[]} done
+ * @property {string} plan
+ * @property {number} step_count
+ * @property {Fate[]} done
  * @property {Record<string, number>} done_counts
- * @property {{path: string, cause: string}[]} left
+ * @property {Fate[]} left
  * @property {number} left_count
+ * @property {boolean} force_helps
+ * @property {boolean} external_left
  * @property {string[]} warnings
  */
-/** @typedef {{api: import("./api.js").Api, run: Run}} Review The session that is on the screen. */
+/**
+ * @typedef {object} Review The session or the project that is on the screen.
+ * @property {import("./api.js").Api} api
+ * @property {string} route
+ * @property {boolean} isProject
+ * @property {?string} project The id of its project.
+ * @property {?string} root Paths in this folder are shown without it.
+ * @property {boolean} isRunning
+ * @property {?Saved} saved
+ */
 /**
  * @typedef {object} View One screen of the page.
  * @property {(api: import("./api.js").Api, id: string) => Promise<void>} refresh

@@ -4,6 +4,7 @@
 import * as allowlist from "./allowlist.js";
 import { complain, find, forgetUnreachable, rest } from "./dom.js";
 import * as history from "./history.js";
+import * as place from "./place.js";
 import * as review from "./review.js";
 import * as sessions from "./sessions.js";
 
@@ -12,7 +13,7 @@ import * as sessions from "./sessions.js";
 
 /** @type {Screen[]} The last takes any address. */
 const SCREENS = [
-  { path: /^#\/sessions\/([\w-]+)$/, section: "#review", tab: "#/sessions", view: review },
+  { path: /^#\/(?:sessions|projects)\/([\w-]+)$/, section: "#review", tab: "#/sessions", view: review },
   { path: /^#\/sessions$/, section: "#sessions", tab: "#/sessions", view: sessions },
   { path: /^#\/allowed$/, section: "#allowed", tab: "#/allowed", view: allowlist },
   { path: /^/, section: "#approvals", tab: "#/", view: history },
@@ -38,7 +39,7 @@ export function use(api) {
 
 /** @returns {Screen} */
 function screen() {
-  return /** @type {Screen} */ (SCREENS.find((it) => it.path.test(location.hash)));
+  return /** @type {Screen} */ (SCREENS.find((it) => it.path.test(place.path())));
 }
 
 /** @returns {void} */
@@ -52,7 +53,8 @@ function show() {
   find("#loading").hidden = !current;
   clear();
   // After the refresh that is under way, which may still draw on the screen that was left.
-  refreshing = refreshing.then(clear);
+  const entry = window.history.state;
+  refreshing = refreshing.then(clear).then(() => place.arrive(entry));
   rest(find(section));
   refreshIn(0);
 }
@@ -76,8 +78,9 @@ async function refresh() {
   if (!current) return;
   const { path, view } = screen();
   const before = timer;
+  const api = current;
   try {
-    await view.refresh(current, location.hash.match(path)?.[1] ?? "");
+    await place.filling(() => view.refresh(api, place.path().match(path)?.[1] ?? ""));
     find("#trouble").replaceChildren();
   } catch (error) {
     complain(find("#trouble"), error);
@@ -96,6 +99,5 @@ addEventListener("stale", () => refreshIn(REFRESH_DELAY_MS));
 document.addEventListener("visibilitychange", () => refreshIn(0));
 addEventListener("hashchange", () => {
   show();
-  scrollTo(0, 0);
   find(`${screen().section} h2`).focus({ preventScroll: true });
 });
