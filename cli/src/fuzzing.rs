@@ -8,3 +8,4 @@ pub use crate::protocol::approval::wire as protocol;
 pub use crate::protocol::question::read_question;
 pub use crate::protocol::redact::{Stream, command as redact_command};
 pub use crate::scan::text as scan;
+pub use crate::undo::fuzzing::{read_database, read_journal, read_old_session};

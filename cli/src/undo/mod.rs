@@ -23,6 +23,8 @@ pub mod disk;
 mod error;
 pub mod external;
 mod fold;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 pub mod git;
 mod journal;
 mod lineage;

@@ -1,11 +1,13 @@
 //! Saving files and taking changes back, through real programs.
 
 mod accidents;
+mod classes;
 mod commands;
 mod conflicts;
 mod guarding;
 mod history;
 mod kills;
+mod outsiders;
 mod property;
 mod questions;
 mod races;
@@ -14,6 +16,7 @@ mod saving;
 mod steps;
 mod store;
 mod transparency;
+mod units;
 
 use serde_json::Value;
 

@@ -4,19 +4,21 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use crate::harness::{Bench, Run, Way, snapshot, which};
+use crate::harness::{Bench, Run, Way, skip, snapshot, which};
 
 const STEPS: usize = 10;
-const FOLDERS: &[&str] = &["", "", "", "d/", "d/", "d/e/", "g/", "$LONG/"];
-const NAMES: &[&str] = &["a", "a", "b", "b", "c", "d", "e", "g", "$ODD", "$LINES"];
+const FOLDERS: &[&str] = &["", "", "", "d/", "d/", "d/e/", "g/", "build/", "x.git/", "$LONG/"];
+const NAMES: &[&str] =
+    &["a", "a", "b", "b", "c", "d", "e", "g", "build", "a.tmp", "a-shm", "x.git", "$ODD", "$LINES"];
 
 /// `A` and `B` stand for paths, and `N` for a number. No link that they make leads upwards.
-const OPERATIONS: &[&str] = &[
+pub const OPERATIONS: &[&str] = &[
     "echo N > A",
     "echo N > A",
     "echo N >> A",
     "seq 20000 >> A",
     ": > A",
+    "(exec 3<> A && mv A B && echo N >&3)",
     "rm A",
     "rm -rf A",
     "rmdir A",
@@ -69,36 +71,50 @@ const STATIC_OPERATIONS: &[&str] = &[
     "echo N | \"$STATIC\" tee A",
 ];
 
-const SETUP: &str = r#"
-mkdir -p d/e g empty "$LONG"
-for file in a b d/a d/b d/e/a g/c "$ODD" "d/$LINES" "$LONG/a"; do seq 3 | sed "s|^|$$ ${#file} |" > "$file"; done
+pub const SETUP: &str = r#"
+mkdir -p d/e g build x.git empty "$LONG"
+for file in a b d/a d/b d/e/a g/c build/a x.git/a a-shm "$ODD" "d/$LINES" "$LONG/a"; do seq 3 | sed "s|^|$$ ${#file} |" > "$file"; done
 seq 30000 > c; ln d/a g/a; ln -s a e; chmod 750 d/b
 sqlite3 x.db 'create table t (v); insert into t values (1), (500)'
 git init -qb main . && git add a d && git commit -qm one
 git checkout -qb other && echo 2 > a && git add g && git commit -qam two && git checkout -q main
 "#;
 
+/// One of the operations, with its holes filled.
+pub fn operation(random: &mut fastrand::Rng, operations: &[&str]) -> String {
+    let [a, b] = [(); 2].map(|()| {
+        format!("\"./{}{}\"", random.choice(FOLDERS).unwrap(), random.choice(NAMES).unwrap())
+    });
+    let number = random.u32(..1000).to_string();
+    let filled = format!(" {} ", random.choice(operations).unwrap())
+        .replace(" A ", &format!(" {a} "))
+        .replace(" A ", &format!(" {a} "))
+        .replace("=A ", &format!("={a} "))
+        .replace(" B ", &format!(" {b} "));
+    [" N ", "/N/", "\"N\"", "(N)", " N'"]
+        .iter()
+        .fold(filled, |text, hole| text.replace(hole, &hole.replace('N', &number)))
+}
+
+pub fn with_variables(mut command: std::process::Command) -> std::process::Command {
+    command
+        .env("ODD", OsStr::from_bytes(b"\xff\xfe %41*"))
+        .env("LINES", "one\ntwo")
+        .env("CHURN", include_str!("../../fixtures/churn.py"))
+        .env("STATIC", which("busybox").unwrap())
+        .env("LONG", vec!["l".repeat(250); 15].join("/"));
+    command
+}
+
 fn commands(random: &mut fastrand::Rng, way: Way) -> Vec<String> {
     let more = if way == Way::Backstop { STATIC_OPERATIONS } else { &[] };
     let operations = [OPERATIONS, more, more].concat();
-    let operation = |random: &mut fastrand::Rng| {
-        let [a, b] = [(); 2].map(|()| {
-            format!("\"./{}{}\"", random.choice(FOLDERS).unwrap(), random.choice(NAMES).unwrap())
-        });
-        let (text, number) =
-            (format!(" {} ", random.choice(&operations).unwrap()), random.u32(..1000).to_string());
-        let filled = text
-            .replace(" A ", &format!(" {a} "))
-            .replace(" A ", &format!(" {a} "))
-            .replace("=A ", &format!("={a} "))
-            .replace(" B ", &format!(" {b} "));
-        [" N ", "/N/", "\"N\"", "(N)", " N'"]
-            .iter()
-            .fold(filled, |text, hole| text.replace(hole, &hole.replace('N', &number)))
+    let command = |_| {
+        let parts: Vec<_> =
+            (0..random.usize(1..6)).map(|_| operation(random, &operations)).collect();
+        parts.join(";")
     };
-    (0..STEPS)
-        .map(|_| (0..random.usize(1..6)).map(|_| operation(random)).collect::<Vec<_>>().join(";"))
-        .collect()
+    (0..STEPS).map(command).collect()
 }
 
 /// A process that lives on holds descriptors, and could be misled by what it has learnt earlier.
@@ -118,14 +134,7 @@ fn check(seed: u64, way: Way, commands: Commands) {
         _ => {}
     }
     let commands = commands(&mut fastrand::Rng::with_seed(seed), way);
-    let run = |mut command: std::process::Command| {
-        command
-            .env("ODD", OsStr::from_bytes(b"\xff\xfe %41*"))
-            .env("LINES", "one\ntwo")
-            .env("CHURN", include_str!("../../fixtures/churn.py"))
-            .env("STATIC", which("busybox").unwrap());
-        command.env("LONG", vec!["l".repeat(250); 15].join("/")).run().expect_status(0)
-    };
+    let run = |command| with_variables(command).run().expect_status(0);
     let mut setup = bench.command("sh");
     setup.args(["-ec", SETUP]);
     run(setup);
@@ -166,13 +175,24 @@ fn check(seed: u64, way: Way, commands: Commands) {
     expect(&["undo", "--all"], &before);
 }
 
-fn check_seeds(way: Way, commands: Commands, default: std::ops::Range<u64>) {
-    require!("git", "rsync", "python3", "node", "sqlite3", "busybox", "gzip", "tar", "awk");
+/// None if a program is missing.
+pub fn seeds(default: std::ops::Range<u64>) -> std::ops::Range<u64> {
+    let needed = ["git", "rsync", "python3", "node", "sqlite3", "busybox", "gzip", "tar", "awk"];
+    if let Some(missing) = needed.iter().find(|program| which(program).is_none()) {
+        skip(&format!("{missing} is not installed"));
+        return 0..0;
+    }
     let given = std::env::var("UNDO_SEEDS").ok().and_then(|text| {
         let (from, to) = text.split_once("..")?;
         Some(from.parse().ok()?..to.parse().ok()?)
     });
-    given.unwrap_or(default).for_each(|seed| check(seed, way, commands));
+    given.unwrap_or(default)
+}
+
+fn check_seeds(way: Way, commands: Commands, default: std::ops::Range<u64>) {
+    for seed in seeds(default) {
+        check(seed, way, commands);
+    }
 }
 
 #[test]

@@ -3,13 +3,14 @@
 use std::cell::OnceCell;
 
 use hermes_shim_preload::change::{Action, detail};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::guarding::{Concern, Matter};
 use super::reported::ReportedCall;
 use super::{Actor, Files};
 use crate::base::sync::lock;
 use crate::base::text::{escape, size};
-use crate::protocol::question::{Report, Subject};
+use crate::protocol::question::{EDITOR, Report, Subject};
 use crate::undo::disk::mounts;
 use crate::undo::model::StepKey;
 use crate::undo::{Caller, NeedsTime, Pace, Receipt, Unsaved};
@@ -139,7 +140,14 @@ impl Files {
                 false => Handled::Done,
             };
         };
+        let is_delegated = thread == EDITOR;
+        // An editor works on several files at once, so one write does not show that another is over.
+        let thread = match is_delegated {
+            true => xxh3_64(call.first.as_os_str().as_encoded_bytes()) as i32 | i32::MIN,
+            false => thread,
+        };
         let caller = Caller {
+            is_delegated,
             process: actor.process.id,
             thread,
             policy: &actor.policy,

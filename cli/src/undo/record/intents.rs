@@ -214,7 +214,11 @@ impl Recorder {
 
     pub(super) fn recording<'a>(&self, caller: &'a Caller<'a>, pace: Pace) -> Recording<'a> {
         let step = (caller.step)();
-        let serial = self.ledger().announce((caller.process, caller.thread), step);
+        let mut ledger = self.ledger();
+        let serial = ledger.announce((caller.process, caller.thread), step);
+        if caller.is_delegated {
+            ledger.wait_longer_for((caller.process, caller.thread));
+        }
         Recording { caller, step, serial, pace }
     }
 
@@ -357,7 +361,7 @@ impl Recorder {
         }
         let header = ledger.steps.get(&recording.step).map(|step| Arc::clone(&step.header));
         let is_watched = ledger.watch.covers(&path);
-        if touch == Touch::Replace && is_watched {
+        if (touch == Touch::Replace || recording.caller.is_delegated) && is_watched {
             *ledger.arrivals.entry(path.clone()).or_default() += 1;
         }
         let Some(open) = ledger.paths.get_mut(&path) else { return receipt };

@@ -16,6 +16,8 @@ use crate::undo::tree_map::{TreeMap, lies_in};
 
 /// A call that has been let through is made long before this. It may have failed unreported.
 const LONGEST_CALL: Duration = Duration::from_secs(10);
+/// An editor may ask its user before it writes.
+const LONGEST_DELEGATED_CALL: Duration = Duration::from_secs(600);
 /// What has been made beyond this many files counts as the user's.
 const MOST_MADE: usize = 1 << 20;
 
@@ -115,7 +117,7 @@ pub struct Call {
 pub struct LatestCall {
     pub serial: u64,
     pub paths: Vec<PathBuf>,
-    since: Instant,
+    deadline: Instant,
 }
 
 pub struct PendingRename {
@@ -253,11 +255,20 @@ impl Ledger {
     pub fn announce(&mut self, thread: Thread, step: StepKey) -> u64 {
         let serial = self.next_serial();
         let since = Instant::now();
-        self.calls.insert(thread, LatestCall { serial, paths: Vec::new(), since });
+        self.calls.insert(
+            thread,
+            LatestCall { serial, paths: Vec::new(), deadline: since + LONGEST_CALL },
+        );
         if let Some(progress) = self.steps.get_mut(&step) {
             progress.last_call = since;
         }
         serial
+    }
+
+    pub fn wait_longer_for(&mut self, thread: Thread) {
+        if let Some(latest) = self.calls.get_mut(&thread) {
+            latest.deadline = Instant::now() + LONGEST_DELEGATED_CALL;
+        }
     }
 
     /// Whether the call may be still to come.
@@ -287,7 +298,7 @@ impl Ledger {
         for thread in of_ended {
             self.calls.remove(thread);
         }
-        self.calls.retain(|_, latest| latest.since.elapsed() < LONGEST_CALL);
+        self.calls.retain(|_, latest| Instant::now() < latest.deadline);
     }
 
     pub fn hear(&mut self, notices: Vec<Notice>) {

@@ -79,6 +79,8 @@ pub struct Caller<'a> {
     pub step: &'a dyn Fn() -> StepKey,
     /// A failure would be reported, or is unlikely. Otherwise a hard link could stay behind.
     pub may_link: bool,
+    /// Another program writes for the caller, in its own time, and perhaps by a rename.
+    pub is_delegated: bool,
 }
 
 #[derive(Debug, Default)]

@@ -2,7 +2,7 @@
 //! `docs/undo-store.md` describes its files.
 
 mod contents;
-mod convert;
+pub(super) mod convert;
 mod eviction;
 mod extent;
 mod filing;

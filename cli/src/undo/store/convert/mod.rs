@@ -4,7 +4,7 @@
 //! Format 1 kept only the content before each change, and a digest of what came after. That is
 //! looked for among the later copies and on the disk.
 
-mod format;
+pub(in crate::undo) mod format;
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs::{self, File, TryLockError};

@@ -261,3 +261,6 @@ fn output(time: Time, happened: Time, intent: Intent, edit: Edit) -> Output {
         Change { class: intent.class, unit: intent.unit, ..Change::new(time, &intent.path, edit) };
     Output::Change { step: intent.step, change, happened, reverts: intent.reverts }
 }
+
+#[cfg(test)]
+mod tests;

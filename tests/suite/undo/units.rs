@@ -1,0 +1,139 @@
+//! What belongs together goes back together: repositories, databases and other programs' stores.
+
+use crate::harness::{Bench, GUARDED, Run, Way, snapshot};
+
+const STATE: &str =
+    "git for-each-ref; git stash list; git status -sb; git diff --cached; git fsck --no-dangling";
+
+fn repository() -> Bench {
+    let bench = Bench::new();
+    bench.sh("git init -qb main; echo 1 > a; git add .; git commit -qm one
+        git checkout -qb side; echo 2 > a; git commit -qam two; git checkout -q main");
+    bench
+}
+
+#[test]
+fn what_git_does_goes_back_and_forward_although_it_has_collected_its_garbage() {
+    require!("git");
+    let collect = "git reflog expire --expire=now --all; git gc -q --prune=now";
+    for (prepare, step) in [
+        (":", "echo 3 > a; git commit -qam three; git tag -am t t; git branch made"),
+        (":", &format!("git branch -D side; {collect}")),
+        ("echo staged > a; git add a", "git reset -q --hard"),
+        ("echo wip > a; git stash -q; echo more > a; git stash -q", "git stash drop -q stash@{1}"),
+        (":", "git checkout -q --detach side"),
+        ("echo 3 > a; git commit -qam three", "git merge side"),
+        (":", "git worktree add -q ../other side"),
+        (":", "rm -rf .git; git init -q"),
+    ] {
+        let bench = repository();
+        bench.sh(prepare);
+        let state =
+            || (bench.sh(STATE).stdout, snapshot(&bench.project.join("data")), bench.read("a"));
+        let before = state();
+        bench.act(Way::Library, &[step]);
+        let after = state();
+        for _ in 0..2 {
+            if !step.contains("git init") {
+                bench.sh(collect);
+            }
+            bench.undo(&[]).expect_status(0);
+            assert_eq!(state(), before, "{step}");
+            bench.shim(&["redo"]).run().expect_status(0);
+            assert_eq!(state(), after, "{step}");
+        }
+    }
+}
+
+#[test]
+fn a_repository_is_known_by_its_content_and_stays_whole_under_a_later_commit() {
+    require!("git");
+    let mut bench = repository();
+    bench.sh("mkdir ~/w; git clone -q --bare . ~/w/.bare; cd ~/w; echo 'gitdir: ./.bare' > .git; git worktree add -q main main");
+    bench.project = bench.path("~/w/main");
+    bench.act(
+        Way::Library,
+        &["mkdir objects; echo x > objects/new; git add .; git commit -qm theirs"],
+    );
+    bench.sh("git commit -qm mine --allow-empty");
+    bench.undo(&[]).expect_status(10).expect_stdout(".bare").expect_stderr("stays");
+    assert_eq!(
+        bench.sh("git fsck --no-dangling; git log --format=%s").stdout,
+        "mine\ntheirs\none\n"
+    );
+    assert!(!bench.exists("objects"));
+}
+
+#[test]
+fn a_nested_repository_that_git_cleans_away_comes_back() {
+    require!("git");
+    for way in GUARDED {
+        let bench = repository();
+        bench.sh("git clone -q . nested; git -C nested commit -qm only-here --allow-empty");
+        bench.act(way, &["git clean -ffdq"]);
+        bench.undo(&[]).expect_status(0);
+        bench.sh("cd nested; git fsck; git log --format=%s").expect_stdout("only-here");
+    }
+}
+
+#[test]
+fn small_changes_of_a_large_database_share_their_chunks() {
+    require!("sqlite3");
+    let bench = Bench::new();
+    bench.sh("sqlite3 big.db 'create table t (x); insert into t select randomblob(1000) from generate_series(1, 4000)'");
+    let before = snapshot(&bench.project);
+    let updates =
+        [1, 2, 3, 4].map(|row| format!("sqlite3 big.db 'update t set x = 0 where rowid = {row}'"));
+    bench.act(Way::Library, &updates);
+    let held = bench.shim(&["sessions", "--json"]).run().json()[0]["bytes"].as_u64().unwrap();
+    assert!((4_000_000..6_000_000).contains(&held), "{held}");
+    bench.undo(&["--all"]).expect_status(0);
+    assert_eq!(snapshot(&bench.project), before);
+}
+
+#[test]
+fn a_persons_rows_in_a_database_that_the_agent_only_holds_are_theirs() {
+    require!("sqlite3", "python3");
+    let bench = Bench::new();
+    bench.sh("sqlite3 dev.db 'create table t (x)'");
+    let holds = "import os, sqlite3, time
+db = sqlite3.connect('dev.db'); db.execute('select * from t').fetchall(); print(flush=True)
+while os.path.exists('data'): time.sleep(.01)";
+    let running = bench.guarded(Way::Library, &["python3", "-c", holds]).start();
+    crate::harness::wait_for("the database to be open", || {
+        (!running.stdout().is_empty()).then_some(())
+    });
+    bench.sh("sqlite3 dev.db 'insert into t values (1)'; rm -r data");
+    running.finish().expect_status(0);
+    bench.undo(&["--all"]);
+    assert_eq!(bench.sh("sqlite3 dev.db 'select count(*) from t'").stdout, "1\n");
+}
+
+#[test]
+fn another_programs_store_goes_back_whole_or_not_at_all() {
+    let bench = Bench::new();
+    bench.write(".jj/repo/heads/1", "one");
+    let before = snapshot(&bench.project);
+    bench
+        .act(Way::Library, &["cd .jj/repo; echo two > heads/2; echo two > operation2; rm heads/1"]);
+    let after = snapshot(&bench.project);
+    bench.sh("echo three > .jj/repo/operation3; touch -d '+1 minute' .jj/repo/operation3");
+    bench
+        .undo(&["--force"])
+        .expect_status(10)
+        .expect_stdout("left alone .jj: ")
+        .expect_stdout("operation3");
+    bench.sh("rm .jj/repo/operation3");
+    assert_eq!(snapshot(&bench.project), after);
+    bench.undo(&[".jj/repo/heads/1"]).expect_status(0);
+    assert_eq!(snapshot(&bench.project), before);
+}
+
+#[test]
+fn a_database_servers_own_writes_are_not_saved_as_files() {
+    let bench = Bench::new();
+    bench.write("pg/PG_VERSION", "15");
+    let server = bench.script("~/postgres", "#!/bin/sh\necho rows > pg/table; echo > elsewhere\n");
+    bench.act(Way::Library, &[server.to_str().unwrap()]);
+    assert_eq!(bench.changes(), [["created elsewhere"]]);
+}
