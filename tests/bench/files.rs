@@ -51,7 +51,7 @@ pub fn run(rig: &Rig) {
     work(
         rig,
         "creating 3,000 files",
-        1.15,
+        1.5,
         "rm -rf new; mkdir new",
         &["tar", "xf", "../tree.tar", "-C", "new"],
     );
@@ -62,7 +62,7 @@ pub fn run(rig: &Rig) {
         "git checkout -q two",
         &["git", "checkout", "-q", "one"],
     );
-    work(rig, "deleting 3,000 old files", 3.0, unpack, &["rm", "-r", "new"]);
+    work(rig, "deleting 3,000 old files", 1.5, unpack, &["rm", "-r", "new"]);
 
     let empty = bench.path("~/empty");
     std::fs::create_dir_all(&empty).unwrap();

@@ -1,6 +1,6 @@
 //! `make bench`. Each ratio is the median over rounds in which its two sides run back to back.
 //!
-//! Arguments pick the parts to run: `execs`, `defaults`, `build`, `files`, `external`, `start`, `batch`, `memory`, `masking`, `others`.
+//! Arguments pick the parts to run: `execs`, `defaults`, `build`, `files`, `store`, `external`, `start`, `batch`, `memory`, `masking`, `others`.
 
 mod defaults;
 mod external;
@@ -10,6 +10,7 @@ mod files;
 mod harness;
 mod masking;
 mod others;
+mod store;
 
 use std::process::Command;
 
@@ -230,14 +231,15 @@ fn main() {
     let bench = Bench::new();
     let rig = Rig { timer: bench.compile("timer.c", &[]), bench };
     let names = [
-        "execs", "defaults", "build", "files", "external", "start", "batch", "memory", "masking",
-        "others",
+        "execs", "defaults", "build", "files", "store", "external", "start", "batch", "memory",
+        "masking", "others",
     ];
     for (name, part) in names.into_iter().zip([
         execs,
         defaults::run,
         build,
         files::run,
+        store::run,
         external::run,
         start,
         batch,

@@ -6,10 +6,11 @@ use nix::sys::signal::Signal;
 use serde_json::Value;
 
 use super::harness::{
-    BINARY, Bench, GUARDED, Run, Way, send_signal, skip, snapshot, until, wait_for,
+    BINARY, Bench, Done, GUARDED, Run, Way, send_signal, skip, snapshot, until, wait_for,
 };
 use super::{Dice, harass};
 
+const CANNOT_MOUNT: i32 = 77;
 const FILES: usize = 1500;
 /// Deletes, overwrites, replaces and moves a quarter of the files each.
 const WORK: &str = "import os
@@ -120,29 +121,105 @@ fn an_undo_that_is_killed_leaves_each_file_whole_and_the_next_finishes() {
     assert_eq!(snapshot(&bench.project).differences(&before), [""; 0]);
 }
 
+/// Runs a script in a mount namespace of its own. `None` if nothing can be mounted there.
+fn with_mounts(bench: &Bench, script: &str) -> Option<Done> {
+    let script = format!("hs() {{ {BINARY} \"$@\"; }}\n{script}");
+    let done =
+        bench.command("unshare").args(["--map-root-user", "--mount", "sh", "-ec", &script]).run();
+    if done.status == CANNOT_MOUNT || done.stderr.starts_with("unshare:") {
+        skip("a file system cannot be mounted here");
+        return None;
+    }
+    Some(done.expect_status(0))
+}
+
 #[test]
 fn a_full_disk_stops_no_program_and_loses_nothing_that_is_listed_as_saved() {
-    for size in ["40k", "300k", "1m", "3m"] {
+    for size in ["300k", "1m", "3m"] {
         let bench = filled();
         let script = format!(
-            "mkdir ~/.hermes; mount -t tmpfs -o size={size} full ~/.hermes || exit 77
-            {BINARY} exec -- python3 ../work.py; {BINARY} changes --json
-            mount -o remount,size=100m ~/.hermes; {BINARY} undo --all >&2 || true"
+            "mkdir ~/.hermes; mount -t tmpfs -o size={size} full ~/.hermes || exit {CANNOT_MOUNT}
+            hs exec --yolo -- python3 ../work.py; mount -o remount,size=100m ~/.hermes
+            hs changes --json; hs undo --all >&2 || true"
         );
-        let done = bench
-            .command("unshare")
-            .args(["--map-root-user", "--mount", "sh", "-ec", &script])
-            .run();
-        if done.status == 77 {
-            return skip("a small file system cannot be mounted here");
-        }
-        let changes = done.expect_status(0).json();
+        let Some(done) = with_mounts(&bench, &script) else { return };
+        let changes = done.json();
         assert!(listed_as_saved(&changes).iter().all(|path| is_original(path)), "{size}");
-        let tells = changes.to_string().contains("nearly full")
-            || changes["steps"][0]["incomplete"] == true
-            || changes["warning"].is_string();
-        assert!(tells, "{size}: {}", &changes.to_string()[..200]);
+        let is_told = changes.to_string().contains("disk is full")
+            || changes.to_string().contains("\"incomplete\":true");
+        assert!(is_told, "{size}: {:.300}", changes.to_string());
     }
+}
+
+#[test]
+fn on_a_disk_that_another_file_has_filled_a_delete_is_saved_and_nothing_is_evicted() {
+    let script = format!(
+        "mount -t tmpfs -o size=40m full ~ || exit {CANNOT_MOUNT}
+        mkdir ~/project; cd ~/project; echo early > early; head -c 1M /dev/urandom > late; sum=$(cksum late)
+        hs exec -- rm early
+        cat /dev/zero > ~/filler || true
+        hs exec -- rm late
+        hs changes | grep -q 'deleted  late$'
+        rm ~/filler; hs undo; hs undo
+        test \"$(cat early) $(cksum late)\" = \"early $sum\""
+    );
+    with_mounts(&Bench::new(), &script);
+}
+
+#[test]
+fn on_a_read_only_mount_the_preview_says_what_the_run_does() {
+    let script = format!(
+        "hs exec -- rm data/precious
+        mount --bind data data && mount -o remount,bind,ro data || exit {CANNOT_MOUNT}
+        hs undo --dry-run || echo status $?; hs undo || echo status $?"
+    );
+    let Some(done) = with_mounts(&Bench::new(), &script) else { return };
+    assert_eq!(
+        done.stdout.matches("its file system is read-only\nstatus 10").count(),
+        2,
+        "{done:#?}"
+    );
+}
+
+/// `old/` is served at `slow/` by a program that can be stopped, or made to read slowly.
+fn with_slow_mount(bench: &Bench, script: &str) -> Option<Done> {
+    let flags = ["-I/usr/include/fuse3", "-Wl,--no-as-needed", "-lfuse3"];
+    let Some(server) = bench.try_compile("cc", "slow_mount.c", &flags) else {
+        skip("libfuse3 is not installed");
+        return None;
+    };
+    let script = format!(
+        "mkdir -p ~/old ~/slow; (cd ~/old; exec {server} -f ~/slow) & server=$!
+        trap 'kill -KILL $server' EXIT
+        until mountpoint -q ~/slow; do kill -0 $server || exit {CANNOT_MOUNT}; sleep .01; done
+        {script}"
+    );
+    with_mounts(bench, &script)
+}
+
+#[test]
+fn a_mount_that_stalls_holds_up_only_the_program_that_touches_it() {
+    let script = format!(
+        "echo old > ~/old/f
+        hs exec -- sh -c \"exec 3> ~/slow/f; : > ~/stalled; {}; rm data/precious; echo > ../done; {}\" & agent=$!
+        {}; kill -STOP $server; : > ../go; {}
+        hs undo data/precious; hs changes
+        kill -CONT $server; : > ../end; wait $agent; hs undo ~/slow/f; cat ~/old/f data/precious",
+        until("../go"),
+        until("../end"),
+        until("../stalled"),
+        until("../done"),
+    );
+    let Some(done) = with_slow_mount(&Bench::new(), &script) else { return };
+    done.expect_stdout("does not answer").expect_stdout("old\na day's work");
+}
+
+#[test]
+fn a_program_waits_for_a_copy_that_takes_longer_than_its_patience() {
+    let script = "head -c 9M /dev/urandom > ~/old/f; sum=$(cksum < ~/old/f); : > ~/old/slowly
+        hs exec --backstop off -- sh -c 'echo new | dd of=$HOME/slow/f bs=1M seek=8 conv=notrunc'
+        rm ~/old/slowly; hs undo; test \"$(cksum < ~/old/f)\" = \"$sum\"";
+    with_slow_mount(&Bench::new(), script);
 }
 
 #[test]

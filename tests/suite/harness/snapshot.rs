@@ -26,7 +26,10 @@ pub fn snapshot(root: &Path) -> Snapshot {
     let (mut found, mut folders) = (BTreeMap::new(), vec![root.to_owned()]);
     while let Some(folder) = folders.pop() {
         for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
-            if !GITS_OWN.iter().any(|name| path.ends_with(Path::new(".git").join(name))) {
+            // What they hold is a part of their database.
+            let is_log = path.ends_with("x.db-wal") || path.ends_with("x.db-shm");
+            if !is_log && !GITS_OWN.iter().any(|name| path.ends_with(Path::new(".git").join(name)))
+            {
                 let meta = path.symlink_metadata().unwrap();
                 folders.extend(meta.is_dir().then(|| path.clone()));
                 found.insert(path, meta);

@@ -289,3 +289,16 @@ fn nothing_is_saved_when_undo_is_off() {
     bench.act(Way::Preload, &["rm data/precious"]);
     assert!(!bench.exists("~/.hermes/shim/undo"));
 }
+
+#[test]
+fn a_write_through_a_link_in_an_unsaved_place_is_saved() {
+    for (link, way) in ["node_modules/l", "$TMPDIR/l"].into_iter().zip(GUARDED) {
+        let bench = Bench::new();
+        bench.act(
+            way,
+            &[format!("mkdir node_modules; ln data/precious {link}"), format!("echo new > {link}")],
+        );
+        bench.undo(&[]).expect_status(0);
+        assert_eq!(bench.read("data/precious"), "a day's work\n", "{link}");
+    }
+}

@@ -15,7 +15,7 @@ fn repository() -> Bench {
 #[test]
 fn what_git_does_goes_back_and_forward_although_it_has_collected_its_garbage() {
     require!("git");
-    let collect = "git reflog expire --expire=now --all; git gc -q --prune=now";
+    let collect = "git reflog expire --expire=now HEAD $(git branch --format='%(refname)' | grep refs); git gc -q --prune=now";
     for (prepare, step) in [
         (":", "echo 3 > a; git commit -qam three; git tag -am t t; git branch made"),
         (":", &format!("git branch -D side; {collect}")),
@@ -24,6 +24,11 @@ fn what_git_does_goes_back_and_forward_although_it_has_collected_its_garbage() {
         (":", "git checkout -q --detach side"),
         ("echo 3 > a; git commit -qam three", "git merge side"),
         (":", "git worktree add -q ../other side"),
+        (":", "git branch -m main main/x"),
+        (
+            "git worktree add -q --detach ../w; cd ../w; git commit -qm w --allow-empty; echo w > a; git add a",
+            "git worktree remove --force ../w",
+        ),
         (":", "rm -rf .git; git init -q"),
     ] {
         let bench = repository();

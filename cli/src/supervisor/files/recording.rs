@@ -158,12 +158,12 @@ impl Files {
             Ok(receipt) => receipt,
             Err(NeedsTime) => return Handled::NeedsTime,
         };
-        let Some(&step) = occupied.step.get().filter(|_| route != Route::Note) else {
-            return Handled::Done;
-        };
         if let Some(followed) = &receipt.followed {
             self.publish_places([(followed.as_path(), true)]);
         }
+        let Some(&step) = occupied.step.get().filter(|_| route != Route::Note) else {
+            return Handled::Done;
+        };
         if let Err(error) = recorder.flush() {
             let cause = format!("the undo store cannot be written: {error}");
             self.note_trouble(cause.clone());

@@ -156,7 +156,7 @@ impl ReportedCall {
             Action::Remove => Operation::Remove(path),
             Action::Mode => Operation::Mode(path),
             Action::Truncate => Operation::Truncate(path),
-            Action::Link => Operation::Link { to },
+            Action::Link => Operation::Link { from: path, to },
             Action::Rename if self.has(detail::CROSSES) => Operation::Cross { from: path, to },
             Action::Rename => {
                 Operation::Rename { from: path, to, swaps: self.has(detail::EXCHANGES) }

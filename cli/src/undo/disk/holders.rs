@@ -1,5 +1,6 @@
 //! Which processes have a file open.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
@@ -46,14 +47,13 @@ pub fn of_folder(folder: &Path) -> Vec<Holder> {
     others().filter(uses_it).filter_map(|pid| holder(pid, false)).collect()
 }
 
-/// Whether the process still has a descriptor for the file at this path.
-pub fn holds(process: ProcessId, path: &Path) -> bool {
-    process.find().is_some()
-        && descriptors(process.pid).any(|link| {
-            // The link's own mode says how the file was opened.
-            fs::read_link(&link).is_ok_and(|file| file == path)
-                && link.symlink_metadata().is_ok_and(|meta| meta.mode() & libc::S_IWUSR != 0)
-        })
+/// The files that a process has open for writing.
+pub fn written_by(process: ProcessId) -> HashSet<PathBuf> {
+    // The link's own mode says how the file was opened.
+    let can_write =
+        |link: &PathBuf| link.symlink_metadata().is_ok_and(|it| it.mode() & libc::S_IWUSR != 0);
+    let links = process.find().into_iter().flat_map(|_| descriptors(process.pid));
+    links.filter(can_write).filter_map(|link| fs::read_link(link).ok()).collect()
 }
 
 fn others() -> impl Iterator<Item = i32> {

@@ -121,10 +121,7 @@ impl Fold {
                 if let Some((span, before)) = self.repositories.remove(&path) {
                     let edit =
                         RepositoryEdit { objects, ..RepositoryEdit::between(before, *state) };
-                    if !edit.is_nothing() {
-                        let edit = Edit::Repository(Box::new(edit));
-                        outputs.push(output(span.time, span.time, span.intent, edit));
-                    }
+                    close_repository(span.time, span.intent, edit, outputs);
                 }
             }
             Event::ExternalState { path, state } => {
@@ -170,6 +167,10 @@ impl Fold {
                     Intent::new(step, path, None),
                     Edit::External(note),
                 ));
+            }
+            Event::RepositoryObjects { intent, objects } => {
+                let edit = RepositoryEdit { objects, ..RepositoryEdit::default() };
+                close_repository(time, intent, edit, outputs);
             }
             Event::Gap { step, cause } => outputs.push(Output::Gap { step, cause }),
             Event::Delayed { step, cause } => outputs.push(Output::Delayed { step, cause }),
@@ -254,6 +255,20 @@ fn close(time: Time, mut span: Span, after: Option<FileState>, outputs: &mut Vec
         _ => span.time,
     };
     outputs.push(output(span.time, happened, span.intent, Edit::File(edit)));
+}
+
+fn close_repository(time: Time, intent: Intent, edit: RepositoryEdit, outputs: &mut Vec<Output>) {
+    if !edit.is_nothing() {
+        outputs.push(output(time, time, intent, Edit::Repository(Box::new(edit))));
+    } else if !intent.reverts.is_empty() {
+        // An undo has only put objects back.
+        outputs.push(Output::Marked {
+            step: intent.step,
+            changes: intent.reverts,
+            passed: Vec::new(),
+            undo: None,
+        });
+    }
 }
 
 fn output(time: Time, happened: Time, intent: Intent, edit: Edit) -> Output {

@@ -10,7 +10,8 @@ const REASON: &str = "hermes-shim: undo";
 
 /// Git checks that each ref still has the value that the edit left, and changes all or none.
 pub fn take_back_refs(git: &Git, edit: &RepositoryEdit) -> io::Result<()> {
-    let mut script = Vec::new();
+    let mut deletions = Vec::new();
+    let mut updates = Vec::new();
     let mut symbolic = Vec::new();
     for name in edit.changed_refs() {
         let wanted = edit.before.refs.get(name);
@@ -25,11 +26,23 @@ pub fn take_back_refs(git: &Git, edit: &RepositoryEdit) -> io::Result<()> {
             (None, _) => vec![b"delete", name.bytes()],
         };
         words.extend(left.filter(|left| left.symbolic_target().is_none()).map(Name::bytes));
+        let script = if wanted.is_none() { &mut deletions } else { &mut updates };
         script.extend(words.join(&b' '));
         script.push(b'\n');
     }
-    if !script.is_empty() {
-        git.feed(&["update-ref", "-m", REASON, "--no-deref", "--stdin"], &script)?;
+    // `a` and `a/b` cannot exist together, and git will not exchange them in one transaction.
+    let clashes = |old: &Name| {
+        edit.after
+            .refs
+            .keys()
+            .any(|new| new != old && (new.starts_with(&**old) || old.starts_with(&**new)))
+    };
+    let scripts = match edit.before.refs.keys().any(clashes) {
+        true => vec![deletions, updates],
+        false => vec![[deletions, updates].concat()],
+    };
+    for script in scripts.iter().filter(|script| !script.is_empty()) {
+        git.feed(&["update-ref", "-m", REASON, "--no-deref", "--stdin"], script)?;
     }
     for (name, target) in symbolic {
         point(git, name.as_os_str(), &target)?;

@@ -183,6 +183,11 @@ pub enum Event {
         path: Name,
         note: Box<ExternalEdit>,
     },
+    /// Objects that the step leaves to git's garbage collection, although it changes no ref.
+    RepositoryObjects {
+        intent: Intent,
+        objects: Content,
+    },
     /// The step may have changed more than is recorded.
     Gap {
         step: StepKey,

@@ -28,7 +28,7 @@ pub struct Stash {
 }
 
 /// Both states hold only the refs that differ.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RepositoryEdit {
     pub before: RepositoryState,
     pub after: RepositoryState,
@@ -72,7 +72,10 @@ impl RepositoryEdit {
     }
 
     pub fn is_nothing(&self) -> bool {
-        self.changed_refs().is_empty() && !self.changes_checkout() && !self.changes_stashes()
+        self.objects.key().is_none()
+            && self.changed_refs().is_empty()
+            && !self.changes_checkout()
+            && !self.changes_stashes()
     }
 
     /// The edit that has the effect of this one and then `later`.

@@ -71,7 +71,6 @@ impl Links {
 
 impl Retracing<'_> {
     pub fn take_back_file(&mut self, change: &Change, edit: &FileEdit, path: &Path) -> Attempt {
-        let present = self.picture.inode_at(path)?;
         if let Some((before, after)) = edit.before.as_ref().zip(edit.after.as_ref()) {
             let is_relinked = before.identity() != after.identity()
                 && (before.has_other_names() || after.has_other_names());
@@ -79,6 +78,7 @@ impl Retracing<'_> {
                 return self.take_back_mode(change, before, after, path);
             }
         }
+        let present = self.picture.inode_at(path)?;
         if !edit.is_foreign && self.is_as_left(present, edit.after.as_ref())? {
             let wanted = self.with_later_mode(edit, present);
             let at = self.replace(change, path, wanted, Bytes::Stored, edit.is_shared())?;
@@ -251,8 +251,18 @@ impl Retracing<'_> {
         after: &FileState,
         path: &Path,
     ) -> Attempt {
-        let Some(id) = self.picture.inode_at(path)? else {
-            return Err(Obstacle::lasting("it has been deleted since").into());
+        let id = match self.picture.inode_at(path) {
+            Ok(id) => id.ok_or(Obstacle::lasting("it has been deleted since"))?,
+            // It lies in a folder that can be searched again only once that has its mode back.
+            Err(_) if path.ancestors().skip(1).any(|folder| self.own_folders.contains(folder)) => {
+                let work = Work::SetMode { mode: before.mode, owner: before.owner };
+                self.push(Action {
+                    reverts: vec![change.id],
+                    ..Action::of(change, path, super::Expected::Earlier, work)
+                });
+                return Ok(());
+            }
+            Err(obstacle) => return Err(obstacle.into()),
         };
         let inode = self.picture.inode(id);
         // A folder that was made only to hold something gets its own mode back.

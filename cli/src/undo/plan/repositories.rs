@@ -11,10 +11,11 @@ use crate::undo::git::Git;
 use crate::undo::git::layout::{self, Part};
 use crate::undo::git::snapshot::{Snapshot, old_tips};
 use crate::undo::model::{
-    Change, ChangeId, Content, FileEdit, Name, RepositoryEdit, RepositoryState,
+    Change, ChangeId, Content, FileEdit, FileState, Name, RepositoryEdit, RepositoryState, Sum,
 };
 
 const MOST_COMMITS_NAMED: usize = 5;
+const MOST_PATHS_COMPARED: usize = 20;
 const MOST_PATHS_ASKED: usize = 200;
 
 /// The repositories on the disk, as the actions so far would leave them.
@@ -291,7 +292,7 @@ pub fn commits_that_stay(selection: &Selection, actions: &[Action]) -> Vec<Strin
         args.extend(paths.iter().take(MOST_PATHS_ASKED).map(|path| path.as_os_str()));
         // A repository with no commit has none that stays.
         let commit = Git::in_work_tree(work_tree).output(&args).unwrap_or_default();
-        if !commit.is_empty() && differs_from_head(work_tree, &paths, actions) {
+        if !commit.is_empty() && is_committed(work_tree, &paths, selection, actions) {
             let commit = std::ffi::OsStr::from_bytes(commit.trim_ascii()).display();
             remarks.push(format!(
                 "commit {commit} stays, and has changes that are taken back in the files"
@@ -301,25 +302,30 @@ pub fn commits_that_stay(selection: &Selection, actions: &[Action]) -> Vec<Strin
     remarks
 }
 
-/// Whether one of the files will differ from HEAD. Commits count in seconds, so their times alone
-/// would blame one that was made just before the steps.
-fn differs_from_head(work_tree: &Path, paths: &[&Path], actions: &[Action]) -> bool {
+/// Whether HEAD has one of the files as the steps left it. Commits count in seconds, so their times
+/// alone would blame one that was made just before the steps.
+fn is_committed(
+    work_tree: &Path,
+    paths: &[&Path],
+    selection: &Selection,
+    actions: &[Action],
+) -> bool {
     let git = Git::in_work_tree(work_tree);
-    let wanted = |path: &Path| {
-        actions.iter().rev().find(|action| action.path == work_tree.join(path)).and_then(|action| {
-            match &action.work {
-                Work::Put { wanted, .. } => Some(wanted.content.key()),
-                Work::Remove => Some(None),
-                _ => None,
-            }
-        })
-    };
-    paths.iter().take(MOST_COMMITS_NAMED * 4).any(|path| {
+    paths.iter().take(MOST_PATHS_COMPARED).any(|inner| {
+        let path = work_tree.join(inner);
         let mut name = std::ffi::OsString::from("HEAD:");
-        name.push(path);
-        let committed = git.output(&["cat-file".as_ref(), "blob".as_ref(), &*name]).ok();
-        wanted(path).is_none_or(|wanted| {
-            wanted != committed.map(|bytes| crate::undo::model::Sum::of(&bytes))
-        })
+        name.push(inner);
+        // It fails for a file that HEAD does not have.
+        let committed =
+            git.output(&["cat-file".as_ref(), "blob".as_ref(), &*name]).ok().map(|it| Sum::of(&it));
+        let edits =
+            || selection.all_selected().filter(|it| it.path == path).filter_map(Change::as_file);
+        let is_as_committed =
+            |state: &Option<FileState>| state.as_ref().and_then(|it| it.content.key()) == committed;
+        let is_merged = |it: &Action| {
+            it.path == path && matches!(it.work, Work::Put { bytes: Bytes::Merged(_), .. })
+        };
+        edits().next().is_some_and(|first| !is_as_committed(&first.before))
+            && (edits().any(|edit| is_as_committed(&edit.after)) || actions.iter().any(is_merged))
     })
 }

@@ -12,6 +12,7 @@ use super::holding::Need;
 use super::ledger::{Ledger, OpenPath, Saved, is_command};
 use super::workers::Ticket;
 use super::{Lane, Recorder};
+use crate::base::procfs::ProcessId;
 use crate::base::sync::lock;
 use crate::base::sys::lease;
 use crate::undo::classify::Treatment;
@@ -123,9 +124,8 @@ impl Recorder {
     fn close_mount(self: &Arc<Self>, mount: Option<&Path>, occasion: Occasion) {
         // The processes are looked for first: one that has ended has posted all its reports.
         let threads: Vec<_> = self.ledger().calls.keys().copied().collect();
-        let has_ended = |(process, _): &(crate::base::procfs::ProcessId, i32)| {
-            occasion == Occasion::End || process.find().is_none()
-        };
+        let has_ended =
+            |(process, _): &(ProcessId, i32)| occasion == Occasion::End || process.find().is_none();
         let ended: Vec<_> = threads.into_iter().filter(has_ended).collect();
         self.host.catch_up();
         self.ledger().conclude_calls(&ended);
@@ -166,11 +166,11 @@ impl Recorder {
         let keeps_new_files = due.len() <= MOST_COPIED;
         let mut heirs = HashMap::new();
         for paths in due.chunks(BATCH) {
-            let mut cursor = Cursor::default();
+            let mut survey = Survey::default();
             let mut findings = Vec::new();
             for path in paths {
                 if let Some(open) = self.still_open(path) {
-                    let finding = self.examine(&mut cursor, path, &open, occasion, keeps_new_files);
+                    let finding = self.examine(&mut survey, path, &open, occasion, keeps_new_files);
                     findings.push((path, open, finding));
                 }
             }
@@ -183,6 +183,26 @@ impl Recorder {
         }
     }
 
+    /// A folder is about to get another mode, which may hide the modes below it from us.
+    pub(super) fn close_modes_below(&self, folder: &Path) {
+        let ledger = self.ledger();
+        let is_only_mode = |open: &OpenPath| {
+            open.writers == 0
+                && !open.is_removed
+                && open.before.as_ref().is_some_and(|it| it.content == Content::Unread)
+        };
+        let below = ledger.paths.below(folder).filter(|(_, open)| is_only_mode(open));
+        let paths: Vec<PathBuf> = below.map(|(path, _)| path.to_owned()).collect();
+        drop(ledger);
+        let mut survey = Survey::default();
+        for path in paths.iter().rev() {
+            if let Some(open) = self.still_open(path) {
+                let finding = self.examine(&mut survey, path, &open, Occasion::Tick, false);
+                self.write_finding(&mut self.ledger(), path, &open, finding, &mut HashMap::new());
+            }
+        }
+    }
+
     /// The path's record, with only the calls that may be still to come.
     fn still_open(&self, path: &Path) -> Option<OpenPath> {
         let ledger = self.ledger();
@@ -190,24 +210,27 @@ impl Recorder {
         open.calls.retain(|call| ledger.is_in_flight(call));
         if open.is_database() && is_command(&ledger.steps, open.step) {
             open.is_suspect = false;
+            open.may_be_shared = true;
         }
         Some(open)
     }
 
     fn examine(
         &self,
-        cursor: &mut Cursor,
+        survey: &mut Survey,
         path: &Path,
         open: &OpenPath,
         occasion: Occasion,
         keeps_new_files: bool,
     ) -> Finding {
-        let observed = cursor.observe(path);
+        let observed = survey.cursor.observe(path);
         let is_unknown = observed.is_err();
         let found = observed.unwrap_or_default();
         let state = found.as_ref().map(|(_, state)| state);
         let (writers, is_foreign) = match found.as_ref().filter(|(_, state)| state.is_file()) {
-            Some((location, _)) if occasion < Occasion::End => count_writers(path, location, open),
+            Some((location, _)) if occasion < Occasion::End => {
+                survey.count_writers(path, location, open)
+            }
             _ => (0, false),
         };
         let is_awaited = open.calls.iter().any(|call| !call.shows_in(state, open));
@@ -222,7 +245,10 @@ impl Recorder {
             stays_open,
         };
         let Some((location, state)) = found else {
-            finding.is_nothing = open.before.is_none();
+            finding.is_nothing = open.before.is_none() && !is_unknown;
+            // It is taken to be there still, and to have changed in a way that is not known.
+            let unknown = FileState { mode: libc::S_IFREG, ..FileState::default() };
+            finding.state = is_unknown.then_some(unknown);
             return finding;
         };
         if let Some(before) = &open.before {
@@ -446,22 +472,31 @@ fn steps_in_use(ledger: &Ledger, is_on: impl Fn(Option<&Path>) -> bool) -> HashS
     all.filter(|(_, mount)| is_on(mount.as_deref())).map(|(step, _)| step).collect()
 }
 
-/// The session's descriptors that can write to a file, and whether somebody else has had one.
-fn count_writers(path: &Path, location: &Location, open: &OpenPath) -> (u32, bool) {
-    if open.writers == 0 && !open.is_suspect && !open.is_held_open {
-        return (0, false);
-    }
-    // A lease cannot tell for another user's file, or on a network.
-    let has_writer = location.read().ok().and_then(|file| lease::has_writer(&file));
-    let is_still_held = || open.holder.as_ref().is_some_and(|(it, _)| holders::holds(*it, path));
-    match has_writer {
-        Some(false) => (0, false),
-        Some(true) if open.writers > 0 => (open.writers, false),
-        None if open.writers > 0 => (u32::from(is_still_held()), false),
-        // Somebody else's close was counted as ours.
-        _ if is_still_held() => (1, true),
-        Some(true) => (0, open.is_suspect),
-        None => (0, false),
+/// What one batch of looks shares.
+#[derive(Default)]
+struct Survey {
+    cursor: Cursor,
+    written: HashMap<ProcessId, HashSet<PathBuf>>,
+}
+
+impl Survey {
+    /// The session's descriptors that can write to a file, and whether somebody else has had one.
+    fn count_writers(&mut self, path: &Path, location: &Location, open: &OpenPath) -> (u32, bool) {
+        let is_still_held = open.holder.as_ref().is_some_and(|&(holder, _)| {
+            self.written.entry(holder).or_insert_with(|| holders::written_by(holder)).contains(path)
+        });
+        if is_still_held {
+            // With no writer left by our count, somebody else's close was taken for ours.
+            return (open.writers.max(1), open.writers == 0 && !open.may_be_shared);
+        }
+        if open.writers == 0 && !open.is_suspect {
+            return (0, false);
+        }
+        // A child may have the descriptor. A lease cannot tell for another user's file, or on a network.
+        match location.read().ok().and_then(|file| lease::has_writer(&file)) {
+            Some(true) => (open.writers, open.writers == 0),
+            _ => (0, false),
+        }
     }
 }
 

@@ -117,7 +117,7 @@ impl Recorder {
             }
             Operation::Cross { from, to } => return self.cross(caller, from, to, pace),
             Operation::Create { path, opens, .. } => (path, Touch::Create { opens }),
-            Operation::Link { to } => (to, Touch::Create { opens: false }),
+            Operation::Link { to, .. } => (to, Touch::Create { opens: false }),
             Operation::Open { path, appends, truncates, opens } => {
                 (path, Touch::Open { appends, truncates, opens })
             }
@@ -126,6 +126,11 @@ impl Recorder {
             Operation::Mode(path) => (path, Touch::Mode),
         };
         self.resolve_renames_before(path, pace)?;
+        if let Operation::Link { from, to } = operation
+            && let Some(receipt) = self.follow_link(caller, from, to, pace)?
+        {
+            return Ok(receipt);
+        }
         if self.is_out_of_sight(path, caller) {
             return Ok(Receipt::default());
         }
@@ -162,10 +167,13 @@ impl Recorder {
             return Ok(Receipt::default());
         }
         let recording = self.recording(caller, pace);
+        if touch == Touch::Mode && subject.is_folder {
+            self.close_modes_below(&target.path);
+        }
         let prepared = self.prepare(&recording, target, touch, (class, unit))?;
         let mut ledger = self.ledger();
         let receipt = self.commit(&mut ledger, &recording, prepared);
-        if let Operation::Link { to } = operation
+        if let Operation::Link { to, .. } = operation
             && let Some(open) = ledger.paths.get_mut(to)
         {
             // It is another name of a file that the step need not have written.

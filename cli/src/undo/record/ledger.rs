@@ -90,6 +90,8 @@ pub struct OpenPath {
     /// It was written to while the session had no descriptor. Setting a time looks the same.
     pub is_suspect: bool,
     pub is_foreign: bool,
+    /// Others may open it meanwhile, and what changes in it is the step's all the same.
+    pub may_be_shared: bool,
     /// The last call was to remove it.
     pub is_removed: bool,
     pub is_made: bool,
@@ -176,6 +178,7 @@ impl OpenPath {
             is_watched: false,
             is_suspect: false,
             is_foreign: false,
+            may_be_shared: false,
             is_removed: false,
             is_made: intent.state.is_none(),
         }
@@ -379,4 +382,30 @@ impl Ledger {
 /// What changes in a database while a tool command has it open is that command's.
 pub fn is_command(steps: &HashMap<StepKey, StepProgress>, step: StepKey) -> bool {
     steps.get(&step).is_some_and(|step| step.header.kind == crate::undo::model::StepKind::Command)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_watch_that_has_heard_everything_proves_who_wrote() {
+        let path = Path::new("/a");
+        let file = FileState { mode: libc::S_IFREG, links: 1, ..FileState::default() };
+        let closed = || Notice::Closed(path.into());
+        for (notices, is_proved) in [
+            (vec![Notice::Written(path.into()), closed()], true),
+            (vec![closed(), closed()], false),
+            (vec![closed(), Notice::Written(path.into())], false),
+            (vec![Notice::Arrived(path.into())], false),
+            (vec![Notice::Overflow], false),
+        ] {
+            let folder = tempfile::tempdir().unwrap();
+            let mut ledger = Ledger::new(Writer::create(&folder.path().join("journal")).unwrap());
+            let open = OpenPath::new(&Intent::new(1, path.into(), None), 1);
+            ledger.paths.insert(path, OpenPath { writers: 1, is_watched: true, ..open });
+            ledger.hear(notices);
+            assert_eq!(ledger.paths.get(path).unwrap().has_written(&file), is_proved);
+        }
+    }
 }

@@ -57,6 +57,7 @@ pub enum Operation<'a> {
     /// Changes the mode or the owner.
     Mode(&'a Path),
     Link {
+        from: &'a Path,
         to: &'a Path,
     },
     Rename {

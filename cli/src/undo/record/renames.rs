@@ -98,13 +98,36 @@ impl Recorder {
         let replaced =
             target_listing.filter(|_| target.found.is_some() && !swaps).map(|it| (target, it));
         let mut receipt = self.begin_move(&recording, source, listing, moving, replaced)?;
-        if let Some(path) = follows {
-            let mut ledger = self.ledger();
-            ledger.followed.insert(&path, Class::Shown);
-            ledger.journal.add(&Event::Followed { path: path.as_path().into() });
-            receipt.followed = Some(path);
-        }
+        receipt.followed = follows.inspect(|path| self.follow(path));
         Ok(receipt)
+    }
+
+    fn follow(&self, path: &Path) {
+        let mut ledger = self.ledger();
+        ledger.followed.insert(path, Class::Shown);
+        ledger.journal.add(&Event::Followed { path: path.into() });
+    }
+
+    /// A saved file that gets another name in an unsaved place can be overwritten by that name.
+    pub(super) fn follow_link(
+        &self,
+        caller: &Caller<'_>,
+        from: &Path,
+        to: &Path,
+        pace: Pace,
+    ) -> Result<Option<Receipt>, NeedsTime> {
+        if self.is_out_of_sight(from, caller) {
+            return Ok(None);
+        }
+        let origin = self.treatment(from, Subject::default(), caller, pace)?;
+        let destination = self.treatment(to, Subject::default(), caller, pace)?;
+        if origin != Treatment::Saved(Class::Shown, None)
+            || !matches!(destination, Treatment::Temporary | Treatment::ToolMade)
+        {
+            return Ok(None);
+        }
+        self.follow(to);
+        Ok(Some(Receipt { followed: Some(to.to_owned()), ..Receipt::default() }))
     }
 
     /// What is copied in from an unsaved place and then deleted there goes back there.

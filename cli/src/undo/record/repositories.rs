@@ -51,6 +51,7 @@ impl Recorder {
                     && (!caller.policy.is_git_writer || caller.policy.removes_repositories) =>
             {
                 self.close_repositories_in(&unit.root, pace)?;
+                self.hold_objects_of_work_tree(&target.path, caller, pace)?;
             }
             _ => {}
         }
@@ -120,6 +121,49 @@ impl Recorder {
         };
         ledger.repositories.insert(path, open);
         Ok(true)
+    }
+
+    /// A linked work tree's folder is about to be removed. The repository stays, and would drop the
+    /// objects that only this HEAD and this index lead to.
+    fn hold_objects_of_work_tree(
+        &self,
+        removed: &Path,
+        caller: &Caller<'_>,
+        pace: Pace,
+    ) -> Result<(), NeedsTime> {
+        let Some(folder) =
+            removed.parent().filter(|folder| layout::shared_folder(folder) != *folder)
+        else {
+            return Ok(());
+        };
+        // The first of these to go finds the folder whole.
+        let names = ["HEAD", "index", "commondir"];
+        if !names.iter().any(|name| removed.ends_with(name))
+            || !names.iter().all(|name| folder.join(name).exists())
+        {
+            return Ok(());
+        }
+        if pace != Pace::Patient {
+            return Err(NeedsTime);
+        }
+        let shared = layout::shared_folder(folder);
+        let revisions = Snapshot::take(folder).and_then(|own| {
+            let checkout = RepositoryState { refs: Default::default(), ..own.state.clone() };
+            let edit = RepositoryEdit::between(checkout, RepositoryState::default());
+            Snapshot::take(shared)?.revisions_lost_by(shared, &edit, &own.index)
+        });
+        // A repository that git cannot read is being deleted as a whole, with its objects.
+        let Some(revisions) = revisions.ok().filter(|revisions| !revisions.is_empty()) else {
+            return Ok(());
+        };
+        let objects = self.holding.hold_output(|file| snapshot::pack(shared, &revisions, file));
+        let step = (caller.step)();
+        let intent = Intent {
+            unit: Some(repository_unit(shared)),
+            ..Intent::new(step, shared.into(), None)
+        };
+        self.ledger().add_for(step, &Event::RepositoryObjects { intent, objects });
+        Ok(())
     }
 
     fn close_repositories_in(&self, folder: &Path, pace: Pace) -> Result<(), NeedsTime> {

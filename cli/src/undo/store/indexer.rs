@@ -187,9 +187,9 @@ impl Batch<'_> {
             Event::RepositoryIntent { intent, state } => {
                 self.take_state(&intent.path, state.index.as_mut())
             }
-            Event::StartRead { content, .. } | Event::RepositorySeen { objects: content, .. } => {
-                self.take(content)
-            }
+            Event::StartRead { content, .. }
+            | Event::RepositoryObjects { objects: content, .. }
+            | Event::RepositorySeen { objects: content, .. } => self.take(content),
             _ => Ok(()),
         }
     }
