@@ -15,7 +15,7 @@ fn repository() -> Bench {
 #[test]
 fn what_git_does_goes_back_and_forward_although_it_has_collected_its_garbage() {
     require!("git");
-    let collect = "git reflog expire --expire=now HEAD $(git branch --format='%(refname)' | grep refs); git gc -q --prune=now";
+    let collect = "git reflog expire --expire=now HEAD $(git for-each-ref --format='%(refname)' refs/heads); git gc -q --prune=now";
     for (prepare, step) in [
         (":", "echo 3 > a; git commit -qam three; git tag -am t t; git branch made"),
         (":", &format!("git branch -D side; {collect}")),
