@@ -53,6 +53,20 @@ fn only_external_reaches_the_remote_and_redo_forces_it_again() {
 }
 
 #[test]
+fn reading_the_history_meanwhile_leaves_a_visit_to_the_remote_alone() {
+    require!("git");
+    let bench = with_remote();
+    mate_pushes(&bench, "main", "theirs");
+    session(&bench, "git push -f");
+    let count = "find ~/.hermes/shim/undo -name HEAD | wc -l >>~/visits";
+    let hook = format!("#!/bin/sh -e\n{count}\nhermes-shim sessions\n{count}\n");
+    bench.script("~/app.git/hooks/pre-receive", &hook);
+    shim(&bench, "undo --external").expect_status(0);
+    assert_eq!(bench.read("~/visits"), "1\n1\n");
+    assert_eq!(remote_has(&bench, "main"), "theirs");
+}
+
+#[test]
 fn a_push_since_is_left_alone_and_kept_if_forced() {
     require!("git");
     let bench = with_remote();

@@ -88,7 +88,7 @@ impl Applying<'_> {
         pack: &File,
         deadline: Instant,
     ) -> Attempt {
-        let visit = remote.visit(&Git::until(deadline)?, self.index.store().root())?;
+        let visit = remote.visit(&Git::until(deadline)?, &self.index.store().scratch_folder()?)?;
         visit.unpack(pack)?;
         let present = self.holding.hold_refs(remote, &visit, wanted)?;
         self.begin_external(action, work, present)?;

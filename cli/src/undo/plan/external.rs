@@ -156,7 +156,7 @@ impl Retracing<'_> {
         like: &ExternalValue,
     ) -> Result<ExternalValue, Obstacle> {
         let deadline = Instant::now() + PATIENCE;
-        let scratch = self.index.store().root();
+        let scratch = &self.index.store().scratch_folder()?;
         match (like, self.externals.values.get(path)) {
             (ExternalValue::Database { .. }, Some(known)) => Ok(known.clone()),
             (ExternalValue::Database { database, .. }, None) => {

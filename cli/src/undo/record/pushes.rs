@@ -79,7 +79,7 @@ impl Recorder {
 
     fn save_forced(&self, open: &mut OpenPush, push: &Push, git: &Git) -> Result<(), Trouble> {
         for forced in push.forced(git)? {
-            let visit = forced.remote.visit(git, self.store.root())?;
+            let visit = forced.remote.visit(git, &self.store.scratch_folder()?)?;
             let state = self.holding.hold_refs(&forced.remote, &visit, &forced.tips)?;
             let path = state.value.path();
             let mut ledger = self.ledger();
@@ -114,7 +114,8 @@ impl Recorder {
     }
 
     fn close_forced(&self, forced: &Forced, before: &Tips, git: Option<&Git>) {
-        let visit = git.and_then(|git| forced.remote.visit(git, self.store.root()).ok());
+        let visit =
+            git.and_then(|git| forced.remote.visit(git, &self.store.scratch_folder().ok()?).ok());
         let present = visit.map(|visit| visit.tips(&forced.tips));
         // A ref that is as it was has refused the push. Any third value is somebody else's, since.
         let left = |(name, planned): (&String, &Option<String>)| {

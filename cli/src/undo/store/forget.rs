@@ -7,7 +7,7 @@ use rusqlite::params;
 
 use super::contents::ContentId;
 use super::index::{Index, bytes, range_below};
-use super::{Session, Store};
+use super::{SCRATCH, Session, Store};
 use crate::undo::error::{Error, Result};
 use crate::undo::tree_map::rebase;
 
@@ -55,6 +55,11 @@ impl Store {
     fn forget(&self, drop_some: impl Fn(&Index) -> Result<Forgotten>) -> Result<Forgotten> {
         let _lock = self.lock()?;
         let index = self.history()?.index;
+        // With no undo and no session at work, only a killed process can have left anything there.
+        let scratch = self.folder().join(SCRATCH);
+        if scratch.exists() && self.running().is_empty() {
+            std::fs::remove_dir_all(scratch)?;
+        }
         let size = index.size()?;
         let forgotten = self.with_reserve(|| {
             index.transaction(|| {

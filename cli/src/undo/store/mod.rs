@@ -46,6 +46,7 @@ const RESERVE: i64 = 1 << 20;
 const LAST_LINES: Duration = Duration::from_secs(120);
 /// The journals of undo, redo and restore begin so. A session's is named by its id.
 const RESTORING: &str = "restoring-";
+const SCRATCH: &str = "scratch";
 
 #[derive(Clone)]
 pub struct Store {
@@ -100,6 +101,14 @@ impl Store {
     /// Beside it lie the folders of format 1 that are still to be converted.
     fn folder(&self) -> PathBuf {
         self.root.join(format!("v{FORMAT}"))
+    }
+
+    /// Where temporary folders are made. In the root, one would be taken for a session of format 1.
+    pub fn scratch_folder(&self) -> io::Result<PathBuf> {
+        self.create()?;
+        let folder = self.folder().join(SCRATCH);
+        create_private_dir(&folder)?;
+        Ok(folder)
     }
 
     fn journal_path(&self, name: &str) -> PathBuf {
