@@ -16,7 +16,8 @@ fn output_is_whole_and_a_daemon_that_holds_the_terminal_is_not_waited_for() {
     bench.script("agent", &format!("#!/bin/sh\n{daemon}\nseq 100000\nexit 7\n"));
     let tmux = Tmux::bash(&bench);
     tmux.enter("hermes-shim exec -- ./agent; echo status=$?");
-    tmux.wait_for("99999\n100000\nstatus=7");
+    tmux.wait_for("End with `hermes-shim stop`.\nstatus=7");
+    tmux.wait_for("99999\n100000\nhermes-shim: ");
     bench.write("stop", "");
     wait_for_file(&bench, "alive");
 }

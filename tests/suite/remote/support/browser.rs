@@ -120,6 +120,13 @@ impl Browser {
 
 impl Drop for Browser {
     fn drop(&mut self) {
+        if std::thread::panicking() {
+            let script = json!({ "script": "return document.body.innerText", "args": [] });
+            // Not `eval`: a second panic would abort all tests.
+            let reply =
+                http().post(format!("{}/execute/sync", self.session)).send(script.to_string());
+            eprintln!("page: {:?}", reply.and_then(|mut reply| reply.body_mut().read_to_string()));
+        }
         let _ = http().delete(&self.session).call();
     }
 }
