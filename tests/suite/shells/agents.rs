@@ -10,7 +10,9 @@ fn run(shell: Shell, before: &str, lines: &str) -> Done {
     let bench = Bench::new();
     for agent in AGENTS {
         let says = "echo ${0##*/} ${HERMES_SHIM_SESSION:+guarded} $# \"$2\"; exit 7";
-        bench.script(&format!("~/bin/{agent}"), &format!("#!/bin/sh\n{says}\n"));
+        // Masking gives Gemini CLI a policy, before the user's arguments.
+        let takes_policy = "case ${0##*/}:$1 in gemini:--admin-policy=*) shift ;; esac";
+        bench.script(&format!("~/bin/{agent}"), &format!("#!/bin/sh\n{takes_policy}\n{says}\n"));
     }
     let load = shell.load_line("hermes-shim").replace(" init", " init --agents");
     let start = shell.pick(
