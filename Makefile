@@ -32,7 +32,7 @@ audit:
 	cargo-deny --locked check --hide-inclusion-graph licenses bans sources
 	cargo-machete cli rules shim
 
-# PARTS picks some of: execs defaults build files store external start batch memory others. CORPUS is a file for `check --batch`.
+# PARTS picks some of: execs defaults build files store external start batch memory masking others. CORPUS is a file for `check --batch`.
 bench:
 	CORPUS="$(abspath $(CORPUS))" cargo bench --locked --package hermes-shim --bench speed -- $(PARTS)
 

@@ -44,7 +44,6 @@ pub struct Process {
     pub name: String,
     /// It has started no program since it was forked.
     pub is_fork: bool,
-    pub is_stopped: bool,
     is_zombie: bool,
 }
 
@@ -62,7 +61,6 @@ impl Process {
             group: fields.get(2)?.parse().ok()?,
             name: name.to_owned(),
             is_fork: fields.get(6)?.parse::<u32>().ok()? & libc::PF_FORKNOEXEC as u32 != 0,
-            is_stopped: matches!(fields.first(), Some(&("T" | "t" | "D"))),
             // The first thread shows as a zombie while the others run on.
             is_zombie: fields.first() == Some(&"Z") && fields.get(17) == Some(&"1"),
         })

@@ -107,6 +107,12 @@ impl Settings {
         self.dir.join("sensor")
     }
 
+    /// Whether a program that could not reach the supervisor has gone on unsaved since the last call.
+    pub fn take_unreported_sign(&self) -> bool {
+        let sign = self.sensor_dir().join(hermes_shim_preload::board::UNREPORTED_FOLDER);
+        std::fs::remove_dir(sign).is_ok()
+    }
+
     pub fn socket(&self) -> PathBuf {
         socket_in(&self.dir)
     }

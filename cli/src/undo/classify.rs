@@ -235,10 +235,8 @@ impl Classifier {
             Some(FolderRole::Store) => around.store = around.store.or(Some(folder.into())),
             None => {}
         }
-        for (marker, _) in names::tool_markers().filter(|(_, made)| *made == name) {
-            around.is_tool_made |=
-                Location::open(folder).is_ok_and(|it| it.beside(marker).exists());
-        }
+        around.is_tool_made |= names::markers_for(folder)
+            .any(|marker| Location::open(&marker).is_ok_and(|it| it.exists()));
         // A folder that is still to be made has no markers.
         let Ok(git) = Location::open(&folder.join(".git")) else { return around };
         around.is_tool_made |= has_cache_tag(&git.beside(CACHE_TAG));

@@ -147,6 +147,7 @@ pub struct Position {
     time: Time,
 }
 
+#[expect(clippy::large_enum_variant, reason = "nearly every one is an event")]
 pub enum Entry {
     Event(Time, Event),
     /// Lines are missing or cannot be read here.

@@ -1,5 +1,7 @@
 //! What the name of a file or a folder says about who made it.
 
+use std::path::{Path, PathBuf};
+
 use super::places::is_named;
 use crate::pack::builtin::lists;
 
@@ -40,7 +42,17 @@ pub fn store_markers() -> &'static [&'static str] {
     lists::STORE_MARKERS
 }
 
-/// Each marker of a tool, with the name of a folder beside it that the tool has made.
+/// Each marker of a tool, with the path from beside it to a folder that the tool has made.
 pub fn tool_markers() -> impl Iterator<Item = (&'static str, &'static str)> {
     lists::TOOL_MARKERS.iter().filter_map(|entry| entry.split_once('='))
+}
+
+/// The markers that would show that a tool has made this folder.
+pub fn markers_for(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    tool_markers().filter_map(move |(marker, made)| {
+        let root = made.rsplit('/').try_fold(folder, |inner, pattern| {
+            is_named(&[pattern], inner.file_name()?.to_str()?).then(|| inner.parent())?
+        })?;
+        Some(root.join(marker))
+    })
 }

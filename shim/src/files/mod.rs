@@ -13,7 +13,7 @@ pub mod unseen;
 use core::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 pub use mailbox::{forget_membership, is_in_burst};
-use report::{Report, Verdict};
+use report::{Fallback, Report, Verdict};
 use resolve::{Entry, Target};
 
 use crate::change::{Action, Change, Operand, detail};
@@ -58,14 +58,17 @@ pub fn guard(mut change: Change, can_mark: bool, perform: Perform<'_>) -> sys::R
     }
     let is_own = change.action == Action::Mode && LAST_CREATED.load(Relaxed) == in_epoch(inode);
     let verdict = match !is_own && will_change(change, first) {
-        true => consider(session, change, first),
+        true => consider(session, change, first, Fallback::Backstop),
         false => Verdict::Unreported,
     };
     let result = match verdict {
         Verdict::Refused => return Err(Errno(libc::EACCES)),
         Verdict::Backstop => match leave_to_backstop(perform) {
             // What the kernel says when the backstop's listener is closed.
-            Err(Errno(libc::ENOSYS)) => perform(marks),
+            Err(Errno(libc::ENOSYS)) => match consider(session, change, first, Fallback::Alone) {
+                Verdict::Refused => return Err(Errno(libc::EACCES)),
+                _ => perform(marks),
+            },
             result => result,
         },
         Verdict::Unreported | Verdict::Reported => perform(marks),
@@ -85,7 +88,8 @@ pub fn guard(mut change: Change, can_mark: bool, perform: Perform<'_>) -> sys::R
         && result == Err(Errno(libc::EXDEV))
     {
         change.details |= detail::CROSSES;
-        REPORTS_ALL.fetch_or(consider(session, change, first) == Verdict::Reported, Relaxed);
+        let verdict = consider(session, change, first, Fallback::Backstop);
+        REPORTS_ALL.fetch_or(verdict == Verdict::Reported, Relaxed);
     }
     result
 }
@@ -104,7 +108,12 @@ pub fn guard_temporary(name: usize, details: u16, create: Perform<'_>) -> sys::R
     let action = if details & detail::FOLDER == 0 { Action::Open } else { Action::Make };
     let first = Operand { dir: libc::AT_FDCWD, name: Some(name) };
     let details = details | detail::CREATES | detail::JUDGED;
-    consider(session, Change { action, details, first, second: None }, Entry::Absent);
+    consider(
+        session,
+        Change { action, details, first, second: None },
+        Entry::Absent,
+        Fallback::Backstop,
+    );
     Ok(made)
 }
 
@@ -133,7 +142,7 @@ fn will_change(change: Change, first: Entry) -> bool {
     }
 }
 
-fn consider(session: &Session, change: Change, first: Entry) -> Verdict {
+fn consider(session: &Session, change: Change, first: Entry, fallback: Fallback) -> Verdict {
     let follows = change.details & detail::FOLLOWS != 0;
     let details = change.details | if first == Entry::Absent { detail::NEW } else { 0 };
     let report = |first: &Target<'_>, second: Option<&Target<'_>>| {
@@ -157,7 +166,8 @@ fn consider(session: &Session, change: Change, first: Entry) -> Verdict {
             | (u16::from(is_link) * detail::FOLLOWS);
         let second = second.map_or(c"", |target| target.path);
         let paths = [first.path, second, flagged.unwrap_or_default()];
-        let verdict = report::send(session, Report { action: change.action, details, paths });
+        let verdict =
+            report::send_or(session, Report { action: change.action, details, paths }, fallback);
         mailbox::note_report();
         verdict
     };

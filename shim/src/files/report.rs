@@ -54,7 +54,20 @@ impl Report<'_> {
     }
 }
 
+/// What becomes of a call when the supervisor is out of reach.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Fallback {
+    /// If the process has one.
+    Backstop,
+    /// A flagged call is judged without the supervisor, and any other goes on unsaved.
+    Alone,
+}
+
 pub fn send(session: &Session, report: Report<'_>) -> Verdict {
+    send_or(session, report, Fallback::Backstop)
+}
+
+pub fn send_or(session: &Session, report: Report<'_>, fallback: Fallback) -> Verdict {
     let [.., flagged] = report.paths;
     let needs_verdict = !flagged.is_empty() && report.details & detail::JUDGED == 0;
     let actor = mailbox::actor();
@@ -86,7 +99,7 @@ pub fn send(session: &Session, report: Report<'_>) -> Verdict {
         Err(cause) => cause,
     };
     mailbox::forget_membership();
-    if session.has_backstop() {
+    if fallback == Fallback::Backstop && session.has_backstop() {
         return Verdict::Backstop;
     }
     if needs_verdict && helper::ask_alone(session, question) == Some(false) {

@@ -15,6 +15,7 @@ fn a_persons_file_is_saved_whatever_its_name_suggests() {
         "scripts/build",
         "notes.git/todo",
         "env/run.sh",
+        "env/lib/mine.py",
         "cmake/main.c",
         "a.o",
     ];

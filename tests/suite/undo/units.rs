@@ -29,6 +29,7 @@ fn what_git_does_goes_back_and_forward_although_it_has_collected_its_garbage() {
             "git worktree add -q --detach ../w; cd ../w; git commit -qm w --allow-empty; echo w > a; git add a",
             "git worktree remove --force ../w",
         ),
+        (":", &format!("git tag t side; git branch -D side; rm .git/refs/tags/t; {collect}")),
         (":", "rm -rf .git; git init -q"),
     ] {
         let bench = repository();
@@ -48,6 +49,36 @@ fn what_git_does_goes_back_and_forward_although_it_has_collected_its_garbage() {
             assert_eq!(state(), after, "{step}");
         }
     }
+}
+
+#[test]
+fn a_commit_that_only_a_reflog_or_a_remotes_branch_names_outlasts_the_collection() {
+    require!("git");
+    let expire = "git reflog expire --expire=now --all";
+    for (prepare, step) in [
+        ("git branch -D side", expire),
+        (
+            &format!("git update-ref refs/remotes/o/s side; git branch -D side; {expire}"),
+            "git branch -rD o/s",
+        ),
+    ] {
+        let bench = repository();
+        let commit = bench.sh("git rev-parse side").stdout;
+        bench.sh(prepare);
+        bench.act(Way::Library, &[&format!("{step}; git gc -q --prune=now")]);
+        bench.undo(&[]).expect_status(0);
+        assert_eq!(bench.sh(&format!("git show {}:a", commit.trim())).stdout, "2\n");
+    }
+}
+
+#[test]
+fn a_branch_stays_once_somebody_has_checked_it_out_in_another_work_tree() {
+    require!("git");
+    let bench = repository();
+    bench.act(Way::Library, &["git branch made"]);
+    bench.sh("git worktree add -q ../other made");
+    bench.undo(&[]).expect_status(10);
+    assert_eq!(bench.sh("git -C ../other log --format=%s").stdout, "one\n");
 }
 
 #[test]

@@ -2,11 +2,9 @@
 
 use std::path::Path;
 
-use hermes_shim_preload::board::UNREPORTED_FOLDER;
 use hermes_shim_rules::files::only_reads;
 
 use super::{Actor, Files};
-use crate::undo::model::{StepHeader, StepKind};
 
 impl Files {
     /// `cause` completes "the step is perhaps incomplete, as".
@@ -32,13 +30,10 @@ impl Files {
 
     /// A program that could not reach us has gone on, and has left a sign of that.
     pub(super) fn note_unreported(&self) {
-        let sign = self.examiner.settings().sensor_dir().join(UNREPORTED_FOLDER);
-        if std::fs::remove_dir(sign).is_ok()
+        if self.examiner.settings().take_unreported_sign()
             && let Some(recorder) = self.recorder()
         {
-            let step = recorder.begin_step(StepHeader::new(StepKind::Command, "(unknown)"));
-            recorder.gap(step, "a program could not reach the supervisor, and went on unsaved");
-            recorder.end_step(step);
+            recorder.note_unreported();
         }
     }
 }

@@ -91,6 +91,12 @@ impl Location {
         names.into_iter().find(|name| name.to_string_lossy().to_lowercase() == wanted)
     }
 
+    /// Where case is ignored, the kernel may still remember a name that was removed in another spelling.
+    pub fn is_listed(&self, path: &Path) -> bool {
+        !mounts::may_ignore_case(path)
+            || self.beside(".").names().map_or(true, |names| names.contains(&self.name))
+    }
+
     pub fn open_with(&self, flags: OFlag) -> io::Result<File> {
         let flags =
             flags | OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK | OFlag::O_NOCTTY | OFlag::O_CLOEXEC;

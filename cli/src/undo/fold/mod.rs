@@ -26,6 +26,7 @@ pub struct Span {
 
 /// What the index has to take in.
 #[derive(Clone, Debug, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "nearly every one is a change")]
 pub enum Output {
     Change { step: StepKey, change: Change, happened: Time, reverts: Vec<ChangeId> },
     Gap { step: StepKey, cause: String },

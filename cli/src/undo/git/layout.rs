@@ -4,6 +4,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use crate::undo::disk::{Location, Source};
+use crate::undo::model::Name;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Part {
@@ -65,10 +66,29 @@ pub fn part_of(inner: &Path) -> Part {
     }
 }
 
+/// Whether the file is a loose object or a pack, and neither a cache nor still being received.
+pub fn holds_objects(repository: &Path, file: &Path) -> bool {
+    let Some(folder) = file.parent() else { return false };
+    let is_loose = folder.file_name().is_some_and(|name| name.len() == 2);
+    folder.parent() == Some(&repository.join("objects")) && (is_loose || folder.ends_with("pack"))
+}
+
 /// The repository whose refs and objects a linked work tree's folder shares, or else the same one.
 pub fn shared_folder(repository: &Path) -> &Path {
     let above = repository.parent().filter(|above| above.ends_with("worktrees"));
     above.and_then(Path::parent).unwrap_or(repository)
+}
+
+/// Each linked work tree's folder in the repository, with the branch that it has checked out.
+pub fn branches_of_work_trees(repository: &Path) -> Vec<(PathBuf, Name)> {
+    let all = repository.join("worktrees");
+    let names = Location::open(&all).and_then(|it| it.names()).unwrap_or_default();
+    let branch = |folder: PathBuf| {
+        let head = Source::open(&Location::open(&folder.join("HEAD")).ok()?).ok()?;
+        let head = Name::from_bytes(head.start(4096).bytes().ok()?.trim_ascii().to_vec());
+        Some((folder, head.symbolic_target()?))
+    };
+    names.into_iter().filter_map(|name| branch(all.join(name))).collect()
 }
 
 /// A linked work tree or a submodule has a file that names its repository.

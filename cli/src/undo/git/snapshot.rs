@@ -108,6 +108,21 @@ pub fn old_tips(edit: &RepositoryEdit) -> Vec<String> {
     direct.map(text).chain(stashes.map(|stash| stash.commit.clone())).collect()
 }
 
+/// What to give [`pack`] for the commits and tags that no ref and no reflog leads to.
+pub fn dangling_revisions(repository: &Path) -> io::Result<Vec<u8>> {
+    let git = Git::of(repository);
+    let report = git.output(&["fsck", "--connectivity-only", "--dangling", "--no-progress"])?;
+    let report = String::from_utf8_lossy(&report);
+    let dangling = report.lines().filter_map(|line| {
+        line.strip_prefix("dangling commit ").or(line.strip_prefix("dangling tag "))
+    });
+    let mut revisions: String = dangling.map(|object| format!("{object}\n")).collect();
+    if !revisions.is_empty() {
+        revisions.extend(Snapshot::take(repository)?.tips.iter().map(|tip| format!("^{tip}\n")));
+    }
+    Ok(revisions.into())
+}
+
 /// Writes a pack to an empty file, and says whether it holds any object.
 pub fn pack(repository: &Path, revisions: &[u8], output: &File) -> io::Result<bool> {
     let args = ["pack-objects", "--quiet", "--revs", "--stdout", "--missing=allow-any"];

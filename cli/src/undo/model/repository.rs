@@ -130,6 +130,9 @@ impl RepositoryEdit {
         if phrases.is_empty() && self.changes_index() {
             phrases.push("what is staged".into());
         }
+        if phrases.is_empty() && self.objects != Content::Unread {
+            phrases.push("commits that nothing names".into());
+        }
         phrases
     }
 }

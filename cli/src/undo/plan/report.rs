@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::{Action, Bytes, Expected, Obstacle, Work};
-use crate::undo::model::{Class, SessionHeader, Unit};
+use crate::undo::model::{SessionHeader, Unit};
 use crate::undo::store::Step;
 use crate::undo::tree_map::TreeMap;
 
@@ -42,7 +42,6 @@ pub struct Done {
     pub is_merged: bool,
     /// For a repository, what became of its branches and commits.
     pub phrases: Vec<String>,
-    pub class: Class,
     pub unit: Option<Unit>,
 }
 
@@ -139,7 +138,6 @@ fn done(action: &Action, outcome: Outcome) -> Done {
             Work::External(work) => work.phrases(),
             _ => Vec::new(),
         },
-        class: action.class,
         unit: action.unit.clone(),
     }
 }

@@ -42,7 +42,13 @@ impl Retracing<'_> {
         let (edit, phrases) = match origin {
             Some(origin) => {
                 self.check_can_change_names_beside(&path.join("HEAD"))?;
-                let edit = self.edit_from_present(recorded, &origin)?;
+                if origin.join("index.lock").exists() {
+                    return Err(
+                        Obstacle::lasting("git is at work in it, as its index.lock says").into()
+                    );
+                }
+                self.check_work_trees(recorded, &origin)?;
+                let edit = self.edit_from_present(recorded, &origin, path)?;
                 self.check_objects(&edit, &origin)?;
                 let phrases = phrases_for(&edit, &origin, &mut self.remarks);
                 (edit, phrases)
@@ -67,6 +73,7 @@ impl Retracing<'_> {
         &mut self,
         recorded: &RepositoryEdit,
         origin: &Path,
+        path: &Path,
     ) -> Attempt<RepositoryEdit> {
         let Repositories { states, commits } = &mut self.repositories;
         if !states.contains_key(origin) {
@@ -75,8 +82,15 @@ impl Retracing<'_> {
             states.insert(origin.to_owned(), snapshot.state);
         }
         let present = states.get_mut(origin).expect("it has just been added");
-        let mut wanted = present.clone();
         let RepositoryEdit { before, after, objects } = recorded;
+        for (name, value) in &after.refs {
+            // A ref that was deleted as a file is brought back by an earlier action.
+            let file = self.picture.inode_at(&path.join(&**name))?.map(|id| self.picture.inode(id));
+            if file.is_some_and(|file| file.origin.is_none() && file.state.is_file()) {
+                present.refs.entry(name.clone()).or_insert_with(|| value.clone());
+            }
+        }
+        let mut wanted = present.clone();
         for name in recorded.changed_refs() {
             match before.refs.get(name) {
                 Some(value) => wanted.refs.insert(name.clone(), value.clone()),
@@ -107,6 +121,20 @@ impl Retracing<'_> {
         );
         *present = wanted;
         Ok(edit)
+    }
+
+    /// A branch that goes must not be in use in a work tree that the steps know nothing of.
+    fn check_work_trees(&self, edit: &RepositoryEdit, origin: &Path) -> Attempt {
+        for (folder, branch) in layout::branches_of_work_trees(origin) {
+            let goes =
+                edit.after.refs.contains_key(&branch) && !edit.before.refs.contains_key(&branch);
+            let is_theirs = || self.selection.all_selected().any(|it| it.path.starts_with(&folder));
+            if goes && !self.force && !is_theirs() {
+                let cause = format!("{} is checked out in another work tree", branch.display());
+                return Err(Obstacle::conflict(cause).into());
+            }
+        }
+        Ok(())
     }
 
     fn check_objects(&self, edit: &RepositoryEdit, origin: &Path) -> Attempt {

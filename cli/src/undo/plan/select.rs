@@ -1,5 +1,6 @@
 //! From what a person asks for to the changes that are to be taken back.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
@@ -173,8 +174,8 @@ impl Selection {
         for path in &request.paths {
             let mut latest: Option<((bool, i64), i64)> = None;
             for change in self.recorded_at(index, path)? {
-                if !steps.contains_key(&change.step) {
-                    steps.insert(change.step, index.step_by_id(change.step)?);
+                if let Entry::Vacant(place) = steps.entry(change.step) {
+                    place.insert(index.step_by_id(change.step)?);
                 }
                 let step = &steps[&change.step];
                 let is_in_reach = match &self.session {
@@ -257,8 +258,8 @@ impl Selection {
         fill_unread(&mut self.history);
         let mut touched = TreeMap::default();
         for change in &self.history {
-            if !self.steps.contains_key(&change.step) {
-                self.steps.insert(change.step, index.step_by_id(change.step)?);
+            if let Entry::Vacant(place) = self.steps.entry(change.step) {
+                place.insert(index.step_by_id(change.step)?);
             }
         }
         let has_background = self.steps.values().any(|step| step.kind == StepKind::Background);

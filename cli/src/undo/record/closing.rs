@@ -226,6 +226,7 @@ impl Recorder {
         let observed = survey.cursor.observe(path);
         let is_unknown = observed.is_err();
         let found = observed.unwrap_or_default();
+        let found = found.filter(|(location, _)| !open.is_removed || location.is_listed(path));
         let state = found.as_ref().map(|(_, state)| state);
         let (writers, is_foreign) = match found.as_ref().filter(|(_, state)| state.is_file()) {
             Some((location, _)) if occasion < Occasion::End => {
@@ -297,7 +298,7 @@ impl Recorder {
     ) {
         let is_current = ledger.paths.get(path).is_some_and(|open| {
             let is_being_written = open.is_suspect && !examined.is_suspect && !open.is_foreign;
-            open.serial == examined.serial && !(is_being_written && !open.is_database())
+            open.serial == examined.serial && (!is_being_written || open.is_database())
         });
         let is_moving = ledger.renames.iter().any(|rename| rename.concerns(path));
         let current = (is_current && !is_moving).then(|| ledger.paths.remove(path)).flatten();

@@ -30,6 +30,8 @@ pub struct Ledger {
     /// One for each open span of the fold.
     pub paths: TreeMap<OpenPath>,
     pub repositories: TreeMap<OpenRepository>,
+    /// For each repository, the latest step in which git has collected its garbage.
+    pub collecting: HashMap<PathBuf, StepKey>,
     pub renames: Vec<PendingRename>,
     pub external: super::external::ExternalSpans,
     /// Each thread's latest call, until its next report shows that the call is over.
@@ -220,6 +222,7 @@ impl Ledger {
             steps: HashMap::new(),
             paths: TreeMap::default(),
             repositories: TreeMap::default(),
+            collecting: HashMap::new(),
             renames: Vec::new(),
             external: Default::default(),
             calls: HashMap::new(),

@@ -32,7 +32,7 @@ use watch::Notice;
 use workers::Workers;
 
 use super::classify::Classifier;
-use super::model::{Event, StepHeader, StepKey};
+use super::model::{Event, StepHeader, StepKey, StepKind};
 use super::store::{Indexer, Store};
 use crate::base::procfs::ProcessId;
 use crate::base::sync::lock;
@@ -157,6 +157,13 @@ impl Recorder {
         let mut ledger = self.ledger();
         ledger.has_gaps = true;
         ledger.add_for(step, &Event::Gap { step, cause: cause.to_owned() });
+    }
+
+    /// Nothing is known of the program, so the gap gets a step of its own.
+    pub fn note_unreported(&self) {
+        let step = self.begin_step(StepHeader::new(StepKind::Command, "(unknown)"));
+        self.gap(step, "a program could not reach the supervisor, and went on unsaved");
+        self.end_step(step);
     }
 
     /// The step runs without a question because what it destroys is saved.

@@ -12,7 +12,7 @@ use crate::undo::classify::{Treatment, repository_unit};
 use crate::undo::git::snapshot::{self, Snapshot};
 use crate::undo::git::{index, layout};
 use crate::undo::model::{
-    Class, Content, Event, Intent, RepositoryEdit, RepositoryState, UnitKind,
+    Class, Content, Event, Intent, RepositoryEdit, RepositoryState, StepKey, UnitKind,
 };
 use crate::undo::tree_map::lies_in;
 use crate::undo::{NeedsTime, Pace};
@@ -37,13 +37,16 @@ impl Recorder {
             Treatment::GitState(_) if target.subject().is_folder => {}
             Treatment::GitState(repository) if self.pushes.is_receiving(repository) => {}
             Treatment::GitState(repository) => {
-                if !self.open_repository(repository, caller, pace)? {
-                    return Ok(Treatment::Saved(Class::Shown, Some(repository_unit(repository))));
-                }
+                let is_on_record = self.open_repository(repository, caller, pace)?;
+                let as_file = Treatment::Saved(Class::Shown, Some(repository_unit(repository)));
+                return Ok(if is_on_record { treatment } else { as_file });
             }
             // `git gc` is about to drop what the step has made unreachable.
             Treatment::GitObject(repository) if touch == Touch::Remove && !is_temporary(target) => {
                 self.close_repositories_in(layout::shared_folder(repository), pace)?;
+                if layout::holds_objects(repository, &target.path) {
+                    self.hold_dangling_commits(repository, caller, pace)?;
+                }
             }
             Treatment::Saved(_, Some(unit))
                 if unit.kind == UnitKind::Repository
@@ -156,14 +159,41 @@ impl Recorder {
         let Some(revisions) = revisions.ok().filter(|revisions| !revisions.is_empty()) else {
             return Ok(());
         };
-        let objects = self.holding.hold_output(|file| snapshot::pack(shared, &revisions, file));
+        self.hold_objects(shared, &revisions, (caller.step)());
+        Ok(())
+    }
+
+    /// Git is about to drop objects. A commit may have lost its last name in a way that no edit
+    /// records: it was in a reflog, or under a remote's branch, or its ref was deleted as a file.
+    fn hold_dangling_commits(
+        &self,
+        repository: &Path,
+        caller: &Caller<'_>,
+        pace: Pace,
+    ) -> Result<(), NeedsTime> {
         let step = (caller.step)();
+        if self.ledger().collecting.get(repository) == Some(&step) {
+            return Ok(());
+        }
+        if pace != Pace::Patient {
+            return Err(NeedsTime);
+        }
+        match snapshot::dangling_revisions(repository) {
+            Ok(revisions) if revisions.is_empty() => {}
+            Ok(revisions) => self.hold_objects(repository, &revisions, step),
+            Err(error) => self.gap(step, &format!("what git collected is not known: {error}")),
+        }
+        self.ledger().collecting.insert(repository.to_owned(), step);
+        Ok(())
+    }
+
+    fn hold_objects(&self, repository: &Path, revisions: &[u8], step: StepKey) {
+        let objects = self.holding.hold_output(|file| snapshot::pack(repository, revisions, file));
         let intent = Intent {
-            unit: Some(repository_unit(shared)),
-            ..Intent::new(step, shared.into(), None)
+            unit: Some(repository_unit(repository)),
+            ..Intent::new(step, repository.into(), None)
         };
         self.ledger().add_for(step, &Event::RepositoryObjects { intent, objects });
-        Ok(())
     }
 
     fn close_repositories_in(&self, folder: &Path, pace: Pace) -> Result<(), NeedsTime> {

@@ -149,7 +149,17 @@ pub fn recover(store: &Store, name: &str, journal: Writer, is_over: bool) -> Res
         ledger.journal.add(&crate::undo::model::Event::Released { path: path.as_path().into() });
         ledger.add_for(step, &crate::undo::model::Event::Gap { step, cause });
     }
+    let cut_off: Vec<_> = ledger.steps.keys().copied().collect();
     drop(ledger);
+    let mut sessions = store.paths().runtime_dirs().filter_map(|it| Settings::read(&it.join(name)));
+    if sessions.any(|settings| settings.take_unreported_sign()) {
+        for &step in &cut_off {
+            recorder.gap(step, "the supervisor was killed, and a program went on unsaved");
+        }
+        if cut_off.is_empty() {
+            recorder.note_unreported();
+        }
+    }
     if is_over { recorder.finish() } else { recorder.bring_up_to_date(Occasion::Reader) }
 }
 
