@@ -235,8 +235,111 @@ fn what_a_pool_writes_later_is_listed_and_goes_back_under_it() {
     bench.write("go", "");
     wait_for("the delete", || (postgres.orders() == "5").then_some(()));
     let steps = shim(&bench, "changes").expect_stdout("50 → 5 rows");
-    shim(&bench, "undo --external --step 1").expect_status(0);
+    shim(&bench, "undo --external").expect_status(0);
     assert_eq!(postgres.orders(), "50", "{steps:#?}");
     bench.write("stop", "");
     running.finish().expect_status(0);
+}
+
+#[test]
+fn a_dump_is_offered_if_the_look_after_the_step_fails() {
+    let Some((bench, postgres)) = project() else { return };
+    session(&bench, "echo new >data/precious");
+    session(&bench, &format!("{PSQL} \"delete from orders; alter role app password 'other'\""));
+    postgres.sql(&format!("alter role app password '{PASSWORD}'"));
+    shim(&bench, "undo --external").expect_status(10);
+    assert_eq!(postgres.orders(), "0");
+    shim(&bench, "undo --external --force").expect_status(0);
+    assert_eq!(postgres.orders(), "50");
+    assert_eq!(bench.read("data/precious"), "new\n");
+}
+
+#[test]
+fn a_database_that_no_variable_names_gets_a_note() {
+    let Some((bench, postgres)) = project() else { return };
+    postgres.sql("create database unnamed owner app");
+    postgres.sql("create database gone owner app");
+    let script =
+        "drop database gone;\n\\connect unnamed\ncreate table t as select 1;\n\\connect shop\n";
+    bench.write("script", script);
+    // The server counts a connection's writes by the time that it has ended.
+    let ended = "until psql -XAtc \"select count(*) from pg_stat_activity where datname = 'unnamed'\" \
+                 $DATABASE_URL | grep -qx 0; do :; done";
+    session(&bench, &format!(". ./.env; psql -Xq $DATABASE_URL <script; {ended}"));
+    shim(&bench, "changes").expect_stdout("database unnamed").expect_stdout("database gone");
+
+    bench.write(".env", "");
+    let login =
+        format!("PGHOST=127.0.0.1 PGPORT={} PGUSER=app PGPASSWORD={PASSWORD}", postgres.port);
+    session(&bench, &format!("{login} bash -c 'exec 3<>/dev/tcp/$PGHOST/$PGPORT'"));
+    shim(&bench, "changes").expect_stdout("no login");
+}
+
+#[test]
+fn the_owner_loads_what_another_login_has_saved() {
+    let Some((bench, postgres)) = project() else { return };
+    postgres.sql(&format!(
+        "create role web login password '{PASSWORD}'; grant all on orders, orders_id_seq to web"
+    ));
+    bench.write(".env", format!("export DATABASE_URL={}", postgres.url().replace("app:", "web:")));
+    session(&bench, &format!("{PSQL} 'delete from orders'"));
+    let done = shim(&bench, "undo --external");
+    assert!((done.stdout + &done.stderr).contains("login of the database's owner"));
+    bench.write(".env", format!("DATABASE_URL={}", postgres.url()));
+    shim(&bench, "undo --external").expect_status(0);
+    assert_eq!(postgres.orders(), "50");
+}
+
+#[test]
+fn an_index_that_needs_the_search_path_loads() {
+    let Some((bench, postgres)) = project() else { return };
+    postgres.sql(
+        "set role app; create function norm(text) returns text immutable language sql as 'select lower($1)';
+         create function key(text) returns text immutable language sql as 'select norm($1)';
+         create index on orders(key(note))",
+    );
+    assert_wipe_goes_back(&bench, &postgres, &format!("{PSQL} 'delete from orders'"));
+}
+
+#[test]
+fn a_check_that_loading_respells_is_no_change() {
+    let Some((bench, postgres)) = project() else { return };
+    postgres.sql("alter table orders add check (id between 1 and 1000 and note is not null)");
+    session(&bench, &format!("{PSQL} 'delete from orders where id > 20'"));
+    session(&bench, &format!("{PSQL} 'delete from orders where id > 5'"));
+    for orders in ["20", "50"] {
+        shim(&bench, "undo --external").expect_status(0);
+        assert_eq!(postgres.orders(), orders);
+    }
+}
+
+#[test]
+fn rights_settings_and_objects_without_a_schema_go_back() {
+    let Some((bench, postgres)) = project() else { return };
+    postgres.sql(
+        "alter role app superuser; create role ro; grant create on database shop to ro;
+         create foreign data wrapper files; create cast (point as date) with inout",
+    );
+    let sql = "delete from orders; revoke connect on database shop from public; \
+               alter database shop connection limit 9; alter role ro in database shop set work_mem = 999; \
+               alter default privileges grant select on tables to ro; \
+               alter default privileges revoke execute on functions from public; \
+               alter database shop set default_transaction_read_only = on";
+    assert_wipe_goes_back(&bench, &postgres, &format!("{PSQL} '{sql}'"));
+}
+
+#[test]
+fn nothing_is_loaded_into_another_encoding() {
+    let Some((bench, postgres)) = project() else { return };
+    let before = dump(&postgres);
+    let login = format!("-h {} -p {} -U app", postgres.socket_folder(), postgres.port);
+    session(
+        &bench,
+        &format!("dropdb {login} shop; createdb {login} -T template0 -E LATIN1 -l C shop"),
+    );
+    let done = shim(&bench, "undo --external");
+    assert!(done.status != 0 && (done.stdout + &done.stderr).contains("another encoding"));
+    postgres.try_sql("postgres", "drop database shop").expect_status(0);
+    shim(&bench, "undo --external --force").expect_status(0);
+    assert_eq!(dump(&postgres), before);
 }

@@ -138,3 +138,43 @@ fn undoing_a_pushed_commit_says_that_the_remote_keeps_it() {
     bench.sh("git log -1 --format=%s").expect_stdout("two");
     assert_eq!(remote_has(&bench, "main"), "three");
 }
+
+#[test]
+fn an_incomplete_clone_saves_all_that_the_remote_loses() {
+    require!("git");
+    for (option, rewrite, lost) in [
+        ("--depth=1", "git checkout -q --orphan fresh; git commit -qm fresh", "4 commits"),
+        ("--depth=2", "git commit -q --amend -m other", "1 commit "),
+        ("--filter=blob:none", "git checkout -q --orphan fresh; git commit -qm fresh", "4 commits"),
+    ] {
+        let bench = with_remote();
+        bench.sh("cd ~/mate; echo old >data/precious; git commit -qam old; git push -q");
+        mate_pushes(&bench, "main", "theirs");
+        bench.sh(&format!(
+            "git -C ~/app.git config uploadpack.allowFilter true
+             git clone -q {option} file://$HOME/app.git part; cd part; {rewrite}"
+        ));
+        let before = all_refs(&bench);
+        session(&bench, "cd part; git push -qf origin HEAD:main");
+        shim(&bench, "changes").expect_stdout(lost);
+        bench.sh("git -C ~/app.git gc -q --prune=now");
+        shim(&bench, "undo --external").expect_status(0);
+        assert_eq!(all_refs(&bench), before, "{option}");
+        bench.sh("git -C ~/app.git fsck --no-progress");
+    }
+}
+
+#[test]
+fn deletions_that_overlap_all_go_back() {
+    require!("git");
+    let bench = with_remote();
+    mate_pushes(&bench, "x", "ex");
+    mate_pushes(&bench, "y", "why");
+    // The second push runs while the first is under way.
+    bench.script(".git/hooks/pre-push", "#!/bin/sh\ngit push -q --no-verify origin :y\n");
+    let before = all_refs(&bench);
+    session(&bench, "git push -q origin :x");
+    shim(&bench, "changes").expect_stdout("branch x deleted").expect_stdout("branch y deleted");
+    shim(&bench, "undo --external --all").expect_status(0);
+    assert_eq!(all_refs(&bench), before);
+}

@@ -1,12 +1,13 @@
 //! Reading a plain dump of `pg_dump --create`: what is in it, and which lines load it in place.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, BufRead, Write};
 
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
 const TRAILER: &[u8] = b"-- PostgreSQL database dump complete";
+const NO_SEARCH_PATH: &[u8] = b"SELECT pg_catalog.set_config('search_path', '', false);";
 /// The kinds of entry whose name begins with that of their table.
 const PARTS_OF_TABLES: [&str; 8] = [
     "CONSTRAINT",
@@ -148,10 +149,44 @@ fn each_line(
     if is_complete { Ok(()) } else { Err(io::Error::other("the dump is cut short")) }
 }
 
+/// `((a AND b) AND c)` as `(a AND b AND c)`, which is what loading it makes of it.
+fn flattened(line: &[u8]) -> Vec<u8> {
+    #[derive(Default)]
+    struct Group {
+        start: usize,
+        operator: Option<&'static str>,
+        inner: Vec<(Option<&'static str>, [usize; 2])>,
+    }
+    let mut open: Vec<Group> = Vec::new();
+    let mut needless = BTreeSet::new();
+    for (at, &byte) in line.iter().enumerate() {
+        if byte == b'(' {
+            open.push(Group { start: at, ..Group::default() });
+        } else if byte == b')'
+            && let Some(group) = open.pop()
+        {
+            let alike = group.inner.iter().filter(|(it, _)| it.is_some() && *it == group.operator);
+            needless.extend(alike.flat_map(|(_, ends)| *ends));
+            if let Some(outer) = open.last_mut() {
+                outer.inner.push((group.operator, [group.start, at]));
+            }
+        } else if let Some(group) = open.last_mut() {
+            let mut operators = [" AND ", " OR "].into_iter();
+            group.operator =
+                group.operator.or(operators.find(|it| line[at..].starts_with(it.as_bytes())));
+        }
+    }
+    line.iter()
+        .enumerate()
+        .filter(|(at, _)| !needless.contains(at))
+        .map(|(_, byte)| *byte)
+        .collect()
+}
+
 /// PostgreSQL prints `IN (…)` with its casts in other places once it has loaded its own dump.
 fn normalised(line: &[u8]) -> Vec<u8> {
     if memchr::memmem::find(line, b"ARRAY[").is_none() {
-        return line.to_vec();
+        return flattened(line);
     }
     let text = String::from_utf8_lossy(line);
     text.replace("::text[]", "").replace("::text", "").replace(['(', ')'], "").into_bytes()
@@ -237,8 +272,16 @@ pub fn create_statement(dump: impl io::Read) -> io::Result<String> {
 }
 
 /// Writes the lines that fill a database which exists and is empty, within one transaction.
-pub fn write_in_place(dump: impl io::Read, script: &mut impl Write) -> io::Result<()> {
+/// With `searches_public`, functions find what they name without its schema.
+pub fn write_in_place(
+    dump: impl io::Read,
+    script: &mut impl Write,
+    searches_public: bool,
+) -> io::Result<()> {
     each_line(dump, |entry, kind, line| {
+        if searches_public && kind == Line::Statement && line == NO_SEARCH_PATH {
+            return writeln!(script, "SET search_path = pg_catalog, public;");
+        }
         // An extension brings its own comment, which only its owner may set.
         let is_of_extension = entry.kind == "COMMENT"
             && line.starts_with(b"COMMENT ON EXTENSION ")
@@ -297,7 +340,7 @@ mod tests {
         let rows = "\n--\n-- Name: x; Type: DATABASE; \nCREATE DATABASE x;\n-- Dumped by me\n";
         assert_eq!(contents("k", "note text", rows).tables["orders"].rows, 5);
         let mut script = Vec::new();
-        write_in_place(dump("k", "note text", rows).as_bytes(), &mut script).unwrap();
+        write_in_place(dump("k", "note text", rows).as_bytes(), &mut script, false).unwrap();
         let script = String::from_utf8(script).unwrap();
         assert!(
             script.contains(rows)

@@ -14,5 +14,5 @@ pub use dump::Contents;
 pub use git::Git;
 pub use postgres::{Client, Database, Probe};
 pub use program::Trouble;
-pub use push::{Forced, Push, pushed_to, tracking_refs};
+pub use push::{Forced, Push, is_ancestor, pushed_to, tracking_refs};
 pub use remote::{LostCommits, Remote, Tips, Visit};

@@ -1,5 +1,6 @@
 //! A PostgreSQL database on this machine: whether it has changed, a dump of it, and loading one back.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, BufWriter, Seek, Write};
 use std::path::{Path, PathBuf};
@@ -35,6 +36,9 @@ pub struct Probe {
     pub mark: String,
     pub size: u64,
     pub connections: u32,
+    /// The server's other databases, each with a mark that moves soon after it is written to.
+    pub others: BTreeMap<String, String>,
+    is_owner: bool,
     major_version: u32,
 }
 
@@ -100,20 +104,32 @@ impl Client {
                 ));
             }
         }
-        let of_user = connection
-            .logins
-            .iter()
-            .filter(|it| it.user.as_ref().is_none_or(|user| *user == database.user));
-        let passwords = of_user.filter_map(|login| login.password.clone());
-        for password in passwords {
-            let client = Self::new(database.clone(), Some(password))?;
-            if let Ok(probe) = client.probe(deadline) {
-                return Ok((client, probe));
+        let mut logins: Vec<(&String, Option<String>)> = (connection.logins.iter())
+            .map(|login| (login.user.as_ref().unwrap_or(&database.user), login.password.clone()))
+            .collect();
+        logins.push((&database.user, std::env::var("PGPASSWORD").ok()));
+        // The login that saved it comes first, but it may be one that can only read and write rows.
+        logins.sort_by_key(|(user, password)| (**user != database.user, password.is_none()));
+        logins.dedup();
+        let mut outcomes = Vec::new();
+        for (user, password) in logins {
+            let client = Self::new(Database { user: user.clone(), ..database.clone() }, password)?;
+            match client.probe(deadline) {
+                Ok(probe) if client.may_restore(probe.as_ref(), deadline) => {
+                    return Ok((client, probe));
+                }
+                outcome => outcomes.push(outcome.map(|probe| (client, probe))),
             }
         }
-        let client = Self::new(database.clone(), std::env::var("PGPASSWORD").ok())?;
-        let probe = client.probe(deadline)?;
-        Ok((client, probe))
+        outcomes.swap_remove(outcomes.iter().position(Result::is_ok).unwrap_or_default())
+    }
+
+    fn may_restore(&self, probe: Option<&Probe>, deadline: Instant) -> bool {
+        let may_create = "select rolcreatedb or rolsuper from pg_roles where rolname = user";
+        match probe {
+            Some(probe) => probe.is_owner,
+            None => self.ask_outside(may_create, deadline).is_ok_and(|it| it.trim() == "t"),
+        }
     }
 
     fn new(database: Database, password: Option<String>) -> Result<Self, Trouble> {
@@ -161,7 +177,9 @@ impl Client {
         ]);
         // With this path, no function of the project's stands in for one of the server's.
         let options = format!(
-            "-c search_path=pg_catalog -c lock_timeout={LOCK_WAIT} -c client_min_messages=error"
+            "-c search_path=pg_catalog -c lock_timeout={LOCK_WAIT} -c client_min_messages=error \
+             -c default_transaction_read_only=off -c statement_timeout=0 \
+             -c idle_in_transaction_session_timeout=0"
         );
         psql.env("PGOPTIONS", options).env("PGCLIENTENCODING", "UTF8");
         psql
@@ -194,8 +212,8 @@ impl Client {
             answer => answer?,
         };
         let parse = || {
-            let [version, size, connections, mark] =
-                answer.trim().split('|').collect::<Vec<_>>()[..]
+            let [version, size, connections, mark, is_owner, others] =
+                answer.trim().splitn(6, '|').collect::<Vec<_>>()[..]
             else {
                 return None;
             };
@@ -204,6 +222,8 @@ impl Client {
                 mark: mark.to_owned(),
                 size: size.parse().ok()?,
                 connections: connections.parse().ok()?,
+                others: serde_json::from_str(others).ok()?,
+                is_owner: is_owner == "t",
                 major_version,
             })
         };
@@ -252,8 +272,14 @@ impl Client {
         };
         dump.rewind()?;
         let create = dump::create_statement(dump)?;
-        dump.rewind()?;
         if self.probe(deadline)?.is_some() {
+            if self.create_statement(deadline)? != create {
+                return Err(Trouble::Failed(
+                    "it has another encoding, locale or tablespace now, which no load can change; \
+                     rename or drop it, and undo again with --force"
+                        .into(),
+                ));
+            }
             return self.load(dump, &check, deadline);
         }
         check()?;
@@ -264,12 +290,37 @@ impl Client {
         })
     }
 
+    fn create_statement(&self, deadline: Instant) -> Result<String, Trouble> {
+        let mut pg_dump = self.command("pg_dump", &self.database.name);
+        pg_dump.args(["--create", "--schema-only", "--exclude-schema=*", "--no-subscriptions"]);
+        Ok(dump::create_statement(output(&mut pg_dump, "", deadline)?.as_bytes())?)
+    }
+
     fn load(
         &self,
         dump: &File,
         check: &dyn Fn() -> Result<(), Trouble>,
         deadline: Instant,
     ) -> Result<(), Trouble> {
+        let is_refusal =
+            |why: &str| ["timeout", "owner", "permission"].iter().any(|it| why.contains(it));
+        match self.try_load(dump, false, check, deadline) {
+            Err(Trouble::Failed(why)) if is_refusal(&why) => Err(with_remedy(why)),
+            // An index or a check may call a function that needs the usual search path. That comes
+            // second, as it lets the project's functions stand in for the server's.
+            Err(Trouble::Failed(_)) => self.try_load(dump, true, check, deadline),
+            outcome => outcome,
+        }
+    }
+
+    fn try_load(
+        &self,
+        mut dump: &File,
+        searches_public: bool,
+        check: &dyn Fn() -> Result<(), Trouble>,
+        deadline: Instant,
+    ) -> Result<(), Trouble> {
+        dump.rewind()?;
         let mut psql = self.psql(&self.database.name);
         psql.arg("--output=/dev/null").stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut psql = Running::start(&mut psql)?;
@@ -291,7 +342,7 @@ impl Client {
         check()?;
         // Without its last line, the transaction is rolled back.
         let written = writeln!(script, "{}", include_str!("empty.sql"))
-            .and_then(|()| dump::write_in_place(dump, &mut script))
+            .and_then(|()| dump::write_in_place(dump, &mut script, searches_public))
             .and_then(|()| writeln!(script, "commit;"))
             .and_then(|()| script.flush());
         drop(script);
@@ -303,7 +354,7 @@ impl Client {
 fn with_remedy(why: String) -> Trouble {
     let remedy = if why.contains("timeout") {
         "; another connection holds a lock, so end its transaction"
-    } else if ["password", "role", "authentication", "permission"]
+    } else if ["password", "role", "authentication", "permission", "owner"]
         .iter()
         .any(|word| why.contains(word))
     {

@@ -210,6 +210,12 @@ pub fn tracking_refs(git: &Git, repository: &Path) -> Result<BTreeMap<String, St
     Ok(pairs.map(|(name, commit)| (name.to_owned(), commit.to_owned())).collect())
 }
 
+pub fn is_ancestor(git: &Git, repository: &Path, old: &str, new: &str) -> bool {
+    let mut check = git.command(repository);
+    check.args(["--git-dir=.", "merge-base", "--is-ancestor", old, new]);
+    output(&mut check, "", git.deadline).is_ok()
+}
+
 /// The commit that was last pushed to a remote branch, if the copy of it has not moved since.
 pub fn pushed_to(git: &Git, repository: &Path, branch: &str) -> Option<String> {
     let mut log = git.command(repository);

@@ -15,6 +15,7 @@ use super::push::push_urls;
 use crate::base::text::list_some;
 
 const AUTHORS_NAMED: usize = 3;
+const LOOK_UP: [&str; 2] = ["cat-file", "--batch-check=%(objectname)"];
 
 /// Refs by their full names, each with its object, or with none if it does not exist.
 pub type Tips = BTreeMap<String, Option<String>>;
@@ -41,6 +42,8 @@ pub struct Visit {
     git: Git,
     url: String,
     scratch: tempfile::TempDir,
+    /// The objects of a shallow or partial clone. They tell what stays, but spare us no fetch.
+    incomplete: Option<PathBuf>,
     /// All that it had when the visit began, with `HEAD`.
     advertised: BTreeMap<String, String>,
 }
@@ -57,6 +60,7 @@ impl Remote {
             git: git.clone(),
             url: self.url_to_log_in(git),
             scratch,
+            incomplete: None,
             advertised: BTreeMap::new(),
         };
         let format = format!("--object-format={}", self.object_format);
@@ -95,15 +99,23 @@ impl Visit {
         output(&mut self.command(args), input, self.git.deadline)
     }
 
-    /// Only what the clone lacks has to be fetched.
-    fn borrow_from(&self, repository: &Path) -> std::io::Result<()> {
+    /// A command that also sees the objects of an incomplete clone.
+    fn with_clone(&self, args: &[&str]) -> std::process::Command {
+        let mut command = self.command(args);
+        command.envs(self.incomplete.iter().map(|it| ("GIT_ALTERNATE_OBJECT_DIRECTORIES", it)));
+        command
+    }
+
+    /// Only what the clone lacks has to be fetched, provided that it has all that its commits lead to.
+    fn borrow_from(&mut self, repository: &Path) -> std::io::Result<()> {
         let objects = repository.join("objects");
-        if objects.is_dir() {
+        let mut packs = fs::read_dir(objects.join("pack")).into_iter().flatten().flatten();
+        let is_partial = packs.any(|it| it.path().extension().is_some_and(|it| it == "promisor"));
+        if is_partial || repository.join("shallow").is_file() {
+            self.incomplete = Some(objects);
+        } else if objects.is_dir() {
             let list = self.scratch.path().join("objects/info/alternates");
             fs::write(list, [objects.as_os_str().as_encoded_bytes(), b"\n"].concat())?;
-        }
-        if repository.join("shallow").is_file() {
-            fs::copy(repository.join("shallow"), self.scratch.path().join("shallow"))?;
         }
         Ok(())
     }
@@ -116,7 +128,7 @@ impl Visit {
     fn fetch<'a>(&self, names: impl Iterator<Item = &'a String>) -> Result<(), Trouble> {
         let wanted: Vec<_> = names.filter_map(|name| self.advertised.get_key_value(name)).collect();
         let objects: Vec<&String> = wanted.iter().map(|(_, object)| *object).collect();
-        let present = self.present(&objects)?;
+        let present = self.present(self.command(&LOOK_UP), &objects)?;
         let lacking = wanted.iter().filter(|(_, object)| !present.contains(object));
         let refspecs: String =
             lacking.map(|(name, _)| format!("+{name}:refs/kept/{name}\n")).collect();
@@ -129,9 +141,13 @@ impl Visit {
     }
 
     /// Those of the objects that are at hand.
-    fn present(&self, objects: &[&String]) -> Result<Vec<String>, Trouble> {
+    fn present(
+        &self,
+        mut look_up: std::process::Command,
+        objects: &[&String],
+    ) -> Result<Vec<String>, Trouble> {
         let names: String = objects.iter().map(|object| format!("{object}\n")).collect();
-        let found = self.run(&["cat-file", "--batch-check=%(objectname)"], &names)?;
+        let found = output(&mut look_up, &names, self.git.deadline)?;
         Ok(found.lines().filter(|line| !line.contains(' ')).map(String::from).collect())
     }
 
@@ -139,7 +155,10 @@ impl Visit {
     fn revisions(&self, refs: &Tips, spared: &[&String]) -> Result<String, Trouble> {
         self.fetch(refs.keys())?;
         let now = self.tips(refs).into_values().flatten().map(|object| format!("{object}\n"));
-        let spared = self.present(spared)?.into_iter().map(|object| format!("^{object}\n"));
+        let spared = self
+            .present(self.with_clone(&LOOK_UP), spared)?
+            .into_iter()
+            .map(|object| format!("^{object}\n"));
         Ok(now.chain(spared).collect())
     }
 
@@ -156,7 +175,8 @@ impl Visit {
         if self.tips(next).values().all(Option::is_none) {
             return Ok(LostCommits::default());
         }
-        let names = self.run(&["log", "--stdin", "--format=%an"], &revisions)?;
+        let mut log = self.with_clone(&["log", "--stdin", "--format=%an"]);
+        let names = output(&mut log, &revisions, self.git.deadline)?;
         let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
         for name in names.lines() {
             *counts.entry(name).or_default() += 1;
@@ -174,7 +194,7 @@ impl Visit {
         let head = self.advertised.get("HEAD").filter(|head| !is_affected(head));
         let spared: Vec<&String> = next.values().flatten().chain(head).collect();
         let revisions = self.revisions(next, &spared)?;
-        let mut command = self.command(&["pack-objects", "--quiet", "--revs", "--stdout"]);
+        let mut command = self.with_clone(&["pack-objects", "--quiet", "--revs", "--stdout"]);
         command.stdin(input_of(&revisions)?).stdout(pack.try_clone()?);
         Running::start(&mut command)?.succeed(self.git.deadline)
     }

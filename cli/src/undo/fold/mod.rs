@@ -143,7 +143,9 @@ impl Fold {
                 self.externals.insert(&path, (*state, None));
             }
             Event::ExternalIntent(intent) => {
-                if let Some((_, span)) = self.externals.get_mut(&intent.path) {
+                if let Some((state, span)) = self.externals.get_mut(&intent.path) {
+                    // A push's span has a key of its own, and its change is the remote's.
+                    let intent = Intent { path: state.value.path().as_path().into(), ..intent };
                     *span = Some(Span { time, intent, is_foreign: false });
                 }
             }
@@ -159,6 +161,10 @@ impl Fold {
                         span.intent,
                         Edit::External(Box::new(edit)),
                     ));
+                }
+                // Only a database's state serves the next step too.
+                if self.externals.get_mut(&path).is_some_and(|(state, _)| state.value.is_refs()) {
+                    self.externals.remove(&path);
                 }
             }
             Event::ExternalNote { step, path, note } => {

@@ -58,6 +58,15 @@ pub fn external_title(path: &Path) -> Option<String> {
 }
 
 impl ExternalValue {
+    /// The paths of all of them lie below this.
+    pub fn root() -> &'static Path {
+        Path::new(ROOT)
+    }
+
+    pub fn is_refs(&self) -> bool {
+        matches!(self, Self::Refs { .. })
+    }
+
     pub fn path(&self) -> PathBuf {
         external_path(&match self {
             Self::Database { database, .. } => database.title(),

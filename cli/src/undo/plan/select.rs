@@ -8,7 +8,9 @@ use super::names::{Alias, aliases_of};
 use super::{Request, Scope};
 use crate::undo::error::{Error, Result};
 use crate::undo::listing::fill_unread;
-use crate::undo::model::{Change, ChangeId, Class, Content, Edit, StepKind};
+use crate::undo::model::{
+    Change, ChangeId, Class, Content, Edit, ExternalEdit, ExternalValue, StepKind, external_title,
+};
 use crate::undo::store::{Index, Session, Step};
 use crate::undo::tree_map::{TreeMap, lies_in};
 
@@ -47,6 +49,11 @@ pub fn needed_content(change: &Change) -> Option<&Content> {
 
 fn is_note(change: &Change) -> bool {
     matches!(&change.edit, Edit::External(edit) if edit.is_note())
+}
+
+/// A database or a remote of which the state before the step is on record.
+fn is_saved_outside(change: &Change) -> bool {
+    matches!(&change.edit, Edit::External(edit) if matches!(**edit, ExternalEdit::Changed { .. }))
 }
 
 impl Selection {
@@ -120,7 +127,7 @@ impl Selection {
             (Scope::Latest, _) if !request.paths.is_empty() => {
                 return self.latest_of_each_path(index, request);
             }
-            (Scope::Latest, _) => Vec::from_iter(index.step_to_undo(&self.place, session_id)?),
+            (Scope::Latest, _) => Vec::from_iter(self.latest_step(index, session_id)?),
             (Scope::Redo, _) => {
                 let undo = index.undo_to_redo(&self.place, session_id)?;
                 if request.by_session && undo.as_ref().is_some_and(|undo| !undo.by_session) {
@@ -149,6 +156,43 @@ impl Selection {
             self.recorded_at(index, path)?;
         }
         Ok(steps.into_iter().map(|step| (step, self.aliases.clone())).collect())
+    }
+
+    /// With `--external`, a step also counts if its database could not be read afterwards. One in the
+    /// background counts only if there is no other, as a server's writes would hide every command.
+    fn latest_step(&mut self, index: &Index, session: Option<i64>) -> Result<Option<Step>> {
+        let mut latest = index.step_to_undo(&self.place, session)?;
+        let mut passed_over = None;
+        for change in index.changes_at(ExternalValue::root())? {
+            if change.is_undone() || !is_saved_outside(&change) {
+                continue;
+            }
+            let step = index.step_by_id(change.step)?;
+            let is_in_reach = match session {
+                Some(session) => step.session == session,
+                None => index.session_by_id(step.session)?.header.place().0 == self.place,
+            };
+            let is_later = latest.as_ref().is_none_or(|latest| latest.time < step.time);
+            if !is_in_reach || !is_later || step.kind.is_reversal() {
+                continue;
+            }
+            if self.reaches_outside && step.kind != StepKind::Background {
+                latest = Some(step);
+                passed_over = None;
+            } else {
+                passed_over = Some((step, change));
+            }
+        }
+        let Some((step, change)) = passed_over else { return Ok(latest) };
+        if self.reaches_outside && latest.is_none() {
+            return Ok(Some(step));
+        }
+        self.notes.push(format!(
+            "{} stays as it is; `undo --step {} --external` takes it back to before that step",
+            external_title(&change.path).unwrap_or_default(),
+            step.number
+        ));
+        Ok(latest)
     }
 
     /// All changes at or below a path, under any of its names.
@@ -226,9 +270,10 @@ impl Selection {
         }
         let is_named = matches!(request.scope, Scope::Step(_) | Scope::Redo);
         let is_wanted = |change: &&Change| match change.class {
-            _ if is_note(change) => {
-                is_named && request.external && !change.edit.contents().is_empty()
+            _ if request.external && is_saved_outside(change) => {
+                is_named || request.scope == Scope::Latest || step.kind != StepKind::Background
             }
+            _ if is_note(change) => false,
             _ if step.kind == StepKind::Background => is_named,
             Class::Own => is_named && !step.is_shown,
             _ => true,

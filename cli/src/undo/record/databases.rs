@@ -3,7 +3,7 @@
 //! The last state stays in the journal between steps, so a database that has not changed is not
 //! dumped again. One to which a process stays connected is looked at whenever a step begins or ends.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
 use std::time::{Duration, Instant};
@@ -12,7 +12,7 @@ use super::{Occasion, Recorder};
 use crate::base::procfs::ProcessId;
 use crate::base::sync::lock;
 use crate::session::databases::{Connection, Engine, Location};
-use crate::undo::external::{Client, Probe, Trouble};
+use crate::undo::external::{Client, Database, Probe, Trouble};
 use crate::undo::model::{
     Content, Event, ExternalEdit, ExternalState, ExternalValue, Intent, StepHeader, StepKey,
     StepKind, external_path,
@@ -20,15 +20,21 @@ use crate::undo::model::{
 
 /// How long a program waits for a save, at most.
 const HOLDING_UP: Duration = Duration::from_secs(8);
+/// After a version that took longer, the commands are spared for so many times as long.
+const NOTICEABLE: Duration = Duration::from_millis(1200);
+const REST_FACTOR: u32 = 30;
 /// How long a dump may take for which no program waits.
 const AFTERWARDS: Duration = Duration::from_secs(30);
 /// A database that was too slow is not tried again for this long, as every step would wait in vain.
 const GIVEN_UP: Duration = Duration::from_secs(600);
 const MOST_AT_ONE_SERVER: usize = 4;
+const NO_LOGIN: &str = "no login for it was found; set DATABASE_URL, in the environment or in .env";
 
 #[derive(Default)]
 pub struct Databases {
     watched: Mutex<HashMap<PathBuf, Arc<Mutex<Watched>>>>,
+    /// When a connection's logins last named each database.
+    named: Mutex<HashMap<String, Instant>>,
 }
 
 /// Whoever locks it may be dumping the database.
@@ -42,8 +48,14 @@ struct Watched {
     /// That step is only there for what the connections that stay open write.
     is_held_open: bool,
     users: Vec<User>,
+    /// The marks of the server's other databases at the last look.
+    others: BTreeMap<String, String>,
+    /// When the connection came that began the watch.
+    since: Option<Instant>,
     /// The last step that could not save it, and why.
     failure: Option<(StepKey, Trouble, Instant)>,
+    /// Until then, no command waits for a version of what the open connections write.
+    rests_until: Option<Instant>,
 }
 
 struct User {
@@ -70,7 +82,7 @@ impl Recorder {
         connection: &Connection,
         is_confined: bool,
     ) {
-        let deadline = Instant::now() + HOLDING_UP;
+        let began = Instant::now();
         let server = format!("{} at {}", connection.engine.name(), connection.endpoint);
         let ways = match &connection.location {
             Location::Nowhere => return,
@@ -84,10 +96,7 @@ impl Recorder {
                 "{relay} takes the connection, and may pass it on; connect to the server's own port"
             )),
             Location::Here => match Client::ways_in(&connection.endpoint, &connection.logins) {
-                Ok(ways) if ways.is_empty() => Err(
-                    "no login for it was found; set DATABASE_URL, in the environment or in .env"
-                        .into(),
-                ),
+                Ok(ways) if ways.is_empty() => Err(NO_LOGIN.into()),
                 ways => ways.map_err(|trouble| trouble.to_string()),
             },
         };
@@ -95,13 +104,18 @@ impl Recorder {
             Ok(ways) => ways,
             Err(cause) => return self.note_unsaved(step, server, cause),
         };
+        lock(&self.databases.named).extend(ways.iter().map(|it| (it[0].database.title(), began)));
+        let is_guess = connection.logins.iter().all(|login| login.database.is_none());
         for (index, clients) in ways.iter().enumerate() {
             let saved = match index < MOST_AT_ONE_SERVER {
-                true => self.open_database(step, process, clients, deadline),
+                true => self.open_database(step, process, clients, began),
                 false => Err(Trouble::Failed(format!(
                     "only {MOST_AT_ONE_SERVER} databases of a server are saved"
                 ))),
             };
+            if is_guess && saved == Ok(false) {
+                self.note_unsaved(step, server.clone(), NO_LOGIN.into());
+            }
             if let Err(trouble) = saved {
                 let remedy = match trouble {
                     Trouble::Slow(_) => "; work on a smaller copy, or dump it yourself first",
@@ -117,13 +131,37 @@ impl Recorder {
         self.ledger().note_external(step, &path, ExternalEdit::Unsaved { cause });
     }
 
+    /// The server's counters tell of writes to a database that only the program's own code names.
+    fn note_others(&self, watched: &mut Watched, database: &Database, probe: Option<&Probe>) {
+        let marks = probe.map(|probe| probe.others.clone()).unwrap_or_default();
+        let earlier = std::mem::replace(&mut watched.others, marks);
+        let Some(step) = watched.step.filter(|_| probe.is_some()) else { return };
+        for (name, mark) in earlier {
+            let fate = match watched.others.get(&name) {
+                Some(present) if *present == mark => continue,
+                Some(_) => "written to",
+                None => "dropped",
+            };
+            let title = Database { name, ..database.clone() }.title();
+            let named = lock(&self.databases.named).get(&title).copied();
+            if named < watched.since {
+                let cause = format!(
+                    "it was {fate} during the step, and no variable names it; give its URL in .env"
+                );
+                self.note_unsaved(step, title, cause);
+            }
+        }
+    }
+
+    /// Whether the database exists.
     fn open_database(
         &self,
         step: StepKey,
         process: ProcessId,
         clients: &[Client],
-        deadline: Instant,
-    ) -> Result<(), Trouble> {
+        began: Instant,
+    ) -> Result<bool, Trouble> {
+        let deadline = began + HOLDING_UP;
         let path = external_path(&clients[0].database.title());
         let watched = Arc::clone(lock(&self.databases.watched).entry(path.clone()).or_default());
         let mut watched = lock_until(&watched, deadline)?;
@@ -138,7 +176,7 @@ impl Recorder {
         });
         watched.users.push(User { process, step, header });
         if watched.step.is_some() && (is_known_user && !watched.is_held_open || yields) {
-            return Ok(());
+            return Ok(watched.known.as_ref().is_some_and(|(mark, _)| mark.is_some()));
         }
         if let Some((failed_step, trouble, when)) = &watched.failure
             && (*failed_step == step
@@ -149,11 +187,14 @@ impl Recorder {
         let mut first_trouble = None;
         for client in clients {
             match self.take_version(&path, &mut watched, client, deadline) {
-                Ok(_) => {
+                Ok(probe) => {
+                    if !watched.is_held_open {
+                        watched.since = Some(began);
+                    }
                     watched.client = Some(client.clone());
                     watched.failure = None;
                     self.hand_database_to(&path, &mut watched, Some(step), false);
-                    return Ok(());
+                    return Ok(probe.is_some());
                 }
                 Err(trouble) => first_trouble = first_trouble.or(Some(trouble)),
             }
@@ -176,6 +217,7 @@ impl Recorder {
         deadline: Instant,
     ) -> Result<Option<Probe>, Trouble> {
         let probe = client.probe(deadline)?;
+        self.note_others(watched, &client.database, probe.as_ref());
         let mark = probe.as_ref().map(|probe| probe.mark.clone());
         if watched.known.as_ref().is_some_and(|(known, _)| *known == mark) {
             return Ok(probe);
@@ -252,8 +294,13 @@ impl Recorder {
         for (path, watched) in self.databases.all() {
             if let Ok(mut watched) = lock_until(&watched, deadline)
                 && watched.is_held_open
+                && watched.rests_until.is_none_or(|until| until <= Instant::now())
             {
+                let began = Instant::now();
                 self.close_database(&path, &mut watched, Occasion::Boundary, deadline);
+                // A large or locked database must not slow down the commands that never touch it.
+                let took = began.elapsed();
+                watched.rests_until = (took > NOTICEABLE).then(|| began + took * REST_FACTOR);
             }
         }
     }

@@ -8,7 +8,9 @@ use std::time::{Duration, Instant};
 use super::{Occasion, Recorder};
 use crate::base::procfs::ProcessId;
 use crate::base::sync::lock;
-use crate::undo::external::{Forced, Git, Push, Tips, Trouble, pushed_to, tracking_refs};
+use crate::undo::external::{
+    Forced, Git, Push, Tips, Trouble, is_ancestor, pushed_to, tracking_refs,
+};
 use crate::undo::model::{
     Content, Event, ExternalEdit, ExternalState, ExternalValue, Intent, StepKey, external_path,
 };
@@ -46,6 +48,12 @@ impl OpenPush {
     fn pin(&self) -> PathBuf {
         external_path(&format!("push {} {}", self.process.pid, self.process.start))
     }
+
+    /// Each push has spans of its own, as several may go to one remote at once.
+    fn span(&self, forced: &Forced) -> PathBuf {
+        let ProcessId { pid, start } = self.process;
+        external_path(&format!("push {pid} {start} to {}", forced.remote.title()))
+    }
 }
 
 impl Recorder {
@@ -81,10 +89,8 @@ impl Recorder {
         for forced in push.forced(git)? {
             let visit = forced.remote.visit(git, &self.store.scratch_folder()?)?;
             let state = self.holding.hold_refs(&forced.remote, &visit, &forced.tips)?;
-            let path = state.value.path();
+            let path = open.span(&forced);
             let mut ledger = self.ledger();
-            // Of two pushes to one remote at once, the outcome of the first cannot be told.
-            ledger.leave_external(&path, false);
             ledger
                 .journal
                 .add(&Event::ExternalState { path: path.as_path().into(), state: Box::new(state) });
@@ -104,7 +110,7 @@ impl Recorder {
         for push in pushes.extract_if(.., has_ended) {
             let git = Git::until(Instant::now() + PATIENCE);
             for (forced, before) in &push.forced {
-                self.close_forced(forced, before, git.as_ref().ok());
+                self.close_forced(&push.span(forced), forced, before, git.as_ref().ok());
             }
             if let Ok(git) = &git {
                 self.note_advanced(&push, git);
@@ -113,7 +119,7 @@ impl Recorder {
         }
     }
 
-    fn close_forced(&self, forced: &Forced, before: &Tips, git: Option<&Git>) {
+    fn close_forced(&self, path: &Path, forced: &Forced, before: &Tips, git: Option<&Git>) {
         let visit =
             git.and_then(|git| forced.remote.visit(git, &self.store.scratch_folder().ok()?).ok());
         let present = visit.map(|visit| visit.tips(&forced.tips));
@@ -126,11 +132,10 @@ impl Recorder {
             remote: forced.remote.clone(),
             tips: forced.tips.iter().map(left).collect(),
         };
-        let path = value.path();
         let state = Box::new(ExternalState::new(value, Content::Unread));
         let mut ledger = self.ledger();
-        ledger.journal.add(&Event::ExternalState { path: path.as_path().into(), state });
-        ledger.leave_external(&path, true);
+        ledger.journal.add(&Event::ExternalState { path: path.into(), state });
+        ledger.leave_external(path, true);
     }
 
     fn note_advanced(&self, push: &OpenPush, git: &Git) {
@@ -145,6 +150,10 @@ impl Recorder {
         for (branch, commit) in tracking_refs(git, &push.repository).unwrap_or_default() {
             if push.tracking_refs.get(&branch) != Some(&commit)
                 && !is_forced(&branch)
+                && push
+                    .tracking_refs
+                    .get(&branch)
+                    .is_none_or(|old| is_ancestor(git, &push.repository, old, &commit))
                 && pushed_to(git, &push.repository, &branch).is_some()
             {
                 let path = external_path(&format!("remote branch {branch}"));
