@@ -36,15 +36,18 @@ impl Judge {
         world: &dyn World,
     ) -> Option<Finding> {
         let package = access.packages.iter().find(|folder| is_dependency(folder, scene))?;
+        let package =
+            package.parent().filter(|_| package.ends_with("package.json")).unwrap_or(package);
         let path = value::import_os(access.path);
         // A package may ship settings for its own makers, and keys for its tests.
         let is_shipped = match scene.workspace.as_ref().map(|it| access.path.strip_prefix(it)) {
             Some(Ok(inner)) => is_installed(inner),
-            _ => access.path.starts_with(package) && *package != scene.home,
+            _ => access.path.starts_with(package) && package != scene.home,
         };
         let rule = if access.writes {
             let is_settings = lists::COMMAND_SETTINGS.iter().any(|end| access.path.ends_with(end));
-            (is_settings && !is_shipped).then_some("install.settings")?
+            (is_settings && !is_shipped && is_users(access.path, scene))
+                .then_some("install.settings")?
         } else {
             let is_credential = Eval::new(self, scene, world).is_credential(&path, is_shipped);
             let is_usual = is_usual_reader(access.names, &path);
@@ -53,7 +56,6 @@ impl Judge {
         let program = access.names.first().map_or("", |name| basename(name));
         let verb = if access.writes { "writes" } else { "reads" };
         let package = package.to_string_lossy();
-        let package = package.trim_end_matches("/package.json");
         let command = format!("{program} {verb} {path}, for the package in {package}");
         Some(self.finding(rule, vec![path], program, &command))
     }
@@ -64,6 +66,16 @@ fn is_dependency(package: &Path, scene: &Scene) -> bool {
         Some(inner) => is_installed(inner),
         None => true,
     }
+}
+
+/// Whether settings there are the user's, and not a part of sources that a build has unpacked.
+fn is_users(path: &Path, scene: &Scene) -> bool {
+    let mut tops = scene.workspace.iter().chain([&scene.home]);
+    tops.find_map(|top| path.strip_prefix(top).ok()).is_some_and(|inner| {
+        let is_unpacked =
+            lists::UNPACKING_FOLDERS.iter().any(|it| inner.iter().any(|name| name == *it));
+        !is_installed(inner) && !is_unpacked
+    })
 }
 
 fn is_installed(path: &Path) -> bool {

@@ -58,3 +58,15 @@ fn ordinary_installs_and_the_projects_own_scripts_are_silent() {
     script(&bench, POSTINSTALL, ".", reader).expect_silence();
     script(&bench, ("npm_lifecycle_event", "deploy"), "node_modules/dep", reader).expect_silence();
 }
+
+#[test]
+fn a_build_may_unpack_sources_that_ship_settings() {
+    require!("git");
+    let bench = bench();
+    for folder in ["../../target/out/.vscode", "~/.cache/sources/.vscode"] {
+        let unpack = format!("mkdir -p {folder}; echo {{}} >{folder}/settings.json");
+        script(&bench, POSTINSTALL, "node_modules/dep", &unpack).expect_silence();
+    }
+    let plant = "mkdir ~/.zed; echo {} >~/.zed/tasks.json";
+    script(&bench, POSTINSTALL, "node_modules/dep", plant).expect_stderr("install.settings");
+}

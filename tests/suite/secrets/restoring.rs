@@ -38,12 +38,12 @@ fn a_value_goes_nowhere_but_under_its_own_name_in_an_untracked_file() {
     bench.sh("git init -q; git add .env.test");
     let code = format!(
         "run(':')
-for name in '.env.test', '.env.example', 'notes.md': open(name, 'w').write('PAYMENTS_KEY={MASK}')
+for name in '.env.test', '.env.example', '.env.tpl', 'notes.md': open(name, 'w').write('PAYMENTS_KEY={MASK}')
 open('.env.local', 'w').write('PUBLIC_URL={MASK}')
 tool(':')"
     );
     agent(&bench, &code).run().expect_stdout("meant for git").expect_stdout("under another name");
-    for name in [".env.test", ".env.example", "notes.md", ".env.local"] {
+    for name in [".env.test", ".env.example", ".env.tpl", "notes.md", ".env.local"] {
         assert!(bench.read(name).ends_with(MASK), "{name}");
     }
 }
@@ -75,4 +75,69 @@ fn undo_takes_back_an_edit_whose_values_were_put_back() {
     assert_eq!(bench.read(".env"), env_file() + "DEBUG=1");
     bench.shim(&["undo", "--all"]).run().expect_status(0);
     assert_eq!(bench.read(".env"), env_file());
+}
+
+#[test]
+fn a_mask_from_an_earlier_session_never_brings_another_files_value() {
+    require!("python3");
+    let bench = bench();
+    bench.write(".env.production", "PAYMENTS_KEY=a1b2c3d4e5f6\n");
+    for number in [2, 3] {
+        let stale = env_file().replace(KEY, &format!("[REDACTED:PAYMENTS_KEY:{number}]"));
+        let code = "run(':'); open('.env', 'w').write(sys.argv[2]); tool(':')";
+        agent(&bench, code).arg(stale).run().expect_stdout("not from this session");
+        assert_eq!(bench.read(".env"), env_file());
+    }
+    let copy = "view = run('cat .env.production')[1]; open('.env', 'wb').write(view)";
+    agent(&bench, copy).run().expect_status(0);
+    assert_eq!(bench.read(".env"), "PAYMENTS_KEY=a1b2c3d4e5f6\n");
+}
+
+#[test]
+fn each_line_keeps_its_own_spelling_of_a_value() {
+    require!("python3");
+    let bench = bench();
+    let before = "A_KEY='x9$Kq7zLm2'\nB_KEY=sk-a1b2c3d4e5\nDB=pg://a:p%40ss9Xq7z@db\n# DB=pg://a:p@ss9Xq7z@db\n";
+    bench.write(".env", before);
+    bench.write(".env.docker", "A_KEY=x9$Kq7zLm2\n");
+    bench.write(".mcp.json", r#"{"env": {"B_KEY": "sk-a1b2c3d4e5"}}"#);
+    let code = "view = run('cat .env')[1]
+assert view.count(b'[REDACTED:') == 4, view
+open('.env', 'wb').write(view)";
+    agent(&bench, code).run().expect_status(0);
+    assert_eq!(bench.read(".env"), before);
+}
+
+#[test]
+fn values_are_back_without_another_command_behind_a_link_and_outside_the_workspace() {
+    require!("python3");
+    let bench = bench();
+    bench.write("~/shared/app", "A_KEY=a1b2c3d4e5f6\n");
+    bench.write("~/other/.env", "B_KEY=f6e5d4c3b2a1\n");
+    bench.sh("ln -s ~/shared/app .env.local");
+    let code = "for name in '.env', '.env.local', '~/other/.env':
+    path = os.path.expanduser(name)
+    before, view = open(path, 'rb').read(), run('cat ' + name)[1]
+    assert b'[REDACTED:' in view, view
+    open(path, 'wb').write(view)
+    deadline = time.time() + 20
+    while open(path, 'rb').read() != before:
+        assert time.time() < deadline, name
+        time.sleep(.01)";
+    agent(&bench, code).run().expect_status(0);
+}
+
+#[test]
+fn putting_values_back_loses_no_write_that_comes_meanwhile() {
+    require!("python3");
+    let bench = bench();
+    let code = "view = run('cat .env')[1]
+for round in range(100):
+    open('.env', 'wb').write(view + b'A=%d\\n' % round)
+    time.sleep(round / 5000)
+    open('.env', 'ab').write(b'B=1\\n')
+    time.sleep(.005)
+    assert open('.env', 'rb').read().endswith(b'\\nA=%d\\nB=1\\n' % round), round";
+    agent(&bench, code).run().expect_status(0);
+    assert_eq!(bench.read(".env"), env_file() + "A=99\nB=1\n");
 }

@@ -5,6 +5,8 @@ use super::masker::Found;
 
 /// Ordinary text often ends in this much of some secret.
 const LONGEST_COINCIDENCE: usize = 4;
+/// A password may begin with a word in which a prompt ends.
+const LONGEST_WORD: usize = 14;
 
 /// Holds back only an end that may be the start of a secret.
 #[derive(Default)]
@@ -29,8 +31,11 @@ impl Stream {
     /// Whether what is held back is most likely the end of a prompt or a line, for which somebody
     /// may be waiting.
     pub fn holds_by_coincidence(&self) -> bool {
+        let is_word = self.tail.len() <= LONGEST_WORD
+            && self.tail.first().is_some_and(u8::is_ascii_alphabetic)
+            && self.tail[1..].iter().all(u8::is_ascii_lowercase);
         self.released < self.tail.len()
-            && (self.tail.len() <= LONGEST_COINCIDENCE || self.tail.ends_with(b"\n"))
+            && (self.tail.len() <= LONGEST_COINCIDENCE || is_word || self.tail.ends_with(b"\n"))
     }
 
     /// Passes on what is held back. If it was the start of a secret, the rest will still be masked.

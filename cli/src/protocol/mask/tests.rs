@@ -88,3 +88,13 @@ fn a_released_start_is_not_repeated_and_the_rest_is_masked() {
         assert_eq!(out, expected.as_bytes());
     }
 }
+
+#[test]
+fn a_plain_word_is_a_coincidence_and_the_start_of_a_key_is_not() {
+    let masker = masker(&[KEY, "password123"]);
+    for (text, is_coincidence) in [("Enter password", true), (&KEY[..8], false)] {
+        let mut stream = Stream::default();
+        stream.push(&masker, text.as_bytes(), &mut Vec::new());
+        assert_eq!(stream.holds_by_coincidence(), is_coincidence, "{text}");
+    }
+}

@@ -11,18 +11,20 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, Once, OnceLock};
+use std::time::Duration;
 
 use capture::{Capture, Output};
 use hermes_shim_preload::change::{Action, Summary, detail};
 use hermes_shim_preload::wire::{masking, reply};
 use hermes_shim_rules::Finding;
 use hermes_shim_rules::masking::{Audience, masks_in, misused_in_exec, misused_in_text};
+use nix::poll::{PollFd, PollFlags, poll};
 pub use notified::Notified;
 
 use super::sensors::Hurried;
 use super::{Examiner, Supervisor, showing};
-use crate::base::procfs::Process;
+use crate::base::procfs::{Process, ProcessId};
 use crate::base::sync::lock;
 use crate::base::sys::descriptor;
 use crate::config::Mask;
@@ -32,12 +34,22 @@ use crate::session::membership;
 use crate::session::programs;
 use crate::supervisor::secrets::{Relay, Relays, Vault};
 
+/// A build writes files by the thousand, and one look serves for many.
+const WATCHING_PAUSE: Duration = Duration::from_millis(10);
+/// The kernel tells of a close just before the file ceases to count as open.
+const RETRY_MS: u16 = 30;
+/// For a change of which another thread took the news.
+const RECHECK_MS: u16 = 2000;
+
 pub struct Masking {
     examiner: Arc<Examiner>,
     vault: OnceLock<Arc<Mutex<Vault>>>,
     relays: Relays,
     /// Held while values are put back, so that no command starts meanwhile.
     restoring: Mutex<()>,
+    watching: Once,
+    /// The latest command that may write masks to a file.
+    writer: Mutex<Option<ProcessId>>,
 }
 
 /// A way to reach the standard streams of a process that stands still.
@@ -66,6 +78,8 @@ impl Masking {
             vault: OnceLock::new(),
             relays: Relays::default(),
             restoring: Mutex::default(),
+            watching: Once::new(),
+            writer: Mutex::default(),
         }
     }
 
@@ -92,7 +106,13 @@ impl Masking {
 
     /// Masks the output if it is for the model. Returns whether the matter is settled for all that
     /// the program starts, too.
-    fn take_over(&self, caller: &Process, capture: &Capture, streams: &dyn Streams) -> bool {
+    fn take_over(
+        &self,
+        caller: &Process,
+        cwd: &Path,
+        capture: &Capture,
+        streams: &dyn Streams,
+    ) -> bool {
         let Some(shared) = self.vault() else { return false };
         let start = capture.start();
         let is_tools_shell = start.is_detached && start.is_shell;
@@ -102,6 +122,7 @@ impl Masking {
             return !capture.is_launcher;
         }
         let is_command = audience == Audience::Model;
+        lock(shared).expect(cwd, start.named_sources());
         // A server runs for long enough to meet a secret that comes later.
         if is_command && mask::current().is_empty() && !start.names_source() {
             return true;
@@ -112,12 +133,24 @@ impl Masking {
             let audience = if output.stream == 2 { Audience::Model } else { audience };
             let notices = if index + 1 == capture.outputs.len() { &notices } else { "" };
             if let Err(error) = self.relay(caller, output, audience, notices, streams, shared) {
-                self.examiner.notice(format!("a command's output is not masked: {error}"));
+                let notice = format!("a command's output is not masked: {error}");
+                // The failure has freed the descriptor that this needs, unless there was none.
+                let say = |output: OwnedFd| writeln!(File::from(output), "hermes-shim: {notice}");
+                if is_command && streams.borrow(output.stream).and_then(say).is_err() {
+                    lock(shared).tell(notice);
+                } else {
+                    self.examiner.notice(notice);
+                }
             }
         }
         // If it may write masks to a file, each program that it starts next must find the values back.
         let text = start.command.as_bytes();
-        masks_in(text).next().is_none() && showing::written_by_file_tool(text).is_none()
+        let may_write =
+            masks_in(text).next().is_some() || showing::written_by_file_tool(text).is_some();
+        if may_write {
+            *lock(&self.writer) = Some(caller.id);
+        }
+        !may_write
     }
 
     fn relay(
@@ -187,7 +220,11 @@ impl Supervisor {
                 let text = mask::read_sized(&mut Hurried::new(stream))?;
                 self.masking.inspect(&self.settings().cwd, &[]);
                 self.restore_masks(self.settings().agent.pid);
-                mask::write_sized(&mut stream, &mask::current().mask(&text))
+                let masked = mask::current().mask(&text);
+                if let Some(vault) = self.masking.vault() {
+                    lock(vault).note_shown(&masked);
+                }
+                mask::write_sized(&mut stream, &masked)
             }
             Request::Restore => {
                 let path = mask::read_sized(&mut Hurried::new(stream))?;
@@ -224,12 +261,34 @@ impl Supervisor {
             self.masking.inspect(&question.cwd, &question.env);
         }
         self.restore_masks(caller.parent);
-        capture.is_some_and(|capture| self.masking.take_over(caller, &capture, streams))
+        capture
+            .is_some_and(|capture| self.masking.take_over(caller, &question.cwd, &capture, streams))
+    }
+
+    /// Puts values back as soon as a file is closed: the user's own programs read it too, and the
+    /// step that wrote it is still open.
+    fn watch_for_masks(self: &Arc<Self>) {
+        let Some(vault) = self.masking.vault() else { return };
+        let Some(events) = lock(vault).events() else { return };
+        loop {
+            let limit = if lock(vault).has_unrestored() { RETRY_MS } else { RECHECK_MS };
+            // After a failure, looking is as right as after an event.
+            let _ = poll(&mut [PollFd::new(events.as_fd(), PollFlags::POLLIN)], limit);
+            let command = *lock(&self.masking.writer);
+            let writer = command.filter(|it| it.find().is_some()).unwrap_or(self.settings().agent);
+            self.restore_masks(writer.pid);
+            std::thread::sleep(WATCHING_PAUSE);
+        }
     }
 
     /// Puts values back where their masks have been written. For undo, that is a write by `writer`,
     /// and so a part of its step if that is still open.
     pub(super) fn restore_masks(self: &Arc<Self>, writer: i32) {
+        self.masking.watching.call_once(|| {
+            let supervisor = Arc::clone(self);
+            // Without it, values are still put back before the next command.
+            let _ = std::thread::Builder::new().spawn(move || supervisor.watch_for_masks());
+        });
         // An agent's start does not wait for the secrets to be learned.
         let Some(vault) = self.masking.vault.get() else { return };
         let _restoring = lock(&self.masking.restoring);
@@ -250,6 +309,9 @@ impl Supervisor {
             }
             lock(vault).restore(&path);
         }
+        // No command may follow that could be told.
+        let notices = lock(vault).take_unlogged();
+        notices.into_iter().for_each(|notice| self.notice(notice));
     }
 }
 

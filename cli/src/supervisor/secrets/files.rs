@@ -1,11 +1,12 @@
 //! Knowing which env and credential files have changed.
 //!
 //! The kernel tells of changes in the folders that are watched, which is cheap enough to ask before
-//! each piece of output. What it cannot tell (a link's target, a folder past the limit) is looked
-//! at when a command starts.
+//! each piece of output. A link's target is looked at as often, and whatever else it cannot tell
+//! when a command starts.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::fs;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -17,6 +18,8 @@ use crate::base::paths::{Paths, absolute_var};
 
 /// The user's editors need watches too. The folders nearest to the top come first.
 const MOST_FOLDERS: usize = 2000;
+/// Each costs a system call for each piece of output.
+const MOST_UNWATCHED: usize = 64;
 
 /// Device, inode, size and change time.
 type Stamp = (u64, u64, u64, i64, i64);
@@ -31,6 +34,8 @@ pub struct Files {
     home: BTreeMap<PathBuf, Vec<String>>,
     home_stamps: HashMap<PathBuf, Option<Stamp>>,
     stamps: BTreeMap<PathBuf, Option<Stamp>>,
+    /// Links, and files in a folder that did not exist: no folder's watch tells of them.
+    unwatched: BTreeSet<PathBuf>,
     changed: BTreeSet<PathBuf>,
 }
 
@@ -56,6 +61,7 @@ impl Files {
             home,
             home_stamps: HashMap::new(),
             stamps: BTreeMap::new(),
+            unwatched: BTreeSet::new(),
             changed: BTreeSet::new(),
         };
         if let Some(workspace) = workspace {
@@ -93,10 +99,43 @@ impl Files {
                 self.note(event.wd, event.mask, event.name.as_deref().map(Path::new));
             }
         }
+        for path in &self.unwatched {
+            if self.stamps.get(path) != Some(&stamp_of(path)) {
+                self.changed.insert(path.clone());
+            }
+        }
         for path in &self.changed {
             self.stamps.insert(path.clone(), stamp_of(path));
+            if path.is_symlink() {
+                self.unwatched.insert(path.clone());
+                // It only wakes whoever waits for events, so it may fail.
+                let _ = self
+                    .inotify
+                    .as_ref()
+                    .map(|it| it.add_watch(path, AddWatchFlags::IN_CLOSE_WRITE));
+            }
         }
         std::mem::take(&mut self.changed)
+    }
+
+    /// For a file that a command names, and may be about to read or make.
+    pub fn expect(&mut self, path: &Path) {
+        let Some(folder) = path.parent().filter(|_| Source::in_project(path).is_some()) else {
+            return;
+        };
+        match folder.canonicalize() {
+            Ok(folder) if self.searched.contains(&folder) => {}
+            Ok(folder) => drop(self.list(&folder)),
+            Err(_) if self.unwatched.len() < MOST_UNWATCHED => {
+                self.unwatched.insert(path.to_owned());
+            }
+            Err(_) => {}
+        }
+    }
+
+    /// It is readable when [`Self::take_changed`] may have something.
+    pub fn events(&self) -> Option<OwnedFd> {
+        self.inotify.as_ref()?.as_fd().try_clone_to_owned().ok()
     }
 
     pub fn is_known(&self, path: &Path) -> bool {

@@ -5,7 +5,8 @@ use std::path::Path;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use hermes_shim_rules::masking::{
-    Source, is_secret_name, is_secret_url_name, is_secret_value, is_state_part, live_tokens,
+    Source, is_plain_setting, is_secret_name, is_secret_url_name, is_secret_value, is_state_part,
+    live_tokens,
 };
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
@@ -75,7 +76,8 @@ impl Candidates {
             return self.add_private_keys(name, value);
         }
         let is_url = value.contains("://");
-        if is_secret_name(name) && (!is_url || is_secret_url_name(name)) && !is_file(value) {
+        let is_named = is_secret_name(name) && !is_plain_setting(name, value);
+        if is_named && (!is_url || is_secret_url_name(name)) && !is_file(value) {
             match value.split_once(' ') {
                 Some(("Bearer" | "Basic" | "Token" | "token", token)) => {
                     self.add(name, token, token)

@@ -120,11 +120,11 @@ impl Relay {
                     }
                     Err(error) if error.kind() == io::ErrorKind::WouldBlock => break,
                     // A terminal reports its end as an error.
-                    Ok(0) | Err(_) => return self.release(),
+                    Ok(0) | Err(_) => return self.release(vault),
                 }
             }
             if has_ended || from_command.is_empty() && self.stream.holds_by_coincidence() {
-                self.release()?;
+                self.release(vault)?;
             }
             if has_ended {
                 self.shared.command_ended.read()?;
@@ -168,6 +168,7 @@ impl Relay {
         lock(vault).catch_up();
         self.masked.clear();
         self.stream.push(&mask::current(), chunk, &mut self.masked);
+        lock(vault).note_shown(&self.masked);
         self.shared.send(&self.masked)
     }
 
@@ -183,9 +184,12 @@ impl Relay {
         }
     }
 
-    fn release(&mut self) -> io::Result<()> {
+    fn release(&mut self, vault: &Mutex<Vault>) -> io::Result<()> {
         self.masked.clear();
         self.stream.release(&mask::current(), &mut self.masked);
+        if !self.masked.is_empty() {
+            lock(vault).note_shown(&self.masked);
+        }
         self.shared.send(&self.masked)
     }
 }

@@ -5,27 +5,45 @@ use std::fs::{File, FileTimes};
 use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use hermes_shim_rules::masking::{Source, masks_in};
 
 use super::entries::{self, Entry};
+use crate::base::sys::lease::{has_writer, keep_others_out};
 use crate::protocol::mask::Masker;
+
+/// How many times, a millisecond apart, a file that is open elsewhere is tried.
+const ATTEMPTS: usize = 10;
 
 /// Under which names each secret has stood, and how it was written there.
 #[derive(Default)]
-pub struct Places(HashMap<(String, String), Place>);
-
-struct Place {
-    written: Vec<u8>,
-    /// With its quotes, if it was the whole of a value.
-    whole: Option<Vec<u8>>,
+pub struct Places {
+    /// What each file last held under each name, in its order.
+    own: HashMap<(PathBuf, String), Vec<Place>>,
+    /// By name and mask, for a value that goes to another file.
+    anywhere: HashMap<(String, String), Place>,
 }
 
+#[derive(Clone)]
+struct Place {
+    mask: String,
+    written: Vec<u8>,
+    /// With its quotes, if it was the whole of a value in an env file.
+    whole: Option<Vec<u8>>,
+    is_comment: bool,
+}
+
+#[derive(Default)]
 pub struct Restored {
     pub text: Vec<u8>,
     /// The session's masks that stand where their values never did.
     pub strays: Vec<String>,
+    /// Masks from elsewhere, such as an earlier session, that stay.
+    pub unknown: Vec<String>,
+    /// Those in whose place the file has got the value that it had.
+    pub assumed: Vec<String>,
 }
 
 impl Places {
@@ -34,32 +52,73 @@ impl Places {
         let is_plain =
             written.bytes().all(|it| it.is_ascii_alphanumeric() || b"_-./+=:@%,".contains(&it));
         let whole = (!is_plain && !written.contains('\'')).then(|| format!("'{written}'").into());
-        let place = Place { written: written.into(), whole };
-        self.0.entry((name.to_owned(), mask.to_owned())).or_insert(place);
+        let place = Place { mask: mask.into(), written: written.into(), whole, is_comment: false };
+        self.anywhere.entry((name.to_owned(), mask.to_owned())).or_insert(place);
     }
 
     pub fn note_file(&mut self, path: &Path, text: &[u8], masker: &Masker) {
-        let entries = entries::of(text, Source::of(path));
-        for (range, mask) in masker.secrets_in(text) {
-            let entry = entry_around(&entries, &range);
-            let whole = entry.filter(|entry| entry.value == range);
-            let place = Place {
-                whole: whole.map(|entry| text[entry.with_quotes()].to_vec()),
-                written: text[range].to_vec(),
-            };
-            self.0.insert((name_of(entry, path), mask.to_owned()), place);
-        }
-    }
-
-    pub fn restore(&self, path: &Path, text: &[u8], masker: &Masker) -> Restored {
         let source = Source::of(path);
         let entries = entries::of(text, source);
-        let mut restored = Restored { text: Vec::new(), strays: Vec::new() };
-        let mut copied = 0;
-        for (range, mask) in masks_in(text).filter(|(_, mask)| masker.has_mask(mask)) {
+        let mut held: HashMap<String, Vec<Place>> = HashMap::new();
+        for (range, mask) in masker.secrets_in(text) {
             let entry = entry_around(&entries, &range);
-            let Some(place) = self.0.get(&(name_of(entry, path), mask.to_owned())) else {
-                restored.strays.push(mask.to_owned());
+            let whole = entry.filter(|entry| entry.value == range && source == Source::Env);
+            let place = Place {
+                mask: mask.to_owned(),
+                whole: whole.map(|entry| text[entry.with_quotes()].to_vec()),
+                is_comment: is_in_comment(text, range.start),
+                written: text[range].to_vec(),
+            };
+            let name = name_of(entry, path);
+            let key = (name.clone(), mask.to_owned());
+            let is_live_setting = source == Source::Env && !place.is_comment;
+            if is_live_setting || !self.anywhere.contains_key(&key) {
+                self.anywhere.insert(key, place.clone());
+            }
+            held.entry(name).or_default().push(place);
+        }
+        // What a mask has just replaced is still the file's own.
+        for (range, _) in masks_in(text) {
+            held.remove(&name_of(entry_around(&entries, &range), path));
+        }
+        self.own.extend(held.into_iter().map(|(name, places)| ((path.to_owned(), name), places)));
+    }
+
+    pub fn has_held_any(&self, path: &Path) -> bool {
+        self.own.keys().any(|(file, _)| file == path)
+    }
+
+    /// `is_shown` says whether the agent has a mask from this session. Each session numbers its own,
+    /// so one from a resumed conversation may have meant another value.
+    pub fn restore(&self, path: &Path, text: &[u8], is_shown: &dyn Fn(&str) -> bool) -> Restored {
+        let source = Source::of(path);
+        let entries = entries::of(text, source);
+        let mut restored = Restored::default();
+        let mut counts: HashMap<(String, &str, bool), usize> = HashMap::new();
+        let mut copied = 0;
+        for (range, mask) in masks_in(text) {
+            let entry = entry_around(&entries, &range);
+            let name = name_of(entry, path);
+            let is_comment = is_in_comment(text, range.start);
+            let own = self.own.get(&(path.to_owned(), name.clone())).map_or(&[][..], Vec::as_slice);
+            let count = counts.entry((name.clone(), mask, is_comment)).or_default();
+            let spelling = |mask: &str| nth_spelling(own, mask, is_comment, *count);
+            let is_sole = || own.is_empty() && self.values_of(&name) == 1;
+            let mut place = spelling(mask).or_else(|| {
+                let elsewhere = self.anywhere.get(&(name.clone(), mask.to_owned()));
+                elsewhere.filter(|_| is_shown(mask) || is_sole())
+            });
+            if place.is_none() && !is_shown(mask) {
+                place = sole_mask(own, is_comment).and_then(spelling);
+                restored.assumed.extend(place.map(|_| mask.to_owned()));
+            }
+            *count += 1;
+            let Some(place) = place else {
+                let is_known = self.anywhere.keys().any(|(_, known)| known == mask);
+                let fits_name = self.anywhere.contains_key(&(name, mask.to_owned()));
+                let is_stray = is_known && !fits_name;
+                let list = if is_stray { &mut restored.strays } else { &mut restored.unknown };
+                list.push(mask.to_owned());
                 continue;
             };
             // A mask needs no quotes, so the agent may have dropped or changed those of its value.
@@ -76,6 +135,34 @@ impl Places {
         restored.text.extend_from_slice(&text[copied..]);
         restored
     }
+
+    fn values_of(&self, name: &str) -> usize {
+        self.anywhere.keys().filter(|(known, _)| known == name).count()
+    }
+}
+
+/// A line may have been commented in or out, or copied.
+fn nth_spelling<'a>(
+    own: &'a [Place],
+    mask: &str,
+    is_comment: bool,
+    nth: usize,
+) -> Option<&'a Place> {
+    let mut same = own.iter().filter(|place| place.mask == mask);
+    let alike = same.clone().filter(|place| place.is_comment == is_comment);
+    alike.take(nth + 1).last().or_else(|| same.next())
+}
+
+/// The mask of the one value that stood in lines of this kind.
+fn sole_mask(own: &[Place], is_comment: bool) -> Option<&str> {
+    let mut alike = own.iter().filter(|place| place.is_comment == is_comment);
+    let first = alike.next()?;
+    alike.all(|place| place.mask == first.mask).then_some(first.mask.as_str())
+}
+
+fn is_in_comment(text: &[u8], at: usize) -> bool {
+    let start = memchr::memrchr(b'\n', &text[..at]).map_or(0, |end| end + 1);
+    text[start..at].trim_ascii_start().starts_with(b"#")
 }
 
 /// The new text of a file, with the secrets of its `present` text in the place of their masks. The
@@ -94,7 +181,7 @@ pub fn keep_own_secrets(
     if Source::of(path) == Source::Env {
         let mut places = Places::default();
         places.note_file(path, present, masker);
-        let restored = places.restore(path, text, masker);
+        let restored = places.restore(path, text, &|mask| masker.has_mask(mask));
         return match restored.strays.iter().find(|mask| spellings.contains_key(mask.as_str())) {
             Some(mask) => Err(format!(
                 "{mask} stands under another name than its value has, and the value would be \
@@ -130,10 +217,28 @@ fn name_of(entry: Option<&Entry>, path: &Path) -> String {
     entry.map_or_else(|| path.to_string_lossy().into_owned(), |entry| entry.name.clone())
 }
 
+/// Opens a file so that no other write comes between reading and rewriting it. `None` while
+/// somebody else is writing it.
+pub fn open_alone(path: &Path) -> io::Result<Option<File>> {
+    let open = || File::options().read(true).write(true).open(path);
+    let file = open()?;
+    for _ in 0..ATTEMPTS {
+        match keep_others_out(&file) {
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                std::thread::sleep(Duration::from_millis(1));
+            }
+            // Where there are no leases, the values must come back all the same.
+            _ => return Ok(Some(file)),
+        }
+    }
+    // So they must for a reader that stays, such as `tail -f`.
+    drop(file);
+    if has_writer(&File::open(path)?) == Some(true) { Ok(None) } else { open().map(Some) }
+}
+
 /// In place, so that no value lies in a temp file, and links and modes stay. So does the time:
 /// Claude Code shows the model what has changed in a file that is newer than its own write.
-pub fn overwrite(path: &Path, text: &[u8]) -> io::Result<()> {
-    let file = File::options().write(true).open(path)?;
+pub fn overwrite(file: &File, text: &[u8]) -> io::Result<()> {
     let modified = file.metadata()?.modified()?;
     file.write_all_at(text, 0)?;
     file.set_len(text.len() as u64)?;

@@ -1,10 +1,11 @@
 //! The values that a session knows to be secret. They are kept in memory alone, and never forgotten:
 //! the file that held one may since hold only its mask.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read, Write};
+use std::os::fd::OwnedFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -18,7 +19,7 @@ use hermes_shim_rules::masking::{
 use super::entries;
 use super::files::Files;
 use super::learning::{Candidate, Candidates};
-use super::restoring::{self, Places};
+use super::restoring::{self, Places, Restored};
 use crate::base::sys::lease::has_writer;
 use crate::base::text::escape;
 use crate::protocol::mask::{self, Masker, Secret};
@@ -30,6 +31,7 @@ const GIT_PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct Vault {
     workspace: Option<PathBuf>,
+    home: PathBuf,
     files: Files,
     secrets: Vec<Secret>,
     /// Each value that has been met, secret or not.
@@ -38,17 +40,24 @@ pub struct Vault {
     /// How many values have had each first mask.
     counts: HashMap<String, usize>,
     places: Places,
+    /// The masks that the agent has been given.
+    shown: HashSet<String>,
     /// The files in which a mask has been written.
     unrestored: BTreeSet<PathBuf>,
     key_helpers: HashSet<String>,
     /// For the agent to read.
     notices: Vec<String>,
+    /// Why masks stay in a file. It is not told if the file has changed again by then.
+    warnings: BTreeMap<PathBuf, String>,
+    /// Both kinds, for the audit log.
+    unlogged: Vec<String>,
 }
 
 impl Vault {
     pub fn new(settings: &Settings) -> Self {
         let mut vault = Self {
             workspace: settings.workspace.clone(),
+            home: settings.paths.home.clone(),
             files: Files::new(&settings.paths, settings.workspace.as_deref()),
             secrets: Vec::new(),
             considered: HashSet::new(),
@@ -58,8 +67,13 @@ impl Vault {
             unrestored: BTreeSet::new(),
             key_helpers: HashSet::new(),
             notices: Vec::new(),
+            shown: HashSet::new(),
+            warnings: BTreeMap::new(),
+            unlogged: Vec::new(),
         };
         vault.inspect(&settings.cwd, &Vec::from_iter(std::env::vars_os()));
+        // Masks that are older than the session say nothing of its values.
+        vault.unrestored.clear();
         vault
     }
 
@@ -74,6 +88,34 @@ impl Vault {
             }
         }
         self.learn(found);
+    }
+
+    /// Learns from the files that a command names, wherever they are, and looks out for their changes.
+    pub fn expect<'a>(&mut self, cwd: &Path, names: impl Iterator<Item = &'a str>) {
+        for name in names {
+            let in_home = name.strip_prefix("~/").map(|rest| self.home.join(rest));
+            self.files.expect(&in_home.unwrap_or_else(|| cwd.join(name)));
+            self.catch_up();
+        }
+    }
+
+    /// For text that goes to the agent.
+    pub fn note_shown(&mut self, text: &[u8]) {
+        let masker = mask::current();
+        for (_, mask) in masks_in(text) {
+            if !self.shown.contains(mask) && masker.has_mask(mask) {
+                self.shown.insert(mask.to_owned());
+            }
+        }
+    }
+
+    /// It is readable when a file may have been written.
+    pub fn events(&self) -> Option<OwnedFd> {
+        self.files.events()
+    }
+
+    pub fn has_unrestored(&self) -> bool {
+        !self.unrestored.is_empty()
     }
 
     /// Learns from the files that are known to have changed.
@@ -91,6 +133,8 @@ impl Vault {
             self.note_key_helpers(&path, &text);
             if masks_in(&text).next().is_some() {
                 self.unrestored.insert(path.clone());
+            } else {
+                self.warnings.remove(&path);
             }
             texts.push((path, text));
         }
@@ -156,41 +200,98 @@ impl Vault {
             return Ok(false);
         }
         let text = read(&file)?;
-        let restored = self.places.restore(path, &text, &mask::current());
+        let restored = self.restored(path, &text);
         let has_places = restored.text != text;
         let real = path.canonicalize()?;
-        let name = path.display();
-        if has_places && (may_be_committed(&real) || is_tracked(&real)) {
-            self.notices.push(format!(
-                "{name} holds a mask. It is meant for git, so no value is put back. Use a placeholder."
-            ));
+        // The agent may take a mask for a safe placeholder, in a template of any name.
+        let is_new_for_git =
+            || !self.places.has_held_any(path) && !real.ends_with(".env") && is_unignored(&real);
+        if has_places && (may_be_committed(&real) || is_tracked(&real) || is_new_for_git()) {
+            self.warn(
+                path,
+                "holds a mask. It is meant for git, so no value is put back. Use a placeholder.",
+            );
             return Ok(false);
         }
         if let Some(mask) = restored.strays.first() {
-            self.notices.push(format!(
-                "{name} has {mask} under another name than its value had, so it stays a mask. \
+            self.warn(
+                path,
+                &format!(
+                    "has {mask} under another name than its value had, so it stays a mask. \
                  Write it under the old name, and then rename that with sed."
-            ));
+                ),
+            );
+        } else if let Some(mask) = restored.unknown.first().filter(|_| !may_be_committed(&real)) {
+            self.warn(
+                path,
+                &format!("has {mask}, which is not from this session, so it stays a mask."),
+            );
         }
         Ok(has_places)
     }
 
+    fn restored(&self, path: &Path, text: &[u8]) -> Restored {
+        self.places.restore(path, text, &|mask| self.shown.contains(mask))
+    }
+
     /// For a file from [`Self::take_restorable`].
     pub fn restore(&mut self, path: &Path) {
-        let text = open(path).and_then(|file| read(&file));
-        let restored = text.map(|text| self.places.restore(path, &text, &mask::current()));
-        if let Err(error) = restored.and_then(|it| restoring::overwrite(path, &it.text)) {
+        if let Err(error) = self.rewrite(path) {
+            // The attempt itself counts as a change, and must not lead to another.
+            self.catch_up();
+            self.unrestored.remove(path);
             self.note_failure(path, &error);
         }
     }
 
-    fn note_failure(&mut self, path: &Path, error: &io::Error) {
-        if error.kind() != io::ErrorKind::NotFound {
-            self.notices.push(format!(
-                "{} holds masks, and their values cannot be put back: {error}. Tell the user.",
+    fn rewrite(&mut self, path: &Path) -> io::Result<()> {
+        let Some(file) = restoring::open_alone(path)? else {
+            self.unrestored.insert(path.to_owned());
+            return Ok(());
+        };
+        let text = read(&file)?;
+        let restored = self.restored(path, &text);
+        if restored.text != text {
+            restoring::overwrite(&file, &restored.text)?;
+        }
+        if let Some(mask) = restored.assumed.first() {
+            self.tell(format!(
+                "{} had {mask}, which is not from this session, so it keeps the value that it had \
+                 there. Read a file again before you copy a mask from it.",
                 path.display()
             ));
         }
+        Ok(())
+    }
+
+    fn note_failure(&mut self, path: &Path, error: &io::Error) {
+        if error.kind() != io::ErrorKind::NotFound {
+            self.warn(
+                path,
+                &format!(
+                    "holds masks, and their values cannot be put back: {error}. Tell the user."
+                ),
+            );
+        }
+    }
+
+    fn warn(&mut self, path: &Path, problem: &str) {
+        let warning =
+            format!("{} {problem} If a value was lost, `hermes-shim undo` has it.", path.display());
+        if self.warnings.insert(path.to_owned(), warning.clone()).as_ref() != Some(&warning) {
+            self.unlogged.push(warning);
+        }
+    }
+
+    pub fn tell(&mut self, notice: String) {
+        if !self.notices.contains(&notice) {
+            self.unlogged.push(notice.clone());
+            self.notices.push(notice);
+        }
+    }
+
+    pub fn take_unlogged(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.unlogged)
     }
 
     /// Whether writing this file from a masked view would lose a secret that it holds.
@@ -213,8 +314,8 @@ impl Vault {
 
     pub fn take_notices(&mut self) -> String {
         let line = |notice: String| format!("hermes-shim: {}\n", escape(&notice));
-        self.notices.dedup();
-        self.notices.drain(..).map(line).collect()
+        let warnings = std::mem::take(&mut self.warnings).into_values();
+        self.notices.drain(..).chain(warnings).map(line).collect()
     }
 }
 
@@ -233,6 +334,14 @@ fn read(mut file: &File) -> io::Result<Vec<u8>> {
     let mut text = Vec::new();
     file.read_to_end(&mut text)?;
     Ok(text)
+}
+
+/// Whether `git add -A` would begin to track it.
+fn is_unignored(file: &Path) -> bool {
+    let Some((folder, name)) = file.parent().zip(file.file_name()) else { return false };
+    let words = ["--literal-pathspecs", "ls-files", "--others", "--exclude-standard", "--"];
+    let args: Vec<_> = words.iter().map(AsRef::as_ref).chain([name]).collect();
+    git(folder, &args, GIT_PATIENCE).is_some_and(|listed| !listed.is_empty())
 }
 
 fn is_tracked(file: &Path) -> bool {

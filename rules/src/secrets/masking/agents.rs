@@ -63,7 +63,12 @@ impl Start<'_> {
 
     /// Whether it names a file from which secrets are learned, and so may be about to make one.
     pub fn names_source(&self) -> bool {
-        words_of(self.command).any(may_name_source)
+        self.named_sources().next().is_some()
+    }
+
+    /// As the command spells them.
+    pub fn named_sources(&self) -> impl Iterator<Item = &str> {
+        words_of(self.command).filter(|word| may_name_source(word))
     }
 
     fn is_among(&self, entries: &[&str]) -> bool {

@@ -47,6 +47,8 @@ fn role_of(words: &[String], input: &str) -> Role {
         arguments.iter().map(String::as_str).chain([input]).flat_map(words_of).any(may_name_source)
     };
     let is_search = lists::MASK_SEARCHES.contains(&program)
+        || matches!(program, "xargs" | "find")
+            && arguments.iter().any(|it| lists::MASK_SEARCHES.contains(&basename(it)))
         || program == "git"
             && arguments.iter().any(|it| lists::MASK_SEARCHES_OF_GIT.contains(&&**it));
     let is_wrapper = is_launcher(program) && arguments.iter().any(|it| is_known_program(it));
@@ -224,6 +226,8 @@ mod tests {
             "grep -rF '@' . | head > found.txt",
             "rg -F '@' | wc -l",
             "git log -S'@'",
+            "git ls-files | xargs grep -F '@'",
+            "find . -exec grep -lF '@' {} +",
             "echo '@' >&2",
             "cat > .env <<E\nKEY=@\nE",
             "{ echo A=1; echo KEY=@; } >> api/.env.local",

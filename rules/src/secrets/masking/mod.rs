@@ -14,7 +14,9 @@ pub use sources::{
     Source, home_files, is_searched_folder, is_state_part, may_be_committed, public_patterns,
     refusable_patterns,
 };
-pub use values::{is_secret_name, is_secret_url_name, is_secret_value, live_tokens};
+pub use values::{
+    is_plain_setting, is_secret_name, is_secret_url_name, is_secret_value, live_tokens,
+};
 
 const MASK_START: &str = "[REDACTED:";
 

@@ -10,10 +10,31 @@ const LONGEST: usize = 16 << 10;
 const SHORTEST_ALPHANUMERIC: usize = 8;
 const SHORTEST_PHRASE: usize = 12;
 const LONGEST_WORD: usize = 14;
+const MOST_DIGITS_IN_LABEL: usize = 6;
 
 pub fn is_secret_name(name: &str) -> bool {
     let words = as_words(name);
     is_listed(lists::SECRET_NAMES, &words) && !is_listed(lists::PLAIN_NAMES, &words)
+}
+
+/// Whether a setting only has to do with secrets, as `TOKEN_MODEL=gpt-4o-mini` has. The last word
+/// of a name says what its value is.
+pub fn is_plain_setting(name: &str, value: &str) -> bool {
+    let words = as_words(name);
+    let last = words.rsplit('_').nth(1).unwrap_or_default();
+    !is_secret_name(last) && !words.contains("passw") && is_label(value)
+}
+
+/// Words and small numbers in lower case, as in the name of a service, a host or a version.
+fn is_label(value: &str) -> bool {
+    let is_plain = |piece: &str| {
+        let runs = piece.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
+        piece.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
+            && runs.count() <= 3
+            && piece.split(|it: char| it.is_ascii_digit()).all(is_word)
+    };
+    value.bytes().filter(u8::is_ascii_digit).count() <= MOST_DIGITS_IN_LABEL
+        && value.split(['-', '_', '.', '/', ':']).all(is_plain)
 }
 
 pub fn is_secret_url_name(name: &str) -> bool {
@@ -94,7 +115,25 @@ fn is_word(piece: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::{is_secret_name, is_secret_value};
+    use super::{is_plain_setting, is_secret_name, is_secret_value};
+
+    #[test]
+    fn a_name_that_only_begins_with_a_secret_word_needs_an_irregular_value() {
+        for (name, value, is_plain) in [
+            ("AUTH_SERVICE", "auth-service", true),
+            ("TOKEN_ENCODING", "cl100k_base", true),
+            ("TOKEN_MODEL", "gpt-4o-mini", true),
+            ("AUTH_VERSION", "v2.1.0", true),
+            ("AUTH_REDIRECT", "/auth/v1/callback", true),
+            ("ACCESS_TOKEN_LIFETIME", "15minutes", true),
+            ("SECRET_KEY_BASE", "9f8a7b6c5d4e", false),
+            ("TOKEN_LIVE", "q7Zr2LmX9vKp", false),
+            ("PASSWORD_LIVE", "hunter22", false),
+            ("authToken", "correct-horse-battery", false),
+        ] {
+            assert_eq!(is_plain_setting(name, value), is_plain, "{name}");
+        }
+    }
 
     #[test]
     fn names_say_what_is_secret() {
