@@ -48,6 +48,39 @@ fn a_write_that_takes_the_editor_longer_than_a_step_s_pause_is_still_the_agent_s
 }
 
 #[test]
+fn a_file_that_the_editor_writes_after_the_session_s_end_comes_back_by_force() {
+    require!("python3");
+    let bench = Bench::new();
+    let mut editor = Editor::start(&bench, &[]);
+    editor.prompt(&[start_write(&bench, 5, "data/precious", "gone")]);
+    let mut two = [editor.next(), editor.next()];
+    two.sort_by_key(|message| message["method"].is_null());
+    assert_eq!(two[0]["method"], "fs/write_text_file");
+    editor.close();
+    bench.shim(&["changes"]).run().expect_status(0);
+    bench.write("data/precious", "gone");
+    bench.shim(&["undo", "--force"]).run().expect_status(0);
+    assert_eq!(bench.read("data/precious"), "a day's work\n");
+}
+
+#[test]
+fn a_secret_that_is_only_in_the_editor_s_buffer_is_not_replaced_by_its_mask() {
+    require!("python3");
+    let bench = Bench::new();
+    bench.write(".env", "API_TOKEN=q8Zr2LmW9xT4vB7nK1sD\n");
+    bench.write("app.py", "");
+    let mut editor = Editor::start(&bench, &[]);
+    let read = json!({ "method": "fs/read_text_file", "params": { "path": bench.path("app.py") } });
+    editor.prompt(&[read]);
+    let request = editor.expect("fs/read_text_file");
+    editor.reply(&request, json!({ "content": "k='q8Zr2LmW9xT4vB7nK1sD'" }));
+    let shown = editor.turn()["results"][0]["result"]["content"].take();
+    editor.prompt(&[write(&bench, "app.py", shown.as_str().unwrap())]);
+    let refusal = editor.turn()["results"][0]["error"]["message"].take();
+    assert!(refusal.as_str().unwrap().contains("save the file"), "{refusal}");
+}
+
+#[test]
 fn a_protected_file_asks_and_the_guard_s_own_is_refused() {
     require!("python3");
     let bench = Bench::new();
@@ -87,14 +120,14 @@ fn a_write_that_waits_holds_up_only_its_own_file_and_can_be_cancelled() {
     let cancel = json!({ "method": "$/cancel_request", "params": { "requestId": 5 } });
     editor.prompt(&[
         json!({ "say": cancel.to_string() }),
+        json!({ "await": 5 }),
         start_write(&bench, 6, "notes", "first"),
         write(&bench, "notes", "second"),
-        json!({ "await": 5 }),
     ]);
     editor.write_file();
     editor.write_file();
+    assert_eq!(editor.turn()["results"][1]["error"]["code"], -32800);
     editor.choose(&two[0], "once");
-    assert_eq!(editor.turn()["results"][3]["error"]["code"], -32800);
     assert_eq!(bench.read("notes"), "second");
 }
 

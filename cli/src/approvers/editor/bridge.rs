@@ -41,8 +41,8 @@ enum Stage {
     CancelledWhileHeld,
     /// The editor is writing a file, and a thread waits for its reply.
     Writing(Sender<Vec<u8>>),
-    /// The editor will reply with text for the model, in this field.
-    Reading(&'static str),
+    /// The editor will reply with text for the model, in this field. It may be a file's.
+    Reading(&'static str, Option<PathBuf>),
 }
 
 impl Bridge {
@@ -84,9 +84,9 @@ impl Bridge {
         let stage = lock(&self.requests).remove(&reply["id"].to_string());
         match stage {
             Some(Stage::Writing(waiter)) if waiter.send(line.to_vec()).is_ok() => return,
-            Some(Stage::Reading(field)) => {
+            Some(Stage::Reading(field, path)) => {
                 let text = reply["result"][field].as_str().unwrap_or_default();
-                match self.files.mask(text) {
+                match self.files.mask(text, path.as_deref()) {
                     Ok(masked) if masked == text => {}
                     Ok(masked) => {
                         reply["result"][field] = masked.into();
@@ -132,10 +132,14 @@ impl Bridge {
                 }
                 "terminal/create" => self.editor.send(&command::guarded(message, &self.settings)),
                 "terminal/output" => {
-                    self.note(&message, Stage::Reading("output"));
+                    self.note(&message, Stage::Reading("output", None));
                     self.editor.pass(&line);
                 }
-                CANCEL_REQUEST if self.cancel_held(&params["requestId"]) => {}
+                CANCEL_REQUEST if self.cancel_held(&params["requestId"]) => {
+                    let reply =
+                        message::error(&params["requestId"], CANCELLED, "Request cancelled");
+                    self.beside(move |bridge| bridge.agent.send(&reply));
+                }
                 _ => self.editor.pass(&line),
             }
             if self.editor.is_closed() {
@@ -148,7 +152,8 @@ impl Bridge {
     }
 
     fn pass_read(&self, request: &Value, line: &[u8]) {
-        if self.release(request, Stage::Reading("content")) {
+        let path = request["params"]["path"].as_str().map(PathBuf::from);
+        if self.release(request, Stage::Reading("content", path)) {
             self.editor.pass(line);
         }
     }
@@ -160,8 +165,11 @@ impl Bridge {
         let restored = match self.files.begin_write(&path, content) {
             Ok(restored) => restored,
             Err(why) => {
-                lock(&self.requests).remove(&request["id"].to_string());
-                return self.refuse(&request, &why);
+                let stage = lock(&self.requests).remove(&request["id"].to_string());
+                if !matches!(stage, Some(Stage::CancelledWhileHeld)) {
+                    self.refuse(&request, &why);
+                }
+                return;
             }
         };
         let (waiter, replies) = mpsc::channel();
@@ -176,11 +184,12 @@ impl Bridge {
         }
         let reply = loop {
             match replies.recv_timeout(RENEWAL) {
+                Ok(reply) => break reply,
                 Err(RecvTimeoutError::Timeout) if !self.agent.is_closed() => {
                     self.files.renew_write(&path);
                 }
-                // Without a reply, the editor has gone.
-                reply => break reply.unwrap_or_default(),
+                // The editor says no more, but may still write. So the file's copy must stay.
+                Err(_) => return,
             }
         };
         self.files.end_write();
@@ -206,7 +215,6 @@ impl Bridge {
             return true;
         }
         lock(&self.requests).remove(&id);
-        self.agent.send(&message::error(&request["id"], CANCELLED, "Request cancelled"));
         false
     }
 

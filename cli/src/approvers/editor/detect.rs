@@ -30,7 +30,7 @@ pub fn is_editor_there(command: &[OsString]) -> bool {
     }
     let is_named = command.iter().any(|argument| {
         let mut words = argument.as_encoded_bytes().split(|byte| !byte.is_ascii_alphanumeric());
-        words.any(|word| word.eq_ignore_ascii_case(b"acp"))
+        words.any(|word| word == b"acp")
     });
     let patience = if is_named { PATIENCE_IF_NAMED } else { PATIENCE };
     match await_greeting(stdin.as_fd(), Instant::now() + patience) {

@@ -2,6 +2,7 @@
 //!
 //! An error is a message for the model.
 
+use std::collections::{HashMap, HashSet};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -18,11 +19,13 @@ pub struct Files {
     socket: PathBuf,
     /// How many writes are being judged, or are with the editor.
     writes: Mutex<usize>,
+    /// The masks that the agent has been shown in the place of each file's secrets.
+    shown: Mutex<HashMap<PathBuf, HashSet<String>>>,
 }
 
 impl Files {
     pub fn new(socket: PathBuf) -> Self {
-        Self { socket, writes: Mutex::new(0) }
+        Self { socket, writes: Mutex::new(0), shown: Mutex::default() }
     }
 
     /// Has the write judged and the file saved, which may wait for a person. Returns the text to
@@ -62,14 +65,18 @@ impl Files {
         }
     }
 
-    pub fn mask(&self, text: &str) -> Result<String, String> {
+    pub fn mask(&self, text: &str, of_file: Option<&Path>) -> Result<String, String> {
         if text.is_empty() {
             return Ok(String::new());
         }
-        match twice(|| mask::ask(&self.socket, text.as_bytes())) {
-            Ok(masked) => Ok(String::from_utf8_lossy(&masked).into_owned()),
-            Err(error) => Err(format!("hermes-shim: withheld, as it cannot be masked: {error}")),
+        let masked = twice(|| mask::ask(&self.socket, text.as_bytes()))
+            .map_err(|error| format!("hermes-shim: withheld, as it cannot be masked: {error}"))?;
+        if let Some(path) = of_file {
+            for (_, mask) in masks_in(&masked).filter(|(_, mask)| !text.contains(mask)) {
+                lock(&self.shown).entry(path.to_owned()).or_default().insert(mask.to_owned());
+            }
         }
+        Ok(String::from_utf8_lossy(&masked).into_owned())
     }
 
     /// The agent has seen masks in the file, and writes them back. The editor must get the values:
@@ -81,7 +88,20 @@ impl Files {
         let restored = twice(|| mask::ask_to_restore(&self.socket, path, content))
             .unwrap_or_else(|error| Err(format!("its masks cannot be resolved: {error}")));
         restored
+            .and_then(|text| self.without_lost_secret(path, text))
             .map_err(|why| format!("hermes-shim: refused to write {}, as {why}", path.display()))
+    }
+
+    /// A secret that was only in the editor's buffer, or has left the file since, cannot be put back.
+    fn without_lost_secret(&self, path: &Path, text: String) -> Result<String, String> {
+        let shown = lock(&self.shown);
+        match shown.get(path).into_iter().flatten().find(|mask| text.contains(*mask)) {
+            Some(mask) => Err(format!(
+                "{mask} stands for a value that the saved file does not have. Ask the user to \
+                 save the file, or to put the value in."
+            )),
+            None => Ok(text),
+        }
     }
 }
 

@@ -24,13 +24,17 @@ use std::net::Shutdown;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
-use std::thread::{self, JoinHandle};
+use std::sync::mpsc::{self, Receiver};
+use std::thread;
+use std::time::Duration;
 
 use bridge::Bridge;
 use message::Outlet;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 
 use crate::session::Settings;
+
+const LAST_WORDS: Duration = Duration::from_secs(1);
 
 /// The editor's streams and the agent's, before anything is relayed.
 pub struct Editor {
@@ -43,7 +47,7 @@ pub struct Editor {
 
 pub struct Relaying {
     from_agent: UnixStream,
-    thread: JoinHandle<()>,
+    ended: Receiver<()>,
 }
 
 impl Editor {
@@ -68,17 +72,22 @@ impl Editor {
         let inward = Arc::clone(&bridge);
         thread::Builder::new().spawn(move || inward.relay_editor(from_editor))?;
         let output = from_agent.try_clone()?;
-        let thread = thread::Builder::new().spawn(move || bridge.relay_agent(&output))?;
-        Ok(Relaying { from_agent, thread })
+        let (running, ended) = mpsc::channel();
+        thread::Builder::new().spawn(move || {
+            bridge.relay_agent(&output);
+            drop(running);
+        })?;
+        Ok(Relaying { from_agent, ended })
     }
 }
 
 impl Relaying {
-    /// Passes on the last words of an agent that has ended.
-    pub fn finish(self) {
+    /// Passes on the last words of an agent that has ended. Whoever has killed one may never read them.
+    pub fn finish(self, was_killed: bool) {
+        let patience = if was_killed { LAST_WORDS } else { Duration::MAX };
         if self.from_agent.shutdown(Shutdown::Read).is_ok() {
-            // A thread that panicked has nothing more to pass on.
-            let _ = self.thread.join();
+            // Nothing is ever sent: the thread's end closes the channel.
+            let _ = self.ended.recv_timeout(patience);
         }
     }
 }

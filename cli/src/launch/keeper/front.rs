@@ -62,7 +62,8 @@ pub fn run(session: Session, agent: super::Agent, editor: Option<Editor>) -> any
         None => link.stand_in()?,
     };
     if let Some(relaying) = relaying {
-        relaying.finish();
+        mask.thread_set_mask()?;
+        relaying.finish(matches!(exit, Exit::Signal(_)));
     }
     // A container's first process may never reap an orphan, so we wait if the keeper is leaving.
     if !dir.exists() {

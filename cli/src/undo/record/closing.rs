@@ -224,8 +224,15 @@ impl Recorder {
         keeps_new_files: bool,
     ) -> Finding {
         let observed = survey.cursor.observe(path);
-        let is_unknown = observed.is_err();
-        let found = observed.unwrap_or_default();
+        let is_untouched = |(_, now): &(Location, FileState)| {
+            open.before.as_ref().is_some_and(|before| before.is_untouched(now))
+        };
+        // An editor outlives the session, and may write when nobody looks any more.
+        let is_delegated =
+            observed.iter().flatten().any(is_untouched) && self.ledger().delegated.contains(path);
+        let is_still_to_come = is_delegated && occasion == Occasion::End;
+        let is_unknown = observed.is_err() || is_still_to_come;
+        let found = observed.unwrap_or_default().filter(|_| !is_still_to_come);
         let found = found.filter(|(location, _)| !open.is_removed || location.is_listed(path));
         let state = found.as_ref().map(|(_, state)| state);
         let (writers, is_foreign) = match found.as_ref().filter(|(_, state)| state.is_file()) {
@@ -234,14 +241,15 @@ impl Recorder {
             }
             _ => (0, false),
         };
-        let is_awaited = open.calls.iter().any(|call| !call.shows_in(state, open));
+        let is_awaited = is_delegated && !is_still_to_come
+            || open.calls.iter().any(|call| !call.shows_in(state, open));
         let stays_open = writers > 0 || is_awaited;
         let mut finding = Finding {
             state: None,
             start: None,
             unit: None,
             is_nothing: false,
-            is_foreign: is_foreign || is_unknown,
+            is_foreign: is_foreign || is_unknown && !is_still_to_come,
             writers: if is_awaited { open.writers } else { writers },
             stays_open,
         };

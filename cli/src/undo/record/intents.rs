@@ -369,6 +369,9 @@ impl Recorder {
         }
         let header = ledger.steps.get(&recording.step).map(|step| Arc::clone(&step.header));
         let is_watched = ledger.watch.covers(&path);
+        if recording.caller.is_delegated {
+            ledger.delegated.insert(path.clone());
+        }
         if (touch == Touch::Replace || recording.caller.is_delegated) && is_watched {
             *ledger.arrivals.entry(path.clone()).or_default() += 1;
         }

@@ -1,6 +1,6 @@
 //! What the recorder keeps in memory beside its journal. Whoever locks it does no slow work.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -32,6 +32,8 @@ pub struct Ledger {
     pub repositories: TreeMap<OpenRepository>,
     /// For each repository, the latest step in which git has collected its garbage.
     pub collecting: HashMap<PathBuf, StepKey>,
+    /// The files that an editor has been asked to write, until it has answered.
+    pub delegated: HashSet<PathBuf>,
     pub renames: Vec<PendingRename>,
     pub external: super::external::ExternalSpans,
     /// Each thread's latest call, until its next report shows that the call is over.
@@ -223,6 +225,7 @@ impl Ledger {
             paths: TreeMap::default(),
             repositories: TreeMap::default(),
             collecting: HashMap::new(),
+            delegated: HashSet::new(),
             renames: Vec::new(),
             external: Default::default(),
             calls: HashMap::new(),
@@ -274,6 +277,16 @@ impl Ledger {
     pub fn wait_longer_for(&mut self, thread: Thread) {
         if let Some(latest) = self.calls.get_mut(&thread) {
             latest.deadline = Instant::now() + LONGEST_DELEGATED_CALL;
+        }
+    }
+
+    /// An editor that has answered gets no more time than any call. What comes later is the user's.
+    pub fn conclude_delegated(&mut self) {
+        let answered = std::mem::take(&mut self.delegated);
+        for latest in self.calls.values_mut() {
+            if latest.paths.iter().any(|path| answered.contains(path)) {
+                latest.deadline = latest.deadline.min(Instant::now() + LONGEST_CALL);
+            }
         }
     }
 

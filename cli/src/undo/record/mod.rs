@@ -159,6 +159,11 @@ impl Recorder {
         ledger.add_for(step, &Event::Gap { step, cause: cause.to_owned() });
     }
 
+    /// The editor has answered for every write that it was asked for.
+    pub fn conclude_delegated(&self) {
+        self.ledger().conclude_delegated();
+    }
+
     /// Nothing is known of the program, so the gap gets a step of its own.
     pub fn note_unreported(&self) {
         let step = self.begin_step(StepHeader::new(StepKind::Command, "(unknown)"));
