@@ -72,6 +72,8 @@ struct State {
     open: Vec<Open>,
     /// Oldest first.
     expired: Vec<Expired>,
+    /// The findings of the requests that a person has denied, and not approved since.
+    denied: Vec<Vec<Finding>>,
     settled_ids: VecDeque<String>,
     subscribers: Vec<(u64, SyncSender<Event>)>,
     subscriptions: u64,
@@ -83,11 +85,21 @@ pub struct Broker {
     settled: Condvar,
 }
 
-/// The same command, in the same directory, on the same targets.
+/// The same command of the same script, in the same directory, on the same targets.
 fn is_identical(a: &Request, b: &Request) -> bool {
     a.command == b.command
+        && a.script == b.script
         && a.cwd == b.cwd
         && a.findings.iter().map(essence).eq(b.findings.iter().map(essence))
+}
+
+/// Whether one rule has flagged both for one target, however they are worded.
+fn overlaps(a: &[Finding], b: &[Finding]) -> bool {
+    let shares = |ours: &Finding, theirs: &Finding| {
+        essence(ours) == essence(theirs)
+            || ours.rule == theirs.rule && ours.targets.iter().any(|it| theirs.targets.contains(it))
+    };
+    a.iter().any(|ours| b.iter().any(|theirs| shares(ours, theirs)))
 }
 
 fn essence(finding: &Finding) -> (&str, &str, &[String]) {
@@ -192,6 +204,10 @@ impl Broker {
         let mut state = self.state();
         let request = state.answerable(answer)?;
         grant(&request)?;
+        state.denied.retain(|denied| !overlaps(denied, &request.findings));
+        if answer.choice == Choice::Deny {
+            state.denied.push(request.findings.clone());
+        }
 
         let waiting = state.open.iter().find(|open| is_identical(&open.request, &request));
         let waiting_id = waiting.map(|open| open.request.approval_id.clone());
@@ -206,8 +222,13 @@ impl Broker {
         let was_waiting = waiting_id.is_some();
         // A wider grant covers the next try by itself.
         let awaits_next_try = !was_waiting && matches!(answer.choice, Choice::Once | Choice::Relax);
-        let tries: Vec<Expired> =
-            state.expired.extract_if(.., |old| is_identical(&old.request, &request)).collect();
+        // Agents reword a command, and a denial must not leave an earlier wording approved.
+        let is_answered = |old: &mut Expired| {
+            let is_withdrawn = answer.choice == Choice::Deny && old.approved.is_some();
+            is_identical(&old.request, &request)
+                || is_withdrawn && overlaps(&old.request.findings, &request.findings)
+        };
+        let tries: Vec<Expired> = state.expired.extract_if(.., is_answered).collect();
         let was_approved = tries.iter().any(|old| old.approved.is_some());
         let mut late_ids = Vec::new();
         for Expired { request, .. } in tries {
@@ -218,6 +239,11 @@ impl Broker {
             }
         }
         Ok(Answered { request, was_waiting, was_approved, late_ids })
+    }
+
+    /// What a person has denied must be asked again, although it could be undone.
+    pub fn was_denied(&self, findings: &[Finding]) -> bool {
+        self.state().denied.iter().any(|denied| overlaps(denied, findings))
     }
 
     /// Lets go the requests that a grant has made needless. Returns the ids of those that had

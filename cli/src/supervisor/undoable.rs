@@ -41,6 +41,7 @@ impl Supervisor {
             || is_held_next
             || open.is_empty()
             || !open.iter().all(is_local)
+            || self.broker.was_denied(open)
         {
             return None;
         }

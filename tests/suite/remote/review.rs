@@ -120,6 +120,7 @@ fn an_undo_is_previewed_leaves_a_conflict_alone_and_is_redone() {
         assert_eq!(status, 200, "{reply}");
         reply
     };
+    assert_eq!(serve.call(&format!("POST /v1/runs/{run}/undo?dry_run=true"), "{}").0, 400);
     let preview = post("undo", json!({ "step": 2, "dry_run": true }));
     assert!(!bench.exists("data"));
     assert_eq!(post("undo", json!({ "step": 2 }))["done"], preview["done"]);

@@ -44,6 +44,17 @@ impl Input {
         pairs.find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
     }
 
+    /// For a route that changes something: `?dry_run=true` must not be passed over.
+    pub fn allow_only(&self, names: &[&str]) -> Result<(), Problem> {
+        let mut pairs = form_urlencoded::parse(self.query.as_bytes());
+        match pairs.find(|(key, _)| !names.contains(&&**key)) {
+            Some((key, _)) => Err(Problem::bad_request(format!(
+                "this route takes no `{key}` in the query; its fields go in the JSON body"
+            ))),
+            None => Ok(()),
+        }
+    }
+
     pub fn flag(&self, name: &str) -> Result<bool, Problem> {
         Ok(self.parsed(name, "true or false")?.unwrap_or(false))
     }

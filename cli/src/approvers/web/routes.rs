@@ -57,7 +57,7 @@ fn find<'a>(path: &'a str) -> Option<Route<'a>> {
         ["runs"] => get(runs::list, ""),
         ["runs", id] => get(runs::one, id),
         ["runs", id, "changes"] => route("GET", OfSession(changes::list), id, NO_BODY),
-        ["runs", id, "stop"] => route("POST", OfSession(runs::stop), id, NO_BODY),
+        ["runs", id, "stop"] => route("POST", OfSession(runs::stop), id, AN_ANSWER),
         ["runs", id, "events"] => get(events::of_run, id),
         ["runs", id, "approval"] => route("POST", Plain(hermes::respond), id, AN_ANSWER),
         ["runs", id, part] => review_route(OfSession, id, part)?,

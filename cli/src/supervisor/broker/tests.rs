@@ -229,3 +229,25 @@ fn a_subscriber_that_leaves_or_stops_reading_is_nobody() {
     }
     assert!(!broker.has_subscribers());
 }
+
+#[test]
+fn a_command_of_another_script_is_another_request_about_the_same_target() {
+    let of_script =
+        |text: &str| Request { script: Some(text.into()), ..request("a", "/work/data") };
+    let (with_copy, without) =
+        (of_script("cp -r data old\nrm -r data"), of_script(":\nrm -r data"));
+    assert!(!is_identical(&with_copy, &without));
+    assert!(overlaps(&with_copy.findings, &without.findings));
+    assert!(!overlaps(&with_copy.findings, &request("b", "/work/other").findings));
+}
+
+#[test]
+fn a_denial_is_remembered_until_an_approval() {
+    let broker = Broker::default();
+    for (id, choice) in [("a", Choice::Deny), ("b", Choice::Once)] {
+        shown(&broker, id, "/work/data", HOUR);
+        answer(&broker, id, choice).unwrap();
+        let findings = request(id, "/work/data").findings;
+        assert_eq!(broker.was_denied(&findings), choice == Choice::Deny);
+    }
+}

@@ -8,6 +8,21 @@ use crate::remote::support::{KEY, SECRET, Serve, delete, guarded, text};
 use crate::remote::whole::many_folders;
 
 #[test]
+fn a_card_with_a_reason_for_denying_approves_nothing() {
+    require!("chromium", "chromedriver");
+    let bench = Bench::new();
+    let serve = Serve::start(&bench);
+    let browser = signed_in(&bench, &serve);
+    let waiting = delete(&bench, "one");
+    browser.settles_on(1);
+    browser.click(".reason");
+    browser.type_keys(&format!("No, keep it{TAB}\n"));
+    browser.shows(".card .problem", "clear the reason");
+    browser.click("[data-choice=deny]");
+    waiting.finish().expect_status(126).expect_stderr("No, keep it");
+}
+
+#[test]
 fn a_reason_that_outlasts_its_request_stays_in_its_field_and_no_letter_approves() {
     require!("chromium", "chromedriver");
     let bench = Bench::new();

@@ -58,7 +58,7 @@ impl Dialog {
         }
     }
 
-    /// For a prompt that follows one which ended in the middle of a line.
+    /// For a prompt that arrives in the middle of a line for the agent, or for another prompt.
     pub fn inherit_line(&mut self) {
         self.line_began_earlier = true;
     }
@@ -114,12 +114,16 @@ impl Dialog {
             Key::Scroll(lines) => self.scroll = self.scroll.saturating_add_signed(lines),
             _ if self.attention != Attention::Listening => {
                 self.attention = Attention::Discarding;
-                self.line_began_earlier = matches!(key, Key::Byte(_) | Key::Erase);
+                self.line_began_earlier = matches!(key, Key::Byte(_) | Key::Erase | Key::EraseWord);
             }
             Key::Pasted => self.complain("Pasted text is no answer: type it.".into()),
             Key::Byte(byte) if self.typed.len() < LONGEST_ANSWER => self.typed.push(byte),
             Key::Byte(_) => {}
             Key::Erase => while self.typed.pop().is_some_and(|byte| byte.leading_ones() == 1) {},
+            Key::EraseWord => {
+                let space = self.typed.trim_ascii_end().iter().rposition(|&byte| byte == b' ');
+                self.typed.truncate(space.map_or(0, |at| at + 1));
+            }
             Key::EraseAll => {}
             Key::EndOfInput => return Some(Reaction::Answer(Choice::Deny, None)),
             Key::Enter if self.line_began_earlier => {
@@ -193,6 +197,19 @@ mod tests {
     fn a_denial_can_carry_a_reason() {
         let expected = Reaction::Answer(Choice::Deny, Some("keep it".into()));
         assert_eq!(react(&Choice::ALL, &[(500, "d keep it\r")]), [expected]);
+    }
+
+    #[test]
+    fn erasing_a_word_leaves_the_rest_of_the_line() {
+        let expected = Reaction::Answer(Choice::Deny, Some("use plan a".into()));
+        assert_eq!(react(&Choice::ALL, &[(500, "d use plan b\x17a\r")]), [expected]);
+    }
+
+    #[test]
+    fn keys_for_the_agent_leave_a_line_begun_until_it_is_entered_or_erased() {
+        use super::super::ends_mid_line;
+        assert!(ends_mid_line(b"go with plan ") && ends_mid_line(b"one\rtwo\x1b[I"));
+        assert!(!ends_mid_line(b"") && !ends_mid_line(b"go\r\x1b[I") && !ends_mid_line(b"go\x15"));
     }
 
     #[test]

@@ -10,6 +10,7 @@ pub enum Key {
     Byte(u8),
     Enter,
     Erase,
+    EraseWord,
     EraseAll,
     Interrupt,
     Suspend,
@@ -51,11 +52,19 @@ impl Keyboard {
     }
 }
 
+/// Whether these keys leave a line begun.
+pub fn ends_mid_line(typed: &[u8]) -> bool {
+    let keys = Keyboard::new().decode(typed);
+    let last = keys.iter().rfind(|key| !matches!(key, Key::Report(_) | Key::Scroll(_)));
+    matches!(last, Some(Key::Byte(_) | Key::Erase | Key::EraseWord | Key::Pasted))
+}
+
 fn plain(byte: u8) -> Option<Key> {
     Some(match byte {
         b'\r' | b'\n' => Key::Enter,
         0x08 | 0x7f => Key::Erase,
-        0x15 | 0x17 => Key::EraseAll,
+        0x17 => Key::EraseWord,
+        0x15 => Key::EraseAll,
         0x03 => Key::Interrupt,
         0x04 => Key::EndOfInput,
         0x1a => Key::Suspend,

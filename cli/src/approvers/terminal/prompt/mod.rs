@@ -7,6 +7,6 @@ mod unfinished;
 mod view;
 
 pub use dialog::{Dialog, Reaction};
-pub use keys::{Key, Keyboard, PASTE_END, PASTE_START};
+pub use keys::{Key, Keyboard, PASTE_END, PASTE_START, ends_mid_line};
 pub use unfinished::UnfinishedLine;
 pub use view::{Placement, View, is_dumb, wants_colour};

@@ -237,7 +237,8 @@ impl EventLoop {
                 if now >= due || (self.screen.is_at_boundary() && !self.line.is_mid_paste()) {
                     self.no_input_before = now;
                     let mut overlay = Overlay::open(request, &mut self.line, &self.screen);
-                    if self.unfinished.take().is_some_and(|line| line.goes_on(now)) {
+                    let answers_another = self.unfinished.take().is_some_and(|it| it.goes_on(now));
+                    if self.line.take_begun_line() || answers_another {
                         overlay.dialog.inherit_line();
                     }
                     self.overlay = Some(overlay);

@@ -39,6 +39,8 @@ pub struct Line {
     agent_modes: Termios,
     recent_input: Vec<u8>,
     last_input: Option<Instant>,
+    /// The same, unless a prompt has come since.
+    last_key: Option<Instant>,
 }
 
 impl Line {
@@ -66,6 +68,7 @@ impl Line {
             agent_modes: modes,
             recent_input: Vec::new(),
             last_input: None,
+            last_key: None,
         };
         Ok((line, slave))
     }
@@ -165,7 +168,15 @@ impl Line {
         self.recent_input.extend_from_slice(&input);
         self.recent_input.drain(..self.recent_input.len().saturating_sub(QUEUE));
         self.last_input = Some(Instant::now());
+        self.last_key = self.last_input;
         true
+    }
+
+    /// Whether a line for the agent is begun. It is asked once for each prompt, which then takes the line over.
+    /// Some agents are driven by single keys, so an old one begins no line.
+    pub fn take_begun_line(&mut self) -> bool {
+        self.last_key.take().is_some_and(|then| then.elapsed() < Duration::from_secs(10))
+            && crate::approvers::terminal::prompt::ends_mid_line(&self.recent_input)
     }
 
     pub fn read(&mut self) -> Option<Vec<u8>> {

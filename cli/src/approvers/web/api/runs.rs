@@ -120,7 +120,11 @@ pub fn one(server: &Server, run_id: &str, _: &Input) -> Result<Response, Problem
 }
 
 /// As `stop --session`. An agent that still runs is left alone.
-pub fn stop(server: &Server, subject: &Subject, _: &Input) -> Result<Response, Problem> {
+pub fn stop(server: &Server, subject: &Subject, input: &Input) -> Result<Response, Problem> {
+    input.allow_only(&[])?;
+    if !input.object::<serde_json::Map<_, _>>()?.is_empty() {
+        return Err(Problem::bad_request("stop takes no fields; send no body"));
+    }
     let mut sessions = leftovers::live_sessions(&server.paths);
     sessions.retain(|session| subject.run_ids.contains(&session.run_id));
     let mut stopped = Stopped::default();

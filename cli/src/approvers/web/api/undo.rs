@@ -79,6 +79,7 @@ pub fn redo(server: &Server, subject: &Subject, input: &Input) -> Result<Respons
 }
 
 pub fn restore(server: &Server, subject: &Subject, input: &Input) -> Result<Response, Problem> {
+    input.allow_only(&["limit"])?;
     let body: RestoreBody = input.object()?;
     let id = subject.id_named(body.path.as_deref(), body.id.as_deref())?;
     let path = subject.recorded_paths(&[id])?.remove(0);
@@ -140,6 +141,7 @@ impl UndoBody {
     }
 
     fn terms(&self, input: &Input) -> Result<Terms, Problem> {
+        input.allow_only(&["limit"])?;
         let limit = input.number("limit")?;
         Ok(Terms { is_dry_run: self.dry_run, previewed: self.plan.clone(), limit })
     }

@@ -161,6 +161,10 @@ function connect(api, request, card) {
   /** @type {(choice: Choice) => Promise<void>} */
   const answer = async (choice) => {
     if (isResting(card) || card.classList.contains("sending")) return;
+    if (choice !== "deny" && reason.value.trim()) {
+      fill(find(".problem", card), "You have typed a reason for denying. Press Deny, or clear the reason to allow.");
+      return;
+    }
     card.classList.add("sending");
     try {
       const why = (choice === "deny" && reason.value.trim()) || undefined;

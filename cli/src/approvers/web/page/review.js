@@ -125,7 +125,7 @@ function whyNoFiles(saved) {
   if (!saved) return NO_RECORD;
   if (saved.incomplete || saved.warning) return "No change that stands is on record. But the record is not whole, so files may have changed.";
   if (saved.undone) return "All that was changed has been undone.";
-  return saved.steps ? "On balance the steps that stand have changed no file, apart from any that are folded." : "No file was changed.";
+  return saved.steps ? "On balance the steps that stand have changed no file, apart from any that are folded." : "No change is on record. Excluded and temporary folders are not recorded.";
 }
 
 /** @returns {"timeline" | "files"} */

@@ -70,7 +70,7 @@ export function state(run) {
  */
 function changes(saved) {
   if (!saved) return element("span.meta", "No record");
-  if (!saved.steps) return element("span.meta", saved.warning ? "The record is not whole" : "No file changed");
+  if (!saved.steps) return element("span.meta", saved.warning ? "The record is not whole" : "No change on record");
   return element("span", tally(saved.standing), saved.incomplete && element("span.tag.warn", "Perhaps more"), undoneTag(saved));
 }
 
