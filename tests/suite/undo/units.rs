@@ -29,7 +29,6 @@ fn what_git_does_goes_back_and_forward_although_it_has_collected_its_garbage() {
             "git worktree add -q --detach ../w; cd ../w; git commit -qm w --allow-empty; echo w > a; git add a",
             "git worktree remove --force ../w",
         ),
-        (":", &format!("git tag t side; git branch -D side; rm .git/refs/tags/t; {collect}")),
         (":", "rm -rf .git; git init -q"),
     ] {
         let bench = repository();
@@ -72,6 +71,29 @@ fn a_commit_that_only_a_reflog_or_a_remotes_branch_names_outlasts_the_collection
 }
 
 #[test]
+fn a_branch_comes_back_although_its_last_name_was_deleted_as_a_file() {
+    require!("git");
+    let bench = repository();
+    let before = bench.sh(STATE).stdout;
+    let step = "git tag t side; git branch -D side; rm .git/refs/tags/t
+        git reflog expire --expire=now --all; git gc -q --prune=now";
+    bench.act(Way::Library, &[step]);
+    bench.undo(&[]).expect_status(0);
+    assert_eq!(bench.sh(STATE).stdout, before);
+}
+
+#[test]
+fn a_file_that_goes_back_a_part_of_the_way_is_reported_as_done_and_as_left() {
+    let bench = Bench::new();
+    bench.act(Way::Library, &["echo 1 > a"]);
+    bench.write("a", "mine\n");
+    bench.act(Way::Library, &["echo 2 > a"]);
+    let done = bench.undo(&["--since", "1h"]);
+    done.expect_status(10).expect_stdout("restored a").expect_stdout("a part of the way");
+    assert_eq!(bench.read("a"), "mine\n");
+}
+
+#[test]
 fn a_branch_stays_once_somebody_has_checked_it_out_in_another_work_tree() {
     require!("git");
     let bench = repository();
@@ -79,6 +101,19 @@ fn a_branch_stays_once_somebody_has_checked_it_out_in_another_work_tree() {
     bench.sh("git worktree add -q ../other made");
     bench.undo(&[]).expect_status(10);
     assert_eq!(bench.sh("git -C ../other log --format=%s").stdout, "one\n");
+}
+
+#[test]
+fn an_undo_that_was_refused_on_another_branch_is_whole_on_the_right_one() {
+    require!("git");
+    let bench = repository();
+    bench.sh("git branch other");
+    bench.act(Way::Library, &["echo 3 > a; git commit -qam three"]);
+    bench.sh("git switch -q other");
+    bench.undo(&[]).expect_status(10);
+    bench.sh("git switch -q main");
+    bench.undo(&[]).expect_status(0);
+    assert_eq!(bench.sh("cat a; git status -s; git log --format=%s").stdout, "1\none\n");
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! What `exec` says when it ends on a terminal.
+//! What `exec` waits for when it ends, and what it says on a terminal.
 
 use std::collections::HashSet;
 use std::io::IsTerminal;
@@ -14,6 +14,8 @@ const MOST_READ: i64 = 10_000;
 const MOST_NAMED: usize = 3;
 
 pub fn sum_up(settings: &Settings) {
+    // What the user does next, such as a commit, must not be taken for the last step's doing.
+    Store::new(&settings.paths).with_limits(&settings.undo).await_record_of(&settings.run_id);
     if !std::io::stderr().is_terminal() {
         return;
     }

@@ -199,6 +199,10 @@ pub fn restore(args: &RestoreArgs) -> anyhow::Result<u8> {
     let namer = Namer::new(&access.paths);
     let files = find(&access, &args.version)?;
     let version = &files[0];
+    if let Some(to) = args.to.as_ref().filter(|to| !to.is_dir()) {
+        let is_meant_as_folder = to.as_os_str().as_encoded_bytes().ends_with(b"/");
+        ensure!(!is_meant_as_folder, "{} is no folder; make it, or name a file", to.display());
+    }
     let path = match &args.to {
         Some(to) if !to.is_dir() => recorded_path(to)?,
         _ if files.len() > 1 => {

@@ -223,13 +223,14 @@ fn retrace_all(
     loop {
         let mut retracing = Retracing::new(index, classifier, selection, &exclusions, force);
         retracing.take_all_back()?;
-        let (actions, mut remarks) = retracing.finish();
+        let (mut actions, mut remarks) = retracing.finish();
         let excluded = exclusions.changes.len();
         exclude_unsaved(index, selection, &actions, &mut exclusions)?;
         if exclusions.changes.len() == excluded {
             units::exclude_broken(selection, &actions, &mut exclusions.changes);
         }
         if exclusions.changes.len() == excluded {
+            units::unmark_beside_left_repositories(&mut actions);
             remarks.extend(repositories::commits_that_stay(selection, &actions));
             return Ok((actions, remarks));
         }

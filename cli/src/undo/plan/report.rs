@@ -106,11 +106,12 @@ pub fn outcomes(actions: &[Action]) -> (Vec<Done>, Vec<Left>) {
     for (path, fate) in fates.take_from(Path::new("/")) {
         match (fate.obstacle, fate.done) {
             (Some(Obstacle { cause, yields_to_force }), done) => {
-                let is_partial = done.is_some_and(|done| done.outcome != Outcome::Moved);
-                let cause = if is_partial {
-                    format!("it goes back only a part of the way: {cause}")
-                } else {
-                    cause
+                let cause = match done.filter(|done| done.outcome != Outcome::Moved) {
+                    Some(done) => {
+                        all_done.push(Done { path: path.clone(), ..done });
+                        format!("it goes back only a part of the way: {cause}")
+                    }
+                    None => cause,
                 };
                 all_left.push(Left { path, cause, yields_to_force });
             }

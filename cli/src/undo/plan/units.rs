@@ -1,7 +1,7 @@
 //! What belongs together goes back together, or not at all.
 
-use std::collections::HashMap;
-use std::path::Path;
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
 
 use super::retrace::Absorbed;
 use super::select::Selection;
@@ -37,6 +37,20 @@ pub fn exclude_broken(
             excluded.entry(change.id).or_insert_with(|| obstacle.clone());
         }
     }
+}
+
+/// A file may look as it did before only because another branch is checked out. So while its
+/// repository is left alone, it does not count as taken back.
+pub fn unmark_beside_left_repositories(actions: &mut Vec<Action>) {
+    let left = actions.iter().filter(|action| matches!(action.work, Work::Leave(_)));
+    let units = left.filter_map(|action| action.unit.as_ref());
+    let repositories = units.filter(|unit| unit.kind == UnitKind::Repository);
+    let work_trees: HashSet<PathBuf> =
+        repositories.filter_map(|unit| unit.root.parent().map(Path::to_owned)).collect();
+    actions.retain(|action| {
+        !matches!(action.work, Work::Nothing)
+            || !work_trees.iter().any(|work_tree| action.path.starts_with(work_tree))
+    });
 }
 
 /// Another program's store goes back only if nothing in it has changed since, and nothing uses it.

@@ -191,6 +191,14 @@ impl Store {
         })
     }
 
+    /// Returns once all that the session has changed so far has been looked at.
+    pub fn await_record_of(&self, run_id: &str) {
+        if self.journal_path(run_id).exists() {
+            // Whoever reads the history is told if this cannot be done.
+            let _ = self.catch_up_with(run_id, Action::Checkpoint);
+        }
+    }
+
     fn history_after(&self, request: impl Fn(&str) -> Action) -> Result<History> {
         if !self.exists() {
             return Ok(History { index: Index::empty(self)?, warnings: Vec::new() });
