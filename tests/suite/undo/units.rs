@@ -174,7 +174,10 @@ while os.path.exists('data'): time.sleep(.01)";
     crate::harness::wait_for("the database to be open", || {
         (!running.stdout().is_empty()).then_some(())
     });
-    bench.sh("sqlite3 dev.db 'insert into t values (1)'; rm -r data");
+    bench.sh("sqlite3 dev.db 'insert into t values (1)'");
+    // The kernel joins two closes that are still unread, so the agent's must come after a look.
+    bench.shim(&["changes"]).run();
+    bench.sh("rm -r data");
     running.finish().expect_status(0);
     bench.undo(&["--all"]);
     assert_eq!(bench.sh("sqlite3 dev.db 'select count(*) from t'").stdout, "1\n");
