@@ -235,7 +235,11 @@ fn what_a_pool_writes_later_is_listed_and_goes_back_under_it() {
     bench.write("go", "");
     wait_for("the delete", || (postgres.orders() == "5").then_some(()));
     let steps = shim(&bench, "changes").expect_stdout("50 → 5 rows");
-    shim(&bench, "undo --external").expect_status(0);
+    let passed_over = shim(&bench, "undo --external");
+    assert_eq!(postgres.orders(), "5");
+    let (_, advice) = passed_over.stderr.split_once("`undo --step").expect("it names the step");
+    let (rest, _) = advice.split_once('`').unwrap();
+    shim(&bench, &format!("undo --step{rest}")).expect_status(0);
     assert_eq!(postgres.orders(), "50", "{steps:#?}");
     bench.write("stop", "");
     running.finish().expect_status(0);

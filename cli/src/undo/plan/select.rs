@@ -159,7 +159,7 @@ impl Selection {
     }
 
     /// With `--external`, a step also counts if its database could not be read afterwards. One in the
-    /// background counts only if there is no other, as a server's writes would hide every command.
+    /// background is only named, as what a pool has written cannot be told from a person's own rows.
     fn latest_step(&mut self, index: &Index, session: Option<i64>) -> Result<Option<Step>> {
         let mut latest = index.step_to_undo(&self.place, session)?;
         let mut passed_over = None;
@@ -184,9 +184,6 @@ impl Selection {
             }
         }
         let Some((step, change)) = passed_over else { return Ok(latest) };
-        if self.reaches_outside && latest.is_none() {
-            return Ok(Some(step));
-        }
         self.notes.push(format!(
             "{} stays as it is; `undo --step {} --external` takes it back to before that step",
             external_title(&change.path).unwrap_or_default(),
@@ -271,7 +268,7 @@ impl Selection {
         let is_named = matches!(request.scope, Scope::Step(_) | Scope::Redo);
         let is_wanted = |change: &&Change| match change.class {
             _ if request.external && is_saved_outside(change) => {
-                is_named || request.scope == Scope::Latest || step.kind != StepKind::Background
+                is_named || step.kind != StepKind::Background
             }
             _ if is_note(change) => false,
             _ if step.kind == StepKind::Background => is_named,
