@@ -218,7 +218,7 @@ fn a_mount_that_stalls_holds_up_only_the_program_that_touches_it() {
 fn a_program_waits_for_a_copy_that_takes_longer_than_its_patience() {
     let script = "head -c 9M /dev/urandom > ~/old/f; sum=$(cksum < ~/old/f); : > ~/old/slowly
         hs exec --backstop off -- sh -c 'echo new | dd of=$HOME/slow/f bs=1M seek=8 conv=notrunc'
-        rm ~/old/slowly; hs undo; test \"$(cksum < ~/old/f)\" = \"$sum\"";
+        rm ~/old/slowly; hs undo --force || test $? = 10; test \"$(cksum < ~/old/f)\" = \"$sum\"";
     with_slow_mount(&Bench::new(), script);
 }
 

@@ -464,7 +464,9 @@ fn is_due(ledger: &Ledger, open: &OpenPath, occasion: Occasion) -> bool {
         {
             true
         }
-        _ if open.is_held_open => open.writers == 0,
+        _ if open.is_held_open => {
+            open.writers == 0 || open.calls.iter().any(|call| ledger.is_overdue(call))
+        }
         _ if step.is_over => true,
         _ => {
             !is_being_written

@@ -290,6 +290,29 @@ impl Ledger {
         }
     }
 
+    /// The last supervisor may have let a call through that is still to be made, on any open path.
+    pub fn await_lost_calls(&mut self, own: ProcessId) {
+        let (thread, serial) = ((own, 0), self.next_serial());
+        let deadline = Instant::now() + LONGEST_CALL;
+        self.calls.insert(thread, LatestCall { serial, paths: Vec::new(), deadline });
+        for (_, open) in self.paths.iter_mut() {
+            let found = open.before.as_ref().map(|state| (state.inode, state.ctime));
+            // Our own link has moved its `ctime`.
+            let is_linked = open
+                .before
+                .as_ref()
+                .is_some_and(|it| matches!(it.content, Content::Held(held) if held.is_link));
+            let effect = if is_linked { Effect::Name } else { Effect::Inode };
+            open.calls.push(Call { thread, serial, effect, found });
+        }
+    }
+
+    /// Whether the call should have been made by now, and nothing has shown that it was.
+    pub fn is_overdue(&self, call: &Call) -> bool {
+        let latest = self.calls.get(&call.thread).filter(|latest| latest.serial == call.serial);
+        latest.is_some_and(|latest| latest.deadline <= Instant::now())
+    }
+
     /// Whether the call may be still to come.
     pub fn is_in_flight(&self, call: &Call) -> bool {
         self.calls.get(&call.thread).is_some_and(|latest| latest.serial == call.serial)

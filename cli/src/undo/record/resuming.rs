@@ -9,6 +9,7 @@ use super::ledger::{
 };
 use super::workers::Workers;
 use super::{Host, Occasion, Recorder};
+use crate::base::procfs::Process;
 use crate::session::Settings;
 use crate::undo::classify::Classifier;
 use crate::undo::disk::{mounts, state_at};
@@ -39,6 +40,9 @@ impl Recorder {
         let journal = store.begin(settings)?;
         let recorder = Self::resume(store, &settings.run_id, journal, classifier, host)?;
         if recorder.is_busy() {
+            if let Some(own) = Process::current() {
+                recorder.ledger().await_lost_calls(own.id);
+            }
             recorder.close(Occasion::Boundary);
         }
         Ok(recorder)

@@ -39,8 +39,8 @@ pub struct Line {
     agent_modes: Termios,
     recent_input: Vec<u8>,
     last_input: Option<Instant>,
-    /// The same, unless a prompt has come since.
-    last_key: Option<Instant>,
+    /// Since the last prompt.
+    has_new_keys: bool,
 }
 
 impl Line {
@@ -68,7 +68,7 @@ impl Line {
             agent_modes: modes,
             recent_input: Vec::new(),
             last_input: None,
-            last_key: None,
+            has_new_keys: false,
         };
         Ok((line, slave))
     }
@@ -168,14 +168,13 @@ impl Line {
         self.recent_input.extend_from_slice(&input);
         self.recent_input.drain(..self.recent_input.len().saturating_sub(QUEUE));
         self.last_input = Some(Instant::now());
-        self.last_key = self.last_input;
+        self.has_new_keys = true;
         true
     }
 
     /// Whether a line for the agent is begun. It is asked once for each prompt, which then takes the line over.
-    /// Some agents are driven by single keys, so an old one begins no line.
     pub fn take_begun_line(&mut self) -> bool {
-        self.last_key.take().is_some_and(|then| then.elapsed() < Duration::from_secs(10))
+        std::mem::take(&mut self.has_new_keys)
             && crate::approvers::terminal::prompt::ends_mid_line(&self.recent_input)
     }
 
