@@ -30,7 +30,10 @@ pub fn run() -> u8 {
         return launch::holder::run(path);
     }
     match std::env::args_os().nth(1).unwrap_or_default().as_encoded_bytes() {
-        word if word == wire::ADOPT_COMMAND.to_bytes() => launch::adopt::run(),
+        word if word == wire::ADOPT_COMMAND.to_bytes() => {
+            start_diagnostics();
+            launch::adopt::run()
+        }
         word if word == wire::JUDGE_COMMAND.to_bytes() => launch::holder::answer_alone(),
         word if word == approvers::terminal::bell::COMMAND.as_bytes() => {
             approvers::terminal::bell::run(std::env::args_os().skip(2).collect())
@@ -41,6 +44,19 @@ pub fn run() -> u8 {
         word if word == commands::doctor::RAW_EXEC.as_bytes() => {
             commands::doctor::raw_exec(std::env::args_os().nth(2).unwrap_or_default())
         }
-        _ => commands::run(),
+        _ => {
+            start_diagnostics();
+            commands::run()
+        }
+    }
+}
+
+/// A session's own processes may not write the guard's files, and what they print reaches the
+/// agent. Their supervisor logs for them.
+fn start_diagnostics() {
+    if let Some(setting) = std::env::var_os(audit::diagnostics::VARIABLE)
+        && !session::inside()
+    {
+        audit::diagnostics::start(&setting);
     }
 }

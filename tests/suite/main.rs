@@ -12,6 +12,7 @@ mod check;
 mod command_line;
 mod config;
 mod desktop_kernel;
+mod diagnostics;
 mod editors;
 mod env_filter;
 mod external;

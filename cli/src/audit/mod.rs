@@ -3,12 +3,15 @@
 //! All of a user's sessions append to the one file, and none keeps it open, so that any of them
 //! can rotate it. Records are not synced to disk: they survive `kill -9`, but not a power cut.
 
+pub mod diagnostics;
 mod late;
 mod reader;
 mod record;
+mod rotating_file;
 mod writer;
 
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 pub use late::LateAnswer;
 pub use reader::Reader;
@@ -22,10 +25,12 @@ const KEPT: usize = 5;
 
 /// The current file for generation 0, and ever older ones after it.
 pub fn file(paths: &Paths, generation: usize) -> PathBuf {
-    paths.data_dir().join(match generation {
-        0 => "audit.jsonl".into(),
-        _ => format!("audit.jsonl.{generation}"),
-    })
+    rotating_file::rotated(&paths.data_dir().join("audit.jsonl"), generation)
+}
+
+/// The present time in RFC 3339, in UTC.
+fn timestamp() -> String {
+    humantime::format_rfc3339_millis(SystemTime::now().max(SystemTime::UNIX_EPOCH)).to_string()
 }
 
 #[cfg(test)]

@@ -145,10 +145,15 @@ fn storable_finding(finding: &Finding) -> Finding {
 
 /// Keeps both ends of a long text.
 fn clip(text: String) -> String {
-    if text.len() <= LONGEST_TEXT {
+    clip_to(text, LONGEST_TEXT)
+}
+
+pub(super) fn clip_to(text: String, longest: usize) -> String {
+    if text.len() <= longest {
         return text;
     }
     let boundary = |from| (from..).find(|at| text.is_char_boundary(*at)).unwrap_or(from);
-    let (head, tail) = (boundary(LONGEST_TEXT / 2), boundary(text.len() - LONGEST_TEXT / 2));
+    let head = boundary(longest / 2);
+    let tail = boundary(text.len() - longest / 2);
     format!("{}[{} bytes left out]{}", &text[..head], tail - head, &text[tail..])
 }

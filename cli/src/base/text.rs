@@ -83,6 +83,7 @@ pub fn size(bytes: u64) -> String {
 /// Tells the user something on stderr. A closed stderr is no reason to stop.
 pub fn announce(message: impl Display) {
     let message = message.to_string();
+    log::warn!("{message}");
     let lines: Vec<Cow<'_, str>> = message.lines().map(escape).collect();
     let _ = std::io::stderr().write_all(format!("hermes-shim: {}\n", lines.join("\n")).as_bytes());
 }

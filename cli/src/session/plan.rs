@@ -146,6 +146,7 @@ impl Plan {
 
     pub fn open(self) -> anyhow::Result<Session> {
         let settings = &self.settings;
+        audit::diagnostics::name_session(&settings.run_id);
         clear_dead_sessions(&settings.paths);
         let listen = |path: PathBuf| {
             UnixListener::bind(&path)
@@ -171,6 +172,7 @@ impl Session {
     pub fn begin(&self) -> std::io::Result<()> {
         let settings = &self.plan.settings;
         settings.publish();
+        log::info!("{}", self.describe());
         let text = |path: &Path| path.to_string_lossy().into_owned();
         let start = audit::Event::SessionStart {
             kind: settings.kind,
@@ -182,6 +184,36 @@ impl Session {
             yolo: settings.yolo,
         };
         self.plan.log().record(&settings.run_id, start)
+    }
+
+    /// The agent's arguments are left out, as only the supervisor knows the secrets among them.
+    fn describe(&self) -> String {
+        let settings = &self.plan.settings;
+        let switch = |is_on: bool| if is_on { "on" } else { "off" };
+        let layers = [
+            ("library", settings.has_members()),
+            ("backstop", settings.backstop),
+            ("undo", settings.saves_files()),
+            ("masking", settings.mask != Mask::Off),
+            ("sandbox", settings.is_sandboxed),
+            ("yolo", settings.yolo),
+        ];
+        let layers = layers.map(|(name, is_on)| format!("{name} {}", switch(is_on)));
+        let kernel = fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default();
+        let description = format!(
+            "{:?} session; mode {:?}, profile {:?}",
+            settings.kind, settings.mode, settings.profile
+        );
+        format!(
+            "start of {}, {}; version {} on Linux {}; pid {} runs {} in {}",
+            description.to_lowercase(),
+            layers.join(", "),
+            env!("CARGO_PKG_VERSION"),
+            kernel.trim(),
+            settings.agent.pid,
+            settings.command.split(' ').next().unwrap_or_default(),
+            settings.cwd.display(),
+        )
     }
 }
 

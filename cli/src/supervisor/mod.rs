@@ -10,6 +10,7 @@ mod broker;
 mod connections;
 mod covers;
 mod damage;
+mod diagnostics;
 mod examiner;
 mod external;
 mod files;
@@ -88,6 +89,7 @@ pub struct Inheritance {
 /// The supervisor's `main`.
 pub fn run(Inheritance { session, backstop, access, mut lifeline }: Inheritance) -> u8 {
     sys::start::set_title(c"shim-supervisor", "hermes-shim: supervisor");
+    log::info!("the supervisor starts");
     sys::start::share_one_heap();
     let _ = nix::unistd::setsid();
     let _ = getrlimit(Resource::RLIMIT_NOFILE)

@@ -46,6 +46,7 @@ impl Supervisor {
             self.masking.catch_up();
         }
         case.findings.extend(self.masking.misuse(caller, question));
+        self.log_judged(caller, question, &case.findings);
         if case.is_tool_command {
             let spawns = question.subject.program().is_some_and(|program| program.spawns);
             self.restore_masks(if spawns { caller.id.pid } else { caller.parent });
@@ -249,6 +250,11 @@ impl Supervisor {
         let own_limit = text_options(question).and_then(|options| options.timeout);
         let timeout = self.settings().timeout.min(own_limit.unwrap_or(Duration::MAX));
         let claim = self.broker.claim(request.clone());
+        log::info!(
+            "request {} waits: {}",
+            claim.id,
+            crate::protocol::redact::command(&request.command)
+        );
         if claim.is_first {
             // In another thread, so that the asker still gets signs of life, and can leave.
             let (supervisor, copy) = (Arc::clone(self), request.clone());

@@ -60,6 +60,7 @@ pub fn serve(supervisor: &Arc<Supervisor>, mut stream: UnixStream, peer: i32) {
                 return drop(supervisor.serve_masking(&stream, peer, &request));
             }
             Err(error) => {
+                log::warn!("cannot read the question of pid {peer}: {error}");
                 let message = format!(
                     "hermes-shim: refused, as the supervisor cannot read the question: {error}\n"
                 );

@@ -50,6 +50,7 @@ pub fn reply(agent: Agent, time_limit: Duration) -> String {
     };
     let result = catch_unwind(attempt).unwrap_or_else(|_| Err(anyhow::anyhow!("it crashed")));
     agent.encode(&result.unwrap_or_else(|error| {
+        log::error!("the hook could not check a call: {error:#}");
         Reply::Refuse(format!(
             "hermes-shim: refused, because the hook could not check this call: {}. \
              Tell the user, who can run `hermes-shim doctor`.",
@@ -117,7 +118,13 @@ fn decide(agent: Agent, call: Call, deadline: Instant) -> anyhow::Result<Reply> 
         let text = format!("> {}", quote_argv(&[path.as_os_str().as_bytes()]));
         (judge.write(&path, &scene, &world), text)
     });
-    let flagged = judged.into_iter().chain(written).filter(|(it, _)| it.verdict() > Verdict::Allow);
+    let flagged = judged
+        .into_iter()
+        .chain(written)
+        .inspect(|(it, text)| {
+            log::debug!("{}", crate::audit::diagnostics::judged(text, &it.findings));
+        })
+        .filter(|(it, _)| it.verdict() > Verdict::Allow);
     let (findings, texts): (Vec<_>, Vec<_>) = flagged.map(|(it, text)| (it.findings, text)).unzip();
     if texts.is_empty() {
         return Ok(Reply::Pass);

@@ -124,6 +124,7 @@ fn become_agent(
     mask: SigSet,
 ) -> anyhow::Result<u8> {
     settings.agent = Process::current().context("cannot read /proc; is it mounted?")?.id;
+    crate::audit::diagnostics::stop();
     membership::mark(0, &settings.run_id);
     let installed = backstop::install(&backstop, is_sandboxed, |setup| {
         seccomp::install(&setup.filter, setup.sets_no_new_privs)

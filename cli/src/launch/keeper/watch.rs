@@ -74,7 +74,10 @@ impl Keeper {
         let (mut ended, mut is_wanted, began) = (None, false, Instant::now());
         loop {
             if self.supervisor.is_none() && is_wanted {
-                self.supervisor = self.start_supervisor().ok();
+                self.supervisor = self
+                    .start_supervisor()
+                    .inspect_err(|error| log::error!("cannot start a supervisor: {error}"))
+                    .ok();
             }
             let [_, asked, ordered, agent_ended, called @ ..] =
                 self.wait_for_news(&signals, is_wanted);
@@ -156,6 +159,8 @@ impl Keeper {
             } else if let Some(running) =
                 self.supervisor.take_if(|running| running.pid == pid && has_ended)
             {
+                let status = super::agent::shell_status(status);
+                log::warn!("supervisor {pid} ended with status {status}");
                 std::thread::sleep(RESTART_PAUSE.saturating_sub(running.started.elapsed()));
                 let message = "the supervisor died and was restarted; its requests and session grants are gone";
                 self.log(Event::Notice { message: message.into() });
