@@ -25,14 +25,19 @@ pub enum Action {
     Checkpoint,
     /// No change: steps are about to be undone, so all must end.
     Settle,
+    /// No change: an editor says that it has made the write which the thread's number stands for.
+    Written,
 }
 
 impl Action {
     pub fn from_number(number: u8) -> Option<Self> {
         use Action::*;
-        [Open, Make, Remove, Rename, Link, Mode, Truncate, Failed, Unseen, Checkpoint, Settle]
-            .into_iter()
-            .find(|&action| action as u8 == number)
+        [
+            Open, Make, Remove, Rename, Link, Mode, Truncate, Failed, Unseen, Checkpoint, Settle,
+            Written,
+        ]
+        .into_iter()
+        .find(|&action| action as u8 == number)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Whether a path is saved, and how its changes are listed: the packs' names, checked against what
 //! lies around the path.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
@@ -77,6 +77,8 @@ pub struct Classifier {
     pub places: Places,
     /// `rm -r` takes the markers away before it is done, so this holds until a step ends.
     folders: Mutex<TreeMap<Arc<Surroundings>>>,
+    /// Older folders that the session itself has tagged as caches, which proves nothing of their files.
+    wrongly_tagged: Mutex<HashSet<PathBuf>>,
     /// Whether git ignores an output folder, or a work tree's files of one pattern.
     ignored: Mutex<HashMap<PathBuf, bool>>,
     /// By work tree. The flag says that the index has been looked at since the last step ended.
@@ -102,6 +104,7 @@ impl Classifier {
         Self {
             places,
             folders: Mutex::default(),
+            wrongly_tagged: Mutex::default(),
             ignored: Mutex::default(),
             tracked: Mutex::default(),
         }
@@ -197,6 +200,16 @@ impl Classifier {
         }
     }
 
+    /// Something gets this name. If it is a cache's tag, it counts only in a folder that `is_new`.
+    pub fn note_possible_tag(&self, path: &Path, is_new: impl FnOnce(&Path) -> bool) {
+        lock(&self.wrongly_tagged).remove(path);
+        if let Some(folder) = path.parent().filter(|_| path.ends_with(CACHE_TAG))
+            && !is_new(folder)
+        {
+            lock(&self.wrongly_tagged).insert(folder.to_owned());
+        }
+    }
+
     pub fn forget(&self, folder: &Path) {
         lock(&self.folders).take_from(folder);
     }
@@ -239,7 +252,8 @@ impl Classifier {
             .any(|marker| Location::open(&marker).is_ok_and(|it| it.exists()));
         // A folder that is still to be made has no markers.
         let Ok(git) = Location::open(&folder.join(".git")) else { return around };
-        around.is_tool_made |= has_cache_tag(&git.beside(CACHE_TAG));
+        around.is_tool_made |=
+            has_cache_tag(&git.beside(CACHE_TAG)) && !lock(&self.wrongly_tagged).contains(folder);
         if around.store.is_none() && names::store_markers().iter().any(|it| git.beside(it).exists())
         {
             around.store = Some(folder.into());

@@ -4,7 +4,7 @@ use super::editor::{CONVERSATION, Editor, write};
 use crate::harness::{Bench, Run};
 
 /// A write whose reply the agent does not wait for.
-fn start_write(bench: &Bench, id: u64, name: &str, content: &str) -> Value {
+pub fn start_write(bench: &Bench, id: u64, name: &str, content: &str) -> Value {
     let mut request = write(bench, name, content);
     request["id"] = id.into();
     request["params"]["sessionId"] = CONVERSATION.into();
@@ -29,38 +29,6 @@ fn what_the_editor_writes_for_the_agent_is_undone_and_what_the_user_types_next_i
     assert_eq!(bench.read("data/precious"), "a day's work\n");
     assert_eq!(bench.read("notes"), "the user's\n");
     assert!(!bench.exists("new"));
-}
-
-#[test]
-fn a_write_that_takes_the_editor_longer_than_a_step_s_pause_is_still_the_agent_s() {
-    require!("python3");
-    let bench = Bench::new();
-    let mut editor = Editor::start(&bench, &[]);
-    editor.prompt(&[write(&bench, "data/precious", "gone")]);
-    let request = editor.expect("fs/write_text_file");
-    std::thread::sleep(std::time::Duration::from_secs(5));
-    bench.write("data/precious", "gone");
-    editor.reply(&request, json!({}));
-    editor.turn();
-    editor.close();
-    bench.shim(&["undo", "--all"]).run().expect_status(0);
-    assert_eq!(bench.read("data/precious"), "a day's work\n");
-}
-
-#[test]
-fn a_file_that_the_editor_writes_after_the_session_s_end_comes_back_by_force() {
-    require!("python3");
-    let bench = Bench::new();
-    let mut editor = Editor::start(&bench, &[]);
-    editor.prompt(&[start_write(&bench, 5, "data/precious", "gone")]);
-    let mut two = [editor.next(), editor.next()];
-    two.sort_by_key(|message| message["method"].is_null());
-    assert_eq!(two[0]["method"], "fs/write_text_file");
-    editor.close();
-    bench.shim(&["changes"]).run().expect_status(0);
-    bench.write("data/precious", "gone");
-    bench.shim(&["undo", "--force"]).run().expect_status(0);
-    assert_eq!(bench.read("data/precious"), "a day's work\n");
 }
 
 #[test]

@@ -5,3 +5,4 @@ mod files;
 mod questions;
 mod streams;
 mod terminals;
+mod writes;

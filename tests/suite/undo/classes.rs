@@ -55,6 +55,18 @@ fn a_tagged_folder_is_not_saved_although_it_was_made_under_another_name() {
 }
 
 #[test]
+fn a_tag_that_the_session_puts_in_an_older_folder_proves_nothing() {
+    for tagging in
+        ["echo \"$tag\" > data/CACHEDIR.TAG", "echo \"$tag\" > t; mv t data/CACHEDIR.TAG"]
+    {
+        let bench = Bench::new();
+        bench.act(Way::Library, &[&format!("tag='{TAG}'; {tagging}"), "rm data/precious"]);
+        bench.undo(&[]).expect_status(0);
+        assert_eq!(bench.read("data/precious"), "a day's work\n");
+    }
+}
+
+#[test]
 fn force_leaves_a_file_that_it_may_not_save() {
     let bench = Bench::new();
     bench.configure("exclude: ['*.key']");

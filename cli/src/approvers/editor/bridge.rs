@@ -5,10 +5,9 @@ use std::io::{BufRead, BufReader, Read};
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
 
 use serde_json::Value;
 
@@ -21,9 +20,6 @@ use crate::session::Settings;
 
 const OUTSIDE_SANDBOX: &str = "hermes-shim: refused, as the editor is outside this session's \
                                sandbox. Use your own tools for files and commands.";
-
-/// Shorter than the pause that ends a step.
-const RENEWAL: Duration = Duration::from_secs(1);
 
 pub struct Bridge {
     settings: Settings,
@@ -162,8 +158,8 @@ impl Bridge {
     fn pass_write(&self, mut request: Value, line: &[u8]) {
         let path = PathBuf::from(request["params"]["path"].as_str().unwrap_or_default());
         let content = request["params"]["content"].as_str().unwrap_or_default();
-        let restored = match self.files.begin_write(&path, content) {
-            Ok(restored) => restored,
+        let (write, restored) = match self.files.begin_write(&path, content) {
+            Ok(begun) => begun,
             Err(why) => {
                 let stage = lock(&self.requests).remove(&request["id"].to_string());
                 if !matches!(stage, Some(Stage::CancelledWhileHeld)) {
@@ -174,7 +170,7 @@ impl Bridge {
         };
         let (waiter, replies) = mpsc::channel();
         if !self.release(&request, Stage::Writing(waiter)) {
-            return self.files.end_write();
+            return self.files.end_write(write, false);
         }
         if restored == content {
             self.editor.pass(line);
@@ -182,17 +178,10 @@ impl Bridge {
             request["params"]["content"] = restored.into();
             self.editor.send(&request);
         }
-        let reply = loop {
-            match replies.recv_timeout(RENEWAL) {
-                Ok(reply) => break reply,
-                Err(RecvTimeoutError::Timeout) if !self.agent.is_closed() => {
-                    self.files.renew_write(&path);
-                }
-                // The editor says no more, but may still write. So the file's copy must stay.
-                Err(_) => return,
-            }
-        };
-        self.files.end_write();
+        // An editor that says no more may still write, so the write is left open.
+        let Ok(reply) = replies.recv() else { return };
+        let has_written = message::parse(&reply)["error"].is_null();
+        self.files.end_write(write, has_written);
         self.agent.pass(&reply);
     }
 

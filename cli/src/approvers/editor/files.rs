@@ -7,61 +7,69 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use hermes_shim_preload::change::Action;
 use hermes_shim_rules::masking::masks_in;
 
 use crate::base::sync::lock;
 use crate::protocol::mask;
-use crate::protocol::question::{self, Ruling};
+use crate::protocol::question::{self, EditorsWrite, Ruling};
 
 pub struct Files {
     socket: PathBuf,
     /// How many writes are being judged, or are with the editor.
     writes: Mutex<usize>,
+    next_write: AtomicU32,
     /// The masks that the agent has been shown in the place of each file's secrets.
     shown: Mutex<HashMap<PathBuf, HashSet<String>>>,
 }
 
 impl Files {
     pub fn new(socket: PathBuf) -> Self {
-        Self { socket, writes: Mutex::new(0), shown: Mutex::default() }
+        Self {
+            socket,
+            writes: Mutex::new(0),
+            next_write: AtomicU32::new(0),
+            shown: Mutex::default(),
+        }
     }
 
     /// Has the write judged and the file saved, which may wait for a person. Returns the text to
     /// write, and [`Self::end_write`] must then follow.
-    pub fn begin_write(&self, path: &Path, content: &str) -> Result<String, String> {
+    pub fn begin_write(
+        &self,
+        path: &Path,
+        content: &str,
+    ) -> Result<(EditorsWrite, String), String> {
         if !path.is_absolute() {
             return Err("hermes-shim: refused, as the path to write is not absolute.".into());
         }
         let restored = self.restore_masks(path, content)?;
         *lock(&self.writes) += 1;
         let socket = self.socket.as_os_str().as_bytes();
-        let refusal = match twice(|| question::report_editors_write(socket, path)) {
+        let write = EditorsWrite::numbered(self.next_write.fetch_add(1, Ordering::Relaxed));
+        let refusal = match twice(|| write.announce(socket, path, &restored)) {
             Ok(Ruling::Refuse(message)) => message,
-            Ok(_) => return Ok(restored),
+            Ok(_) => return Ok((write, restored)),
             Err(error) => {
                 format!("hermes-shim: refused, as the file cannot be saved first: {error}")
             }
         };
-        self.end_write();
+        self.end_write(write, false);
         Err(refusal)
     }
 
-    /// Keeps the agent's step open, which a pause would end before a slow editor has written.
-    pub fn renew_write(&self, path: &Path) {
-        // The write is with the editor, so no ruling can change it now.
-        let _ = question::report_editors_write(self.socket.as_os_str().as_bytes(), path);
-    }
-
-    /// Ends the agent's step with its last write, so that what the user types next is not taken for
-    /// the agent's.
-    pub fn end_write(&self) {
+    /// Ends the agent's step with its last write.
+    pub fn end_write(&self, write: EditorsWrite, has_written: bool) {
+        let socket = self.socket.as_os_str().as_bytes();
+        // A supervisor that misses the answer goes by the file's text alone.
+        let _ = twice(|| write.conclude(socket, has_written));
         let mut writes = lock(&self.writes);
         *writes -= 1;
         if *writes == 0 {
-            // A supervisor that misses this ends the step with the next command, or with the session.
-            let _ = question::request(self.socket.as_os_str().as_bytes(), Action::Settle);
+            // A supervisor that misses this ends the step after a pause.
+            let _ = question::request(socket, Action::Settle);
         }
     }
 

@@ -3,16 +3,15 @@
 use std::cell::OnceCell;
 
 use hermes_shim_preload::change::{Action, detail};
-use xxhash_rust::xxh3::xxh3_64;
 
 use super::guarding::{Concern, Matter};
 use super::reported::ReportedCall;
 use super::{Actor, Files};
 use crate::base::sync::lock;
 use crate::base::text::{escape, size};
-use crate::protocol::question::{EDITOR, Report, Subject};
+use crate::protocol::question::{Report, Subject};
 use crate::undo::disk::mounts;
-use crate::undo::model::StepKey;
+use crate::undo::model::{DelegatedWrite, StepKey};
 use crate::undo::{Caller, NeedsTime, Pace, Receipt, Unsaved};
 
 /// A step that deletes this much is told that no room has come free, or an agent that was asked to
@@ -97,14 +96,22 @@ impl Files {
         let thread =
             if let Route::Backstop(thread) = route { thread } else { actor.process.id.pid };
         match action {
-            Action::Failed | Action::Checkpoint | Action::Settle => {}
+            Action::Failed | Action::Written if report.is_editors() => {
+                if pace == Pace::Quick {
+                    return Handled::NeedsTime;
+                }
+                if let Some(recorder) = self.recorder() {
+                    recorder.conclude_delegated(report.summary.thread, action == Action::Written);
+                }
+            }
+            Action::Failed | Action::Written | Action::Checkpoint | Action::Settle => {}
             Action::Unseen => self.note_unseen(actor, &report.first),
             _ if pace == Pace::Quick && ReportedCall::may_be_slow(report) => {
                 return Handled::NeedsTime;
             }
             _ => {
                 if let Some(call) = ReportedCall::of(actor, report, thread) {
-                    return self.guard_and_save(actor, report.summary.thread, &call, route, pace);
+                    return self.guard_and_save(actor, report, &call, route, pace);
                 }
             }
         }
@@ -114,7 +121,7 @@ impl Files {
     fn guard_and_save(
         &self,
         actor: &Actor,
-        thread: i32,
+        report: &Report,
         call: &ReportedCall,
         route: Route,
         pace: Pace,
@@ -140,14 +147,10 @@ impl Files {
                 false => Handled::Done,
             };
         };
-        let is_delegated = thread == EDITOR;
-        // An editor works on several files at once, so one write does not show that another is over.
-        let thread = match is_delegated {
-            true => xxh3_64(call.first.as_os_str().as_encoded_bytes()) as i32 | i32::MIN,
-            false => thread,
-        };
+        let thread = report.summary.thread;
+        let text = report.editors_text().map(|(size, sum)| (size, sum.into()));
         let caller = Caller {
-            is_delegated,
+            delegated: report.is_editors().then_some(DelegatedWrite { id: thread, text }),
             process: actor.process.id,
             thread,
             policy: &actor.policy,

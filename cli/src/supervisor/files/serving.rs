@@ -47,9 +47,6 @@ impl Files {
         let bring_up_to_date = || {
             self.end_finished_steps(Occasion::Tick);
             if action == Action::Settle {
-                if let Some(recorder) = self.recorder() {
-                    recorder.conclude_delegated();
-                }
                 let ended = lock(&self.steps).end_where(|_| true);
                 self.end_steps(&ended, Occasion::Tick);
             }

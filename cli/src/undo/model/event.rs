@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     ChangeId, Class, Content, ExternalEdit, ExternalState, FileState, Move, Name, RepositoryState,
-    Time, Unit, is_default,
+    Sum, Time, Unit, is_default,
 };
 
 /// Names a step within its journal. It is the time at which the step began.
@@ -93,6 +93,17 @@ pub struct Intent {
     /// No call is coming: a descriptor that stays open may write at any time.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_held_open: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub delegated: Option<DelegatedWrite>,
+}
+
+/// A write that the agent has asked of its editor.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DelegatedWrite {
+    /// The editor's answer names it.
+    pub id: i32,
+    /// The size and the sum of the file's text. A folder that is made for the file has none.
+    pub text: Option<(u64, Sum)>,
 }
 
 impl Intent {
@@ -105,6 +116,7 @@ impl Intent {
             unit: None,
             reverts: Vec::new(),
             is_held_open: false,
+            delegated: None,
         }
     }
 }

@@ -8,7 +8,7 @@ mod repository;
 mod state;
 
 pub use change::{Change, ChangeId, Class, Edit, FileEdit, Move, Reversal, Unit, UnitKind};
-pub use event::{Event, Intent, SessionHeader, StepHeader, StepKey, StepKind};
+pub use event::{DelegatedWrite, Event, Intent, SessionHeader, StepHeader, StepKey, StepKind};
 pub use external::{ExternalEdit, ExternalState, ExternalValue, external_path, external_title};
 pub use name::Name;
 pub use repository::{RepositoryEdit, RepositoryState, Stash};

@@ -111,6 +111,12 @@ impl Recorder {
         operation: Operation<'_>,
         pace: Pace,
     ) -> Result<Receipt, NeedsTime> {
+        if let Operation::Create { path, .. }
+        | Operation::Link { to: path, .. }
+        | Operation::Rename { to: path, .. } = operation
+        {
+            self.classifier.note_possible_tag(path, |folder| self.has_made_folder(folder));
+        }
         let (path, touch) = match operation {
             Operation::Rename { from, to, swaps } => {
                 return self.rename(caller, from, to, swaps, pace);
@@ -170,6 +176,9 @@ impl Recorder {
         if touch == Touch::Mode && subject.is_folder {
             self.close_modes_below(&target.path);
         }
+        if caller.delegated.is_some() {
+            self.close_delegated_at(&target.path);
+        }
         let prepared = self.prepare(&recording, target, touch, (class, unit))?;
         let mut ledger = self.ledger();
         let receipt = self.commit(&mut ledger, &recording, prepared);
@@ -222,11 +231,7 @@ impl Recorder {
 
     pub(super) fn recording<'a>(&self, caller: &'a Caller<'a>, pace: Pace) -> Recording<'a> {
         let step = (caller.step)();
-        let mut ledger = self.ledger();
-        let serial = ledger.announce((caller.process, caller.thread), step);
-        if caller.is_delegated {
-            ledger.wait_longer_for((caller.process, caller.thread));
-        }
+        let serial = self.ledger().announce((caller.process, caller.thread), step);
         Recording { caller, step, serial, pace }
     }
 
@@ -296,7 +301,8 @@ impl Recorder {
         ledger.attach(&path, &call);
         let open = ledger.paths.get(&path);
         let state = found.as_ref().map(|(_, state)| state);
-        if !caller.policy.shreds && open.is_some_and(|open| covers(open, step, touch, state)) {
+        let may_be_covered = !caller.policy.shreds && caller.delegated.is_none();
+        if may_be_covered && open.is_some_and(|open| covers(open, step, touch, state)) {
             return Ok(Prepared { path, touch, call, intent: None, start: None });
         }
         let is_in_use = open.is_some_and(|open| {
@@ -321,7 +327,12 @@ impl Recorder {
                 None => state,
             }),
         };
-        let intent = Intent { class, unit, ..Intent::new(step, path.as_path().into(), state) };
+        let intent = Intent {
+            class,
+            unit,
+            delegated: caller.delegated,
+            ..Intent::new(step, path.as_path().into(), state)
+        };
         Ok(Prepared { path, touch, call, intent: Some(intent), start })
     }
 
@@ -369,10 +380,7 @@ impl Recorder {
         }
         let header = ledger.steps.get(&recording.step).map(|step| Arc::clone(&step.header));
         let is_watched = ledger.watch.covers(&path);
-        if recording.caller.is_delegated {
-            ledger.delegated.insert(path.clone());
-        }
-        if (touch == Touch::Replace || recording.caller.is_delegated) && is_watched {
+        if touch == Touch::Replace && is_watched {
             *ledger.arrivals.entry(path.clone()).or_default() += 1;
         }
         let Some(open) = ledger.paths.get_mut(&path) else { return receipt };
@@ -412,7 +420,7 @@ impl Recorder {
 
 /// Whether the open span needs nothing more before this touch. That takes proof.
 fn covers(open: &OpenPath, step: StepKey, touch: Touch, state: Option<&FileState>) -> bool {
-    if open.step != step || open.is_foreign {
+    if open.step != step || open.is_foreign || open.delegation.is_some() {
         return false;
     }
     let was_folder = open.before.as_ref().is_some_and(FileState::is_folder);

@@ -1,10 +1,11 @@
 //! What the recorder keeps in memory beside its journal. Whoever locks it does no slow work.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::delegated::Delegation;
 use super::watch::{Notice, Watch};
 use crate::base::procfs::ProcessId;
 use crate::undo::journal::Writer;
@@ -16,8 +17,6 @@ use crate::undo::tree_map::{TreeMap, lies_in};
 
 /// A call that has been let through is made long before this. It may have failed unreported.
 const LONGEST_CALL: Duration = Duration::from_secs(10);
-/// An editor may ask its user before it writes.
-const LONGEST_DELEGATED_CALL: Duration = Duration::from_secs(600);
 /// What has been made beyond this many files counts as the user's.
 const MOST_MADE: usize = 1 << 20;
 
@@ -32,8 +31,6 @@ pub struct Ledger {
     pub repositories: TreeMap<OpenRepository>,
     /// For each repository, the latest step in which git has collected its garbage.
     pub collecting: HashMap<PathBuf, StepKey>,
-    /// The files that an editor has been asked to write, until it has answered.
-    pub delegated: HashSet<PathBuf>,
     pub renames: Vec<PendingRename>,
     pub external: super::external::ExternalSpans,
     /// Each thread's latest call, until its next report shows that the call is over.
@@ -99,6 +96,8 @@ pub struct OpenPath {
     /// The last call was to remove it.
     pub is_removed: bool,
     pub is_made: bool,
+    /// An editor has been asked to write it.
+    pub delegation: Option<Box<Delegation>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -185,6 +184,7 @@ impl OpenPath {
             may_be_shared: false,
             is_removed: false,
             is_made: intent.state.is_none(),
+            delegation: intent.delegated.map(|write| Box::new(Delegation::new(write))),
         }
     }
 
@@ -225,7 +225,6 @@ impl Ledger {
             paths: TreeMap::default(),
             repositories: TreeMap::default(),
             collecting: HashMap::new(),
-            delegated: HashSet::new(),
             renames: Vec::new(),
             external: Default::default(),
             calls: HashMap::new(),
@@ -274,25 +273,10 @@ impl Ledger {
         serial
     }
 
-    pub fn wait_longer_for(&mut self, thread: Thread) {
-        if let Some(latest) = self.calls.get_mut(&thread) {
-            latest.deadline = Instant::now() + LONGEST_DELEGATED_CALL;
-        }
-    }
-
-    /// An editor that has answered gets no more time than any call. What comes later is the user's.
-    pub fn conclude_delegated(&mut self) {
-        let answered = std::mem::take(&mut self.delegated);
-        for latest in self.calls.values_mut() {
-            if latest.paths.iter().any(|path| answered.contains(path)) {
-                latest.deadline = latest.deadline.min(Instant::now() + LONGEST_CALL);
-            }
-        }
-    }
-
     /// The last supervisor may have let a call through that is still to be made, on any open path.
     pub fn await_lost_calls(&mut self, own: ProcessId) {
-        let (thread, serial) = ((own, 0), self.next_serial());
+        let thread = (own, 0);
+        let serial = self.next_serial();
         let deadline = Instant::now() + LONGEST_CALL;
         self.calls.insert(thread, LatestCall { serial, paths: Vec::new(), deadline });
         for (_, open) in self.paths.iter_mut() {
@@ -307,15 +291,11 @@ impl Ledger {
         }
     }
 
-    /// Whether the call should have been made by now, and nothing has shown that it was.
-    pub fn is_overdue(&self, call: &Call) -> bool {
-        let latest = self.calls.get(&call.thread).filter(|latest| latest.serial == call.serial);
-        latest.is_some_and(|latest| latest.deadline <= Instant::now())
-    }
-
     /// Whether the call may be still to come.
     pub fn is_in_flight(&self, call: &Call) -> bool {
-        self.calls.get(&call.thread).is_some_and(|latest| latest.serial == call.serial)
+        let latest = self.calls.get(&call.thread);
+        latest
+            .is_some_and(|latest| latest.serial == call.serial && Instant::now() < latest.deadline)
     }
 
     /// Keeps the path open until the call is over.
@@ -346,6 +326,8 @@ impl Ledger {
     pub fn hear(&mut self, notices: Vec<Notice>) {
         for notice in notices {
             match notice {
+                Notice::Arrived(path) | Notice::Written(path) | Notice::Closed(path)
+                    if self.paths.get(&path).is_some_and(|open| open.delegation.is_some()) => {}
                 Notice::Overflow => {
                     self.arrivals.clear();
                     for (_, open) in self.paths.iter_mut() {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::Recorder;
 use crate::undo::classify::Treatment;
-use crate::undo::disk::{state_at, walk};
+use crate::undo::disk::{mounts, state_at, walk};
 use crate::undo::model::FileState;
 
 /// A larger folder is not searched, and counts as the user's.
@@ -13,6 +13,15 @@ const MOST_SEARCHED: usize = 200_000;
 impl Recorder {
     pub fn has_made_file(&self, path: &Path, state: &FileState) -> bool {
         self.ledger().has_made(path, state)
+    }
+
+    /// Whether the session made this folder, whatever is in it.
+    pub(super) fn has_made_folder(&self, folder: &Path) -> bool {
+        if let Some(open) = self.ledger().paths.get(folder) {
+            return open.is_made;
+        }
+        let state = (!mounts::is_slow(folder)).then(|| state_at(folder));
+        matches!(state, Some(Ok(Some(state))) if self.has_made_file(folder, &state))
     }
 
     /// Whether the session made the path and all in it. `None` where the journal cannot tell.

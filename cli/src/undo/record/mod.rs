@@ -6,6 +6,8 @@
 
 mod closing;
 mod databases;
+mod delegated;
+mod examining;
 mod external;
 mod holding;
 mod intents;
@@ -15,6 +17,7 @@ mod pushes;
 mod renames;
 mod repositories;
 mod resuming;
+mod rounds;
 mod watch;
 mod workers;
 
@@ -22,17 +25,17 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 
-pub use closing::Occasion;
 use hermes_shim_rules::files::ProgramPolicy;
 pub(super) use holding::{Holding, Need, held_path};
 use ledger::Ledger;
 pub(super) use repositories::{edit_since, held_state};
 pub(super) use resuming::recover;
+pub use rounds::Occasion;
 use watch::Notice;
 use workers::Workers;
 
 use super::classify::Classifier;
-use super::model::{Event, StepHeader, StepKey, StepKind};
+use super::model::{DelegatedWrite, Event, StepHeader, StepKey, StepKind};
 use super::store::{Indexer, Store};
 use crate::base::procfs::ProcessId;
 use crate::base::sync::lock;
@@ -80,8 +83,8 @@ pub struct Caller<'a> {
     pub step: &'a dyn Fn() -> StepKey,
     /// A failure would be reported, or is unlikely. Otherwise a hard link could stay behind.
     pub may_link: bool,
-    /// Another program writes for the caller, in its own time, and perhaps by a rename.
-    pub is_delegated: bool,
+    /// The caller's editor makes the call.
+    pub delegated: Option<DelegatedWrite>,
 }
 
 #[derive(Debug, Default)]
@@ -157,11 +160,6 @@ impl Recorder {
         let mut ledger = self.ledger();
         ledger.has_gaps = true;
         ledger.add_for(step, &Event::Gap { step, cause: cause.to_owned() });
-    }
-
-    /// The editor has answered for every write that it was asked for.
-    pub fn conclude_delegated(&self) {
-        self.ledger().conclude_delegated();
     }
 
     /// Nothing is known of the program, so the gap gets a step of its own.

@@ -91,7 +91,7 @@ fn adopt(ledger: &mut Ledger, indexer: &Indexer) {
             open.saved = Saved::Nothing;
         }
         // Its lease will tell.
-        open.writers = 1;
+        open.writers = u32::from(open.delegation.is_none());
         open.is_foreign = span.is_foreign;
         open.mount = mount_of(path);
         ledger.paths.insert(path, open);
@@ -140,7 +140,8 @@ pub fn recover(store: &Store, name: &str, journal: Writer, is_over: bool) -> Res
             apply::remove_draft_beside(path, name);
         }
         let state = state_at(path).unwrap_or_default().filter(|state| !state.is_folder());
-        open.is_foreign |= state.is_some_and(|state| state.ctime / 1000 > last_line + AFTERMATH);
+        let is_late = state.is_some_and(|state| state.ctime / 1000 > last_line + AFTERMATH);
+        open.is_foreign |= is_late && open.delegation.is_none();
     }
     // Somebody may have committed since, and refs do not say when they moved.
     let repositories: Vec<_> =

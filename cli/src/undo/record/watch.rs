@@ -45,6 +45,7 @@ impl Watch {
             return;
         };
         if self.inotify.is_none() {
+            // Without a watch, no save is skipped.
             self.inotify = Inotify::init(InitFlags::IN_NONBLOCK | InitFlags::IN_CLOEXEC).ok();
         }
         // Each write is an event too, or the kernel would merge two closes into one.
