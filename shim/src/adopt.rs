@@ -17,6 +17,7 @@ pub fn start_session(keep: fn(&[u8]) -> Option<&'static Session>) {
     let session = with_text(PATH_MAX, |library| {
         own_path(library)?;
         with_text(ticket::MAX_LEN + 1, |answer| {
+            // A failure leaves the answer empty, which is reported below.
             let _ = ask_binary(library.as_bytes(), answer);
             match answer.as_bytes().split_first() {
                 Some((&reply::ALLOW, ticket)) => return Ok(keep(ticket)),
@@ -52,6 +53,7 @@ fn ask_binary(library: &[u8], answer: &mut Text<'_>) -> sys::Result<()> {
     let (ours, theirs) = Fd::socket_pair()?;
     let child = sys::fork(|| {
         sys::set_signal_mask(0);
+        // Each failure ends in a child that gives no answer.
         let _ = theirs.pass_as_stdin();
         let _ = with_joined(&[split_path(library).0, ticket::HOLDER_NAME.as_bytes()], run_binary);
         program::search(ticket::HOLDER_NAME.as_bytes(), &mut |path| Err(run_binary(path)))

@@ -13,7 +13,8 @@ const TOO_LONG: Errno = Errno(libc::ERANGE);
 
 /// Calls `work` with `words` zeroed words.
 fn with_words<R>(words: usize, work: impl FnOnce(&mut [usize]) -> R) -> sys::Result<R> {
-    let (mut work, mut result) = (Some(work), None);
+    let mut work = Some(work);
+    let mut result = None;
     lend(words, &mut |memory| result = work.take().map(|work| work(memory)))?;
     result.ok_or(TOO_LONG)
 }
@@ -69,7 +70,9 @@ pub fn permanent_array(strings: Strings<'_>) -> sys::Result<Strings<'static>> {
     let count = strings.iter().count();
     let length: usize = strings.iter().map(|string| string.count_bytes() + 1).sum();
     let mut text = Text::over(map(length / 8 + 1)?);
-    strings.iter().try_for_each(|string| text.push(string.to_bytes_with_nul()))?;
+    for string in strings.iter() {
+        text.push(string.to_bytes_with_nul())?;
+    }
     let mut copies = text.memory.split_inclusive(|&byte| byte == 0).filter_map(until_nul);
     Ok(fill(map(count + 1)?, &mut copies))
 }
@@ -114,7 +117,8 @@ pub struct Text<'a> {
 
 impl<'a> Text<'a> {
     fn over(words: &'a mut [usize]) -> Self {
-        let (start, size) = (words.as_mut_ptr().cast::<u8>(), size_of_val(words));
+        let start = words.as_mut_ptr().cast::<u8>();
+        let size = size_of_val(words);
         // SAFETY: the same initialised memory, as bytes.
         Self { memory: unsafe { core::slice::from_raw_parts_mut(start, size) }, length: 0 }
     }
@@ -150,13 +154,18 @@ impl<'a> Text<'a> {
     pub fn push(&mut self, bytes: &[u8]) -> sys::Result<()> {
         self.append(|room| {
             let room = room.get_mut(..bytes.len()).ok_or(TOO_LONG)?;
-            room.iter_mut().zip(bytes).for_each(|(to, from)| *to = *from);
+            for (to, from) in room.iter_mut().zip(bytes) {
+                *to = *from;
+            }
             Ok(bytes.len())
         })
     }
 
     pub fn extend(&mut self, pieces: &[&[u8]]) -> sys::Result<()> {
-        pieces.iter().try_for_each(|piece| self.push(piece))
+        for piece in pieces {
+            self.push(piece)?;
+        }
+        Ok(())
     }
 
     /// Appends `/proc/self/fd/N`.
@@ -164,9 +173,10 @@ impl<'a> Text<'a> {
         self.push(b"/proc/self/fd/")?;
         let fd = fd.unsigned_abs();
         let powers = core::iter::successors(Some(1_000_000_000_u32), |power| Some(power / 10));
-        powers.take(10).filter(|&power| power <= fd.max(1)).try_for_each(|power| {
-            self.push(&[b'0' + (fd.checked_div(power).unwrap_or(0) % 10) as u8])
-        })
+        for power in powers.take(10).filter(|&power| power <= fd.max(1)) {
+            self.push(&[b'0' + (fd.checked_div(power).unwrap_or(0) % 10) as u8])?;
+        }
+        Ok(())
     }
 
     /// Appends the path of the file that a descriptor refers to.

@@ -28,7 +28,9 @@ fn address_of(pieces: [&[u8]; 2]) -> sys::Result<libc::sockaddr_un> {
         return Err(Errno(libc::ENOENT));
     }
     let path = pieces.into_iter().flatten();
-    address.sun_path.iter_mut().zip(path).for_each(|(to, from)| *to = *from as libc::c_char);
+    for (to, from) in address.sun_path.iter_mut().zip(path) {
+        *to = *from as libc::c_char;
+    }
     Ok(address)
 }
 
@@ -40,7 +42,8 @@ fn new_socket(kind: i32) -> sys::Result<Fd> {
 }
 
 pub fn connect(path: &[u8]) -> sys::Result<Fd> {
-    let (address, socket) = (address_of([path, &[]])?, new_socket(libc::SOCK_STREAM)?);
+    let address = address_of([path, &[]])?;
+    let socket = new_socket(libc::SOCK_STREAM)?;
     let mark = wire::CLEARED as usize;
     let args = [socket.0 as usize, &raw const address as usize, size_of_val(&address), 0, 0, mark];
     // SAFETY: the address outlives the call.
@@ -58,8 +61,10 @@ pub fn reach(path: &[u8]) -> sys::Result<Fd> {
 /// Gets a connection by sending its other end to the [`wire::DOOR`] beside the socket at `path`.
 fn knock(path: &[u8]) -> sys::Result<Fd> {
     let mut address = address_of([split_path(path).0, wire::DOOR.as_bytes()])?;
-    let (socket, (ours, theirs)) = (new_socket(libc::SOCK_DGRAM)?, Fd::socket_pair()?);
-    let (mut byte, mut rights) = ([0], Rights::new(theirs.0));
+    let socket = new_socket(libc::SOCK_DGRAM)?;
+    let (ours, theirs) = Fd::socket_pair()?;
+    let mut byte = [0];
+    let mut rights = Rights::new(theirs.0);
     let mut vector = vector_over(&mut byte);
     let mut message = message_with(&mut vector, &mut rights);
     (message.msg_name, message.msg_namelen) =
@@ -86,7 +91,8 @@ pub fn send_descriptor(socket: &Fd, byte: u8, fd: Option<&Fd>) -> sys::Result<()
 /// The number and the board that a joining process gets ahead of its verdict.
 pub fn receive_welcome(socket: &Fd) -> sys::Result<(u32, Option<Fd>)> {
     socket.wait(libc::POLLIN, wire::FIRST_BYTE_MS)?;
-    let (mut number, mut rights) = ([0; 4], Rights::new(-1));
+    let mut number = [0; 4];
+    let mut rights = Rights::new(-1);
     let mut vector = vector_over(&mut number);
     let mut message = message_with(&mut vector, &mut rights);
     let args = [socket.0 as usize, &raw mut message as usize, libc::MSG_CMSG_CLOEXEC as usize];
@@ -152,6 +158,7 @@ pub fn await_verdict(socket: &Fd, first_byte_ms: i32) -> sys::Result<u8> {
         }
     };
     if verdict == reply::REFUSE || verdict == reply::NOTICE {
+        // The verdict holds even if its message is cut short.
         let _ = with_text(1000, |message| {
             loop {
                 socket.wait(libc::POLLIN, wire::FIRST_BYTE_MS)?;
@@ -178,7 +185,9 @@ pub fn send(socket: &Fd, question: Question<'_>, patience: i32) -> sys::Result<(
     let mut pieces = core::iter::once(header.as_slice()).chain(body).peekable();
     while pieces.peek().is_some() {
         let mut batch: [&[u8]; 96] = [&[]; 96];
-        batch.iter_mut().zip(&mut pieces).for_each(|(slot, piece)| *slot = piece);
+        for (slot, piece) in batch.iter_mut().zip(&mut pieces) {
+            *slot = piece;
+        }
         send_all(socket, &mut batch, patience)?;
     }
     Ok(())

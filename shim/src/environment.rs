@@ -32,7 +32,8 @@ pub enum Child<'a> {
 /// Whether a child with this environment loads the library first, and finds our ticket.
 pub fn is_intact(session: &Session, env: Strings<'_>, is_native: bool) -> bool {
     let [folder, name] = session.ticket.preload(is_native);
-    let (mut has_library, mut has_ticket) = (false, false);
+    let mut has_library = false;
+    let mut has_ticket = false;
     for entry in env.iter() {
         if let Some(preloads) = value_of(entry, PRELOAD) {
             let others = preloads.strip_prefix(folder).and_then(|rest| rest.strip_prefix(name));

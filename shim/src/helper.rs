@@ -53,7 +53,9 @@ pub fn ask_alone(session: &Session, question: Question<'_>) -> Option<bool> {
 
 /// Only for a copy of the process.
 pub fn free_descriptors() {
-    [0, 1, 3, 4, 5, 6, 7, 8].map(Fd).into_iter().for_each(drop);
+    for number in [0, 1, 3, 4, 5, 6, 7, 8] {
+        drop(Fd(number));
+    }
 }
 
 fn ask_binary(session: &Session, question: Question<'_>) -> sys::Result<u8> {
@@ -61,6 +63,7 @@ fn ask_binary(session: &Session, question: Question<'_>) -> sys::Result<u8> {
     let judge = sys::fork(|| {
         let args = [c"hermes-shim", JUDGE_COMMAND].into_iter();
         let env = Strings::environment().iter().filter(|entry| !environment::is_ours(entry));
+        // Each failure ends in a child that gives no answer.
         let _ = theirs.pass_as_stdin();
         let _ = with_joined(&[session.ticket.holder], |holder| {
             with_array(args, |argv| {
@@ -77,8 +80,9 @@ fn ask_binary(session: &Session, question: Question<'_>) -> sys::Result<u8> {
 
 /// Execs one of our own programs, past every hook.
 pub fn exec(path: &CStr, argv: Strings<'_>, envp: Strings<'_>) -> Errno {
-    let (path, argv, envp) =
-        (path.as_ptr() as usize, argv.as_ptr() as usize, envp.as_ptr() as usize);
+    let path = path.as_ptr() as usize;
+    let argv = argv.as_ptr() as usize;
+    let envp = envp.as_ptr() as usize;
     let args = [path, argv, envp, 0, 0, crate::wire::CLEARED as usize];
     // SAFETY: a C string and two string arrays.
     unsafe { sys::call(libc::SYS_execve, args) }.err().unwrap_or(Errno(libc::EINVAL))

@@ -37,6 +37,7 @@ pub fn is_cleared(ticket: &Ticket<'_>, real: &[u8], argv: Strings<'_>) -> bool {
 /// Lowers the soft limit on file locks by one, which Linux ignores and every exec keeps.
 pub fn mark_self(argv: Strings<'_>) {
     if name_and_text(argv).is_some_and(|(_, text)| !GATE.flags_text(text, |_| false)) {
+        // Without the mark, the step is only named less well.
         let _ = sys::lock_limit(None)
             .and_then(|[soft, hard]| sys::lock_limit(Some([soft.saturating_sub(1), hard])));
     }

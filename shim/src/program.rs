@@ -87,7 +87,8 @@ pub fn search(file: &[u8], attempt: &mut dyn FnMut(&CStr) -> sys::Result<()>) ->
     if base_name(file) != file {
         return with_joined(&[file], attempt)?;
     }
-    let (mut denied, mut last) = (false, Errno(libc::ENOENT));
+    let mut denied = false;
+    let mut last = Errno(libc::ENOENT);
     let folders = Strings::environment().value("PATH").unwrap_or(DEFAULT_PATH);
     for folder in folders.split(|&byte| byte == b':') {
         if folder.len() >= libc::PATH_MAX as usize {

@@ -87,7 +87,9 @@ fn keep(text: &[u8]) -> Option<&'static Session> {
     // SAFETY: we are the loading thread, and no reference to the store exists yet.
     let (memory, slot) = unsafe { (&mut *STORE.entry.get(), &mut *STORE.session.get()) };
     let bytes = ticket::VARIABLE.as_bytes().iter().chain(b"=").chain(text);
-    memory.iter_mut().take(ENTRY_SIZE - 1).zip(bytes).for_each(|(to, from)| *to = *from);
+    for (to, from) in memory.iter_mut().take(ENTRY_SIZE - 1).zip(bytes) {
+        *to = *from;
+    }
     // SAFETY: the last byte is still NUL, and the memory is static.
     let entry = unsafe { c_str(memory.as_ptr().cast()) }?;
     let ticket = Ticket::parse(value_of(entry, ticket::VARIABLE)?)?;

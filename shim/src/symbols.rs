@@ -120,7 +120,8 @@ unsafe extern "C" fn visit_described(
 unsafe fn first_object() -> Option<&'static Object> {
     // SAFETY: the kernel and the loader say where the program's headers are mapped.
     unsafe {
-        let (start, count) = (libc::getauxval(libc::AT_PHDR), libc::getauxval(libc::AT_PHNUM));
+        let start = libc::getauxval(libc::AT_PHDR);
+        let count = libc::getauxval(libc::AT_PHNUM);
         let headers = core::slice::from_raw_parts(start as *const Elf64_Phdr, count as usize);
         let address = |kind: u32| Some(headers.iter().find(|one| one.p_type == kind)?.p_vaddr);
         let base = start.wrapping_sub(address(libc::PT_PHDR)?);
@@ -157,8 +158,8 @@ impl Object {
     unsafe fn lookup(&self, name: &CStr) -> Option<*mut c_void> {
         // SAFETY: the tables are those that the loader itself searches, read in the same way.
         unsafe {
-            let (symbols, names) =
-                (self.table::<Elf64_Sym>(DT_SYMTAB)?, self.table::<c_char>(DT_STRTAB)?);
+            let symbols = self.table::<Elf64_Sym>(DT_SYMTAB)?;
+            let names = self.table::<c_char>(DT_STRTAB)?;
             let versions = self.table::<u16>(DT_VERSYM);
             let defined_at = |index: u32| {
                 let symbol = &*symbols.add(index as usize);
@@ -171,7 +172,9 @@ impl Object {
             let Some(table) = self.table::<u32>(DT_GNU_HASH) else {
                 return (0..*self.table::<u32>(DT_HASH)?.add(1)).find_map(defined_at);
             };
-            let (bucket_count, first_hashed, bloom_words) = (*table, *table.add(1), *table.add(2));
+            let bucket_count = *table;
+            let first_hashed = *table.add(1);
+            let bloom_words = *table.add(2);
             let step = |hash: u32, &byte: &u8| hash.wrapping_mul(33).wrapping_add(byte.into());
             let hash = name.to_bytes().iter().fold(5381, step);
             let buckets = table.add(4 + 2 * bloom_words as usize);

@@ -59,7 +59,8 @@ impl Fd {
 
     pub fn socket_pair() -> Result<(Self, Self)> {
         let mut fds: [c_int; 2] = [0; 2];
-        let (family, kind) = (libc::AF_UNIX, libc::SOCK_STREAM | libc::SOCK_CLOEXEC);
+        let family = libc::AF_UNIX;
+        let kind = libc::SOCK_STREAM | libc::SOCK_CLOEXEC;
         let args = [family as usize, kind as usize, 0, fds.as_mut_ptr() as usize];
         // SAFETY: the kernel writes two descriptors.
         unsafe { call(libc::SYS_socketpair, args) }?;
@@ -85,7 +86,8 @@ impl Fd {
     /// Waits until the descriptor is ready for `events`.
     pub fn wait(&self, events: i16, milliseconds: i32) -> Result<()> {
         let mut poll = libc::pollfd { fd: self.0, events, revents: 0 };
-        let (seconds, rest) = (i64::from(milliseconds / 1000), i64::from(milliseconds % 1000));
+        let seconds = i64::from(milliseconds / 1000);
+        let rest = i64::from(milliseconds % 1000);
         // The kernel counts this down, so a storm of signals cannot stretch the wait.
         let mut left = libc::timespec { tv_sec: seconds, tv_nsec: rest * 1_000_000 };
         let args = [&raw mut poll as usize, 1, &raw mut left as usize];
@@ -217,10 +219,12 @@ pub fn wake(word: &AtomicU32) {
 pub fn wait_while(word: &AtomicU32, value: u32, milliseconds: i32) {
     let now = monotonic_time();
     let nanoseconds = now.tv_nsec + i64::from(milliseconds) * 1_000_000;
-    let (seconds, rest) = (nanoseconds / 1_000_000_000, nanoseconds % 1_000_000_000);
+    let seconds = nanoseconds / 1_000_000_000;
+    let rest = nanoseconds % 1_000_000_000;
     // A deadline, so that a storm of signals cannot stretch the wait.
     let deadline = libc::timespec { tv_sec: now.tv_sec + seconds, tv_nsec: rest };
-    let (address, kind) = (word.as_ptr() as usize, libc::FUTEX_WAIT_BITSET as usize);
+    let address = word.as_ptr() as usize;
+    let kind = libc::FUTEX_WAIT_BITSET as usize;
     let args = [address, kind, value as usize, &raw const deadline as usize, 0, u32::MAX as usize];
     while word.load(Acquire) == value {
         // SAFETY: the kernel reads the word and the deadline.

@@ -154,7 +154,9 @@ impl Header {
             third,
         ];
         let mut bytes = [0; HEADER_LEN];
-        bytes.iter_mut().zip(words.as_flattened()).for_each(|(to, from)| *to = *from);
+        for (to, from) in bytes.iter_mut().zip(words.as_flattened()) {
+            *to = *from;
+        }
         bytes
     }
 

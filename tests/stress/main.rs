@@ -49,18 +49,21 @@ fn storm(way: Way, processes: &str, rounds: &str, mut fault: impl FnMut(&Bench, 
 
 #[test]
 fn many_processes_spawn_from_threads_under_a_signal_storm() {
-    GUARDED.into_iter().for_each(|way| storm(way, "64", "8", |_, _| {}));
+    for way in GUARDED.into_iter() {
+        storm(way, "64", "8", |_, _| {});
+    }
 }
 
 #[test]
 fn the_supervisor_is_killed_at_random_moments() {
     let kill = |bench: &Bench, _: &mut Dice| {
-        bench
-            .own_processes("shim-supervisor")
-            .into_iter()
-            .for_each(|pid| send_signal(pid, Signal::SIGKILL));
+        for pid in bench.own_processes("shim-supervisor") {
+            send_signal(pid, Signal::SIGKILL);
+        }
     };
-    GUARDED.into_iter().for_each(|way| storm(way, "8", "60", kill));
+    for way in GUARDED.into_iter() {
+        storm(way, "8", "60", kill);
+    }
 }
 
 #[test]
@@ -86,7 +89,9 @@ fn garbage_arrives_on_both_sockets() {
 #[test]
 fn approvers_are_killed_at_random_moments() {
     let bench = Bench::new();
-    (0..40).for_each(|number| drop(bench.write(&format!("d{number}/file"), "")));
+    for number in (0..40) {
+        drop(bench.write(&format!("d{number}/file"), ""));
+    }
     bench.write("~/.hermes/shim.yaml", "# mine\n");
     bench.write("job", "for n in $(seq 0 39); do rm -r d$n & done; wait");
     let mut running =
@@ -177,10 +182,9 @@ fn sessions_that_share_a_log_are_killed_while_they_write() {
         let sessions: Vec<Background> =
             (0..6).map(|_| bench.guarded(Way::Library, &["sh", "job"]).start()).collect();
         std::thread::sleep(Duration::from_millis(100 + dice.roll(200)));
-        bench
-            .own_processes("shim-supervisor")
-            .into_iter()
-            .for_each(|pid| send_signal(pid, Signal::SIGKILL));
+        for pid in bench.own_processes("shim-supervisor") {
+            send_signal(pid, Signal::SIGKILL);
+        }
         drop(sessions);
     }
     harness::wait_for("the sessions to end", || {

@@ -54,10 +54,9 @@ fn a_supervisor_that_is_killed_again_and_again_loses_nothing() {
         bench.write("../work.py", format!("{WORK}\n    __import__('time').sleep(0.001)"));
         let mut running = bench.guarded(way, &["python3", "../work.py"]).start();
         harass(&mut running, |_| {
-            bench
-                .own_processes("shim-supervisor")
-                .into_iter()
-                .for_each(|pid| send_signal(pid, Signal::SIGKILL))
+            for pid in bench.own_processes("shim-supervisor") {
+                send_signal(pid, Signal::SIGKILL);
+            }
         });
         running.finish().expect_status(0);
         let done = bench.shim(&["undo", "--all"]).run();
@@ -80,10 +79,9 @@ fn a_session_that_is_killed_whole_at_any_moment_loses_nothing() {
         } else {
             &["python3", "shim-keeper", "shim-supervisor"]
         };
-        names
-            .iter()
-            .flat_map(|name| bench.own_processes(name))
-            .for_each(|pid| send_signal(pid, Signal::SIGKILL));
+        for pid in names.iter().flat_map(|name| bench.own_processes(name)) {
+            send_signal(pid, Signal::SIGKILL);
+        }
         running.finish();
         let saved = listed_as_saved(&bench.shim(&["changes", "--json"]).run().json());
         let done = bench.shim(&["undo", "--all"]).run();
@@ -102,7 +100,8 @@ fn a_session_that_is_killed_whole_at_any_moment_loses_nothing() {
 
 #[test]
 fn an_undo_that_is_killed_leaves_each_file_whole_and_the_next_finishes() {
-    let (bench, mut dice) = (filled(), Dice(11));
+    let bench = filled();
+    let mut dice = Dice(11);
     let before = snapshot(&bench.project);
     bench.guarded(Way::Library, &["python3", "../work.py"]).run().expect_silence();
     for _ in 0..40 {

@@ -89,7 +89,8 @@ mod tests {
         let (access, keeper) = Access::pair().unwrap();
         std::thread::spawn(move || while serve(&keeper, |_, _| Ok(0)).is_ok() {});
         let memory = File::from(access.ask(MEMORY, std::process::id() as i32).unwrap());
-        let (secret, mut copy) = (b"argv", [0; 4]);
+        let secret = b"argv";
+        let mut copy = [0; 4];
         memory.read_exact_at(&mut copy, secret.as_ptr() as u64).unwrap();
         assert_eq!(&copy, secret);
         assert!(access.ask(MEMORY, i32::MAX).is_err());

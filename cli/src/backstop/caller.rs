@@ -50,7 +50,8 @@ impl<'a> Caller<'a> {
     }
 
     pub fn strings(&mut self, array: u64) -> io::Result<Vec<Vec<u8>>> {
-        let (mut strings, mut size) = (Vec::new(), 0);
+        let mut strings = Vec::new();
+        let mut size = 0;
         while array != 0 && size <= MAX_BODY {
             let slot = array.wrapping_add((strings.len() * self.pointer_size) as u64);
             let mut pointer = [0; 8];
@@ -96,8 +97,8 @@ impl<'a> Caller<'a> {
             };
             Ok::<_, io::Error>(Path::new("/proc/self").join(base).join(OsStr::from_bytes(&name)))
         };
-        let (first, second) =
-            (spell(change.first)?, change.second.map(&mut spell).transpose()?.unwrap_or_default());
+        let first = spell(change.first)?;
+        let second = change.second.map(&mut spell).transpose()?.unwrap_or_default();
         let summary = Summary {
             action: change.action,
             details: change.details | detail::UNRESOLVED,
@@ -135,7 +136,9 @@ impl<'a> Caller<'a> {
                 Err(error) => return Err(error.into()),
             }
         }
-        self.memory.iter().try_for_each(|memory| memory.read_exact_at(&mut piece, start))?;
+        if let Some(memory) = &self.memory {
+            memory.read_exact_at(&mut piece, start)?;
+        }
         Ok(piece)
     }
 

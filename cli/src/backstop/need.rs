@@ -34,8 +34,8 @@ fn look(path: &Path, args: &[OsString], depth: usize) -> Option<String> {
     if super::codex::is_started_by(path, args) {
         return Some("Codex is a static program".into());
     }
-    let (name, mut head) =
-        (path.file_name()?.to_string_lossy(), Vec::with_capacity(HEAD as usize + 1));
+    let name = path.file_name()?.to_string_lossy();
+    let mut head = Vec::with_capacity(HEAD as usize + 1);
     let file = File::open(path).ok().filter(|_| depth < MAX_DEPTH)?;
     (&file).take(HEAD).read_to_end(&mut head).ok()?;
     if let Some(line) = head.strip_prefix(b"#!") {

@@ -60,6 +60,7 @@ fn adopt(library: &UnixStream) -> anyhow::Result<Vec<u8>> {
         let ruling = question::ask_for_parent(settings.socket().as_os_str().as_bytes(), &question)
             .unwrap_or_else(|cause| judge_alone(&ticket, &parent, &question, &cause));
         if let Ruling::Refuse(message) = ruling {
+            // The refusal holds whether or not it can be shown.
             let _ = std::io::stderr().write_all(message.as_bytes());
             return Ok(vec![reply::REFUSE]);
         }

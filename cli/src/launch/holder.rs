@@ -48,6 +48,7 @@ pub fn run_guarded(ticket: &Ticket<'_>, program: &Program, mut env: Environment)
     match obtain_leave(ticket, program, &mut env) {
         Ok(()) => {
             if !ticket.backstop && is_unseen(&program.real_path) {
+                // Without a supervisor, the whole session is known to have a gap.
                 let _ = question::announce_unseen(ticket.socket, &program.real_path);
             }
             // The cache may have been cleared during the wait. If this fails, the loader says so.
@@ -105,7 +106,11 @@ fn obtain_leave(ticket: &Ticket<'_>, program: &Program, env: &mut Environment) -
     let tell = |message: &str| drop(io::stderr().write_all(message.as_bytes()));
     match ruling {
         Ruling::Allow { notice } => tell(&notice),
-        Ruling::AllowWithout(names) => names.iter().for_each(|name| env.remove(name)),
+        Ruling::AllowWithout(names) => {
+            for name in &names {
+                env.remove(name);
+            }
+        }
         Ruling::Refuse(message) => {
             tell(&message);
             return Err(REFUSED);

@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::disk::{Location, Source};
 use super::fold::{Fold, Output};
-use super::journal::{self, Entry, Position};
+use super::journal::{self, JournalItem, Position};
 use super::model::Time;
 use super::store::convert::format::{OldSession, read_header};
 
@@ -28,7 +28,7 @@ pub fn read_journal(text: &[u8]) -> usize {
     let mut fold = Fold::default();
     let mut outputs = Vec::new();
     for entry in entries.expect("memory can be read") {
-        if let Entry::Event(time, event) = entry {
+        if let JournalItem::Event(time, event) = entry {
             fold.feed(time, event, &mut outputs);
         }
     }

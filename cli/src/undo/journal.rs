@@ -148,7 +148,7 @@ pub struct Position {
 }
 
 #[expect(clippy::large_enum_variant, reason = "nearly every one is an event")]
-pub enum Entry {
+pub enum JournalItem {
     Event(Time, Event),
     /// Lines are missing or cannot be read here.
     Hole,
@@ -161,7 +161,7 @@ pub fn read(
     position: &mut Position,
     most: usize,
     until: Time,
-) -> io::Result<Vec<Entry>> {
+) -> io::Result<Vec<JournalItem>> {
     let mut reader = BufReader::with_capacity(64 << 10, journal);
     reader.seek(SeekFrom::Start(position.offset))?;
     let mut entries = Vec::new();
@@ -176,12 +176,12 @@ pub fn read(
         match line {
             Some(line) => {
                 if line.previous != 0 && line.previous != position.time {
-                    entries.push(Entry::Hole);
+                    entries.push(JournalItem::Hole);
                 }
                 position.time = line.time;
-                entries.push(Entry::Event(line.time, line.event));
+                entries.push(JournalItem::Event(line.time, line.event));
             }
-            None => entries.push(Entry::Hole),
+            None => entries.push(JournalItem::Hole),
         }
         text.clear();
     }
@@ -205,7 +205,7 @@ mod tests {
         let entries =
             read(File::open(path).unwrap(), &mut Position::default(), 99, Time::MAX).unwrap();
         let step = |entry| match entry {
-            Entry::Event(_, Event::End { step }) => Some(step),
+            JournalItem::Event(_, Event::End { step }) => Some(step),
             _ => None,
         };
         let mut steps: Vec<_> = entries.into_iter().map(step).collect();

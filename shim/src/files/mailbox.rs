@@ -104,7 +104,9 @@ pub fn post(header: Header, paths: &[&CStr; 3], waits: bool) -> sys::Result<()> 
     let header = Header { body_len: body_len as u32, ..header }.encode();
     let mut room = slot.bytes.iter();
     for piece in [header.as_slice()].into_iter().chain(paths.map(CStr::to_bytes_with_nul)) {
-        piece.iter().zip(&mut room).for_each(|(&from, to)| to.store(from, Relaxed));
+        for (&from, to) in piece.iter().zip(&mut room) {
+            to.store(from, Relaxed);
+        }
     }
     let sequence = board.sequence.fetch_add(1, Relaxed);
     slot.sequence.store(sequence, Relaxed);
@@ -128,13 +130,16 @@ fn take_slot(board: &Board) -> Option<usize> {
 }
 
 fn await_answer(board: &Board, sequence: u32) -> sys::Result<()> {
-    let (word, state) = (board.answer(sequence), |state| answer::word(sequence, state));
+    let word = board.answer(sequence);
+    let state = |state| answer::word(sequence, state);
     for _ in (0..SPINS).take_while(|_| word.load(Acquire) == state(answer::SPINNING)) {
         core::hint::spin_loop();
     }
-    let (spinning, sleeping) = (state(answer::SPINNING), state(answer::SLEEPING));
+    let spinning = state(answer::SPINNING);
+    let sleeping = state(answer::SLEEPING);
     if word.compare_exchange(spinning, sleeping, AcqRel, Acquire).is_ok() {
         sys::wait_while(word, sleeping, PATIENCE_MS);
+        // It fails if the answer has come after all.
         let _ = word.compare_exchange(sleeping, state(answer::ABANDONED), AcqRel, Acquire);
     }
     if word.load(Acquire) == state(answer::GO_ON) { Ok(()) } else { Err(Errno(libc::EAGAIN)) }

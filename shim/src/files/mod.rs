@@ -14,7 +14,7 @@ use core::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 pub use mailbox::{forget_membership, is_in_burst};
 use report::{Fallback, Report, Verdict};
-use resolve::{Entry, Target};
+use resolve::{PathKind, Target};
 
 use crate::change::{Action, Change, Operand, detail};
 use crate::session::{self, Session};
@@ -39,16 +39,16 @@ pub fn guard(mut change: Change, can_mark: bool, perform: Perform<'_>) -> sys::R
     if !crate::install_script::may_change(change) {
         return Err(Errno(libc::EACCES));
     }
-    let (first, inode) = match Entry::with_inode(change.first, false) {
-        (Entry::Link, _) if change.details & detail::FOLLOWS != 0 => {
-            Entry::with_inode(change.first, true)
+    let (first, inode) = match PathKind::with_inode(change.first, false) {
+        (PathKind::Link, _) if change.details & detail::FOLLOWS != 0 => {
+            PathKind::with_inode(change.first, true)
         }
         entry => {
             change.details &= !detail::FOLLOWS;
             entry
         }
     };
-    if first == Entry::Pipe && change.action == Action::Open {
+    if first == PathKind::Pipe && change.action == Action::Open {
         // Its wait must stay open to signals and to the thread's cancellation.
         return perform(false);
     }
@@ -78,13 +78,14 @@ pub fn guard(mut change: Change, can_mark: bool, perform: Perform<'_>) -> sys::R
         Err(_) => drop(report::send(session, Report::bare(Action::Failed))),
         // Without `O_EXCL`, a file that appeared meanwhile would be opened.
         Ok(fd) if change.action == Action::Open && change.details & detail::EXCLUSIVE != 0 => {
-            let (entry, inode) = Entry::with_inode(Operand { dir: fd as i32, name: None }, false);
-            LAST_CREATED.store(if entry == Entry::File { in_epoch(inode) } else { 0 }, Relaxed);
+            let (entry, inode) =
+                PathKind::with_inode(Operand { dir: fd as i32, name: None }, false);
+            LAST_CREATED.store(if entry == PathKind::File { in_epoch(inode) } else { 0 }, Relaxed);
         }
         Ok(_) => LAST_CREATED.store(0, Relaxed),
     }
     if change.action == Action::Rename
-        && first != Entry::Absent
+        && first != PathKind::Absent
         && result == Err(Errno(libc::EXDEV))
     {
         change.details |= detail::CROSSES;
@@ -111,7 +112,7 @@ pub fn guard_temporary(name: usize, details: u16, create: Perform<'_>) -> sys::R
     consider(
         session,
         Change { action, details, first, second: None },
-        Entry::Absent,
+        PathKind::Absent,
         Fallback::Backstop,
     );
     Ok(made)
@@ -122,29 +123,30 @@ fn leave_to_backstop(perform: Perform<'_>) -> sys::Result<usize> {
     sys::retry(|| perform(false))
 }
 
-fn will_change(change: Change, first: Entry) -> bool {
+fn will_change(change: Change, first: PathKind) -> bool {
     let has = |bits: u16| change.details & bits != 0;
-    let second = change.second.map(|second| Entry::at(second, false));
-    let fails =
-        |to: Entry| to == Entry::Unreachable || to != Entry::Absent && has(detail::EXCLUSIVE);
+    let second = change.second.map(|second| PathKind::at(second, false));
+    let fails = |to: PathKind| {
+        to == PathKind::Unreachable || to != PathKind::Absent && has(detail::EXCLUSIVE)
+    };
     match (change.action, first) {
-        (_, Entry::Unreachable) => false,
+        (_, PathKind::Unreachable) => false,
         _ if second.is_some_and(fails) => false,
-        (Action::Open, Entry::Absent) => has(detail::CREATES),
-        (Action::Open, Entry::File) => {
+        (Action::Open, PathKind::Absent) => has(detail::CREATES),
+        (Action::Open, PathKind::File) => {
             !has(detail::EXCLUSIVE) && has(detail::WRITES | detail::TRUNCATES)
         }
-        (Action::Make, entry) => entry == Entry::Absent,
-        (Action::Truncate, entry) => entry == Entry::File,
-        (Action::Open, _) | (_, Entry::Absent) => false,
-        (Action::Remove, entry) => (entry == Entry::Folder) == has(detail::FOLDER),
+        (Action::Make, entry) => entry == PathKind::Absent,
+        (Action::Truncate, entry) => entry == PathKind::File,
+        (Action::Open, _) | (_, PathKind::Absent) => false,
+        (Action::Remove, entry) => (entry == PathKind::Folder) == has(detail::FOLDER),
         _ => true,
     }
 }
 
-fn consider(session: &Session, change: Change, first: Entry, fallback: Fallback) -> Verdict {
+fn consider(session: &Session, change: Change, first: PathKind, fallback: Fallback) -> Verdict {
     let follows = change.details & detail::FOLLOWS != 0;
-    let details = change.details | if first == Entry::Absent { detail::NEW } else { 0 };
+    let details = change.details | if first == PathKind::Absent { detail::NEW } else { 0 };
     let report = |first: &Target<'_>, second: Option<&Target<'_>>| {
         let targets = || [second, Some(first)].into_iter().flatten();
         let flagged = targets().find_map(|target| target.flagged);

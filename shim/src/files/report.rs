@@ -71,10 +71,10 @@ pub fn send_or(session: &Session, report: Report<'_>, fallback: Fallback) -> Ver
     let [.., flagged] = report.paths;
     let needs_verdict = !flagged.is_empty() && report.details & detail::JUDGED == 0;
     let actor = mailbox::actor();
-    let is_in_watched_folder = stays_in_folder(report);
+    let needs_watch = needs_new_watch(report);
     if let Some(number) = actor.filter(|_| report.details & detail::UNRESOLVED == 0) {
         let waits = report.details & detail::NEW == 0
-            || !is_in_watched_folder
+            || needs_watch
             || needs_verdict
             || number & ALWAYS_WAITS != 0
             || mailbox::is_asleep();
@@ -110,12 +110,15 @@ pub fn send_or(session: &Session, report: Report<'_>, fallback: Fallback) -> Ver
 }
 
 /// The first new file in a folder is waited for, so that nobody can write to it unnoticed.
-fn stays_in_folder(report: Report<'_>) -> bool {
+fn needs_new_watch(report: Report<'_>) -> bool {
+    if report.action == Action::Make && report.details & detail::FOLDER != 0 {
+        return false;
+    }
     let [path, ..] = report.paths;
     let may_move_folders = report.action == Action::Rename
         || report.action == Action::Remove && report.details & detail::FOLDER != 0;
     let folder = super::digest(split_path(path.to_bytes()).0, mailbox::epoch().into());
-    LAST_FOLDER.swap(if may_move_folders { 0 } else { folder }, Relaxed) == folder
+    LAST_FOLDER.swap(if may_move_folders { 0 } else { folder }, Relaxed) != folder
 }
 
 fn ask(session: &Session, question: Question<'_>, joins: bool) -> sys::Result<u8> {

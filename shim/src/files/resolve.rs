@@ -14,7 +14,7 @@ use crate::sys::{self, Errno, Fd};
 const MOST_FOLDERS: usize = 6;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Entry {
+pub enum PathKind {
     Absent,
     File,
     Folder,
@@ -25,7 +25,7 @@ pub enum Entry {
     Unreachable,
 }
 
-impl Entry {
+impl PathKind {
     pub fn at(operand: Operand, follows: bool) -> Self {
         Self::with_inode(operand, follows).0
     }
@@ -64,7 +64,7 @@ type Work<'a> = &'a mut dyn FnMut(&Target<'_>) -> Option<Verdict>;
 /// `None` if the call will fail by itself.
 ///
 /// # Safety
-/// [`Entry::at`] has not found the operand unreachable, which proves that its name can be read.
+/// [`PathKind::at`] has not found the operand unreachable, which proves that its name can be read.
 pub unsafe fn with_target(operand: Operand, follows: bool, work: Work<'_>) -> Option<Verdict> {
     let name = match operand.name {
         // SAFETY: passed on from the caller.
@@ -153,7 +153,7 @@ fn is_straight(dir: i32, name: &[u8]) -> bool {
         for part in parts {
             folder.push(part)?;
             let name = Some(folder.as_c_str().as_ptr() as usize);
-            if is_odd(part) || Entry::at(Operand { dir, name }, false) != Entry::Folder {
+            if is_odd(part) || PathKind::at(Operand { dir, name }, false) != PathKind::Folder {
                 return Ok(false);
             }
             folder.push(b"/")?;

@@ -55,9 +55,12 @@ fn has_closed_headers(head: &[u8]) -> Option<bool> {
         let bytes = head.get(at..at.checked_add(size)?)?;
         Some(bytes.iter().rfold(0, |all: usize, &byte| all << 8 | usize::from(byte)))
     };
-    let (table, count, mut has_loader) = (number(32, 8)?, number(56, 2)?, false);
+    let table = number(32, 8)?;
+    let count = number(56, 2)?;
+    let mut has_loader = false;
     for header in (0..count).map(|index| table.wrapping_add(index * 56)) {
-        let (kind, start) = (number(header, 4)? as u32, number(header + 8, 8)?);
+        let kind = number(header, 4)? as u32;
+        let start = number(header + 8, 8)?;
         let contents = head.get(start..start.saturating_add(number(header + 32, 8)?));
         let holds = |part: &[u8; 4]| contents.map(|all| all.windows(4).any(|some| some == part));
         match kind {

@@ -86,8 +86,12 @@ fn exec_at(dir: c_int, name: &CStr, argv: Strings<'_>, envp: Strings<'_>, flags:
             Start::Program { judged } => {
                 // Without /proc we saw no program, so the backstop must still look.
                 let mark = if judged && (is_named || !through_descriptor) { CLEARED } else { 0 };
-                let (name, argv, envp) = (name.as_ptr(), argv.as_ptr(), envp.as_ptr());
-                let (name, argv, envp) = (name as usize, argv as usize, envp as usize);
+                let name = name.as_ptr();
+                let argv = argv.as_ptr();
+                let envp = envp.as_ptr();
+                let name = name as usize;
+                let argv = argv as usize;
+                let envp = envp as usize;
                 let args = [dir as usize, name, argv, envp, flags as usize, mark as usize];
                 // SAFETY: a C string and two string arrays.
                 unsafe { sys::call(libc::SYS_execveat, args) }.map(drop)

@@ -25,7 +25,8 @@ macro_rules! hooks {
         unsafe extern "C" fn $name($($parameter: usize),+) -> c_int {
             static NEXT: Lazy = Lazy::new();
             let name = $crate::next::name!($name);
-            let (given, direct) = (pad([$($parameter),+]), pad([$($argument),+]));
+            let given = pad([$($parameter),+]);
+let direct = pad([$($argument),+]);
             // SAFETY: the program's own arguments.
             unsafe { on_function(&NEXT, name, given, libc::$number, direct) }
         }
@@ -129,7 +130,8 @@ unsafe fn on_composite(
 
 /// Guards a call that is made through `syscall()`.
 pub unsafe fn on_syscall(number: c_long, given: Arguments) -> c_long {
-    let (call, mut described) = (Call::from_number(COLUMNS[0], number as u32), given);
+    let call = Call::from_number(COLUMNS[0], number as u32);
+    let mut described = given;
     if call == Some(Call::OpenAt2) {
         // SAFETY: `struct open_how` begins with the flags.
         described[2] = unsafe { (given[2] as *const usize).as_ref() }.map_or(0, |flags| *flags);

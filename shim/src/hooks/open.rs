@@ -141,6 +141,7 @@ unsafe fn open_stream(direct: Arguments, mode: &CStr) -> sys::Result<usize> {
     unsafe {
         let file = Fd(make_call(libc::SYS_openat, direct, true)? as c_int);
         if direct[2] as c_int & (libc::O_APPEND | libc::O_RDWR) == libc::O_APPEND {
+            // As in libc: a pipe or a terminal has no end to seek.
             let _ = sys::call(libc::SYS_lseek, [file.0 as usize, 0, libc::SEEK_END as usize]);
         }
         let stream = libc::fdopen(file.0, mode.as_ptr());

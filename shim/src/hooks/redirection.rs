@@ -59,6 +59,7 @@ pub fn may_write(path: &CStr) -> bool {
 fn resolve(path: &CStr, real: &mut Text<'_>) -> sys::Result<()> {
     with_text(PATH_MAX, |last| {
         last.push(path.to_bytes())?;
+        // Where a link leads nowhere, the path so far is what would be created.
         let _ = program::follow_links(last, &mut |_| {});
         let (folder, name) = split_path(last.as_bytes());
         let folder = with_joined(&[folder, b"."], |folder| Fd::open(folder, libc::O_PATH))??;

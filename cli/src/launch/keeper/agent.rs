@@ -59,6 +59,7 @@ pub(super) fn keep(mut session: Session, agent: Agent, ties: Ties) -> u8 {
     match start(&mut session, agent, ties) {
         Ok((listener, ward)) => Keeper::new(session, listener, Some(ward)).run(),
         Err(error) => {
+            // A folder that stays is cleared away by a later session.
             let _ = std::fs::remove_dir_all(&session.plan.settings.dir);
             announce(format_args!("{error:#}"));
             OWN_FAILURE
@@ -159,11 +160,12 @@ fn enter(terminal: &Terminal) -> nix::Result<()> {
     unistd::tcsetpgrp(&terminal.slave, unistd::getpgrp())?;
     let replace: [fn(&OwnedFd) -> nix::Result<()>; 3] =
         [|fd| unistd::dup2_stdin(fd), |fd| unistd::dup2_stdout(fd), |fd| unistd::dup2_stderr(fd)];
-    replace
-        .iter()
-        .zip(terminal.replaces)
-        .filter(|(_, replaces)| *replaces)
-        .try_for_each(|(replace, _)| replace(&terminal.slave))
+    for (replace, is_replaced) in replace.iter().zip(terminal.replaces) {
+        if is_replaced {
+            replace(&terminal.slave)?;
+        }
+    }
+    Ok(())
 }
 
 /// The running agent, as the keeper sees it.
@@ -225,6 +227,7 @@ impl Ward {
     /// Tells the front that the agent has stopped or continued.
     pub fn report_pause(&mut self, status: i32) {
         if libc::WIFSTOPPED(status) {
+            // A front that has gone needs no news.
             let _ = self.tell(status);
         } else {
             self.wake_front();
@@ -238,6 +241,7 @@ impl Ward {
             // Out of reach of what is sent to the finished job.
             None => drop(unistd::setsid()),
         }
+        // A front that has gone needs no news.
         let _ = self.tell(status | (self.ignored << IGNORED_SHIFT) as i32);
         self.wake_front();
     }

@@ -39,7 +39,8 @@ pub fn run(session: Session, agent: super::Agent, editor: Option<Editor>) -> any
         }),
         None => None,
     };
-    let ((keeper, front), (go, their_go)) = (UnixStream::pair()?, UnixStream::pair()?);
+    let (keeper, front) = UnixStream::pair()?;
+    let (go, their_go) = UnixStream::pair()?;
     let dir = session.plan.settings.dir.clone();
     // If the keeper is killed, the agent becomes our child and we still learn how it ends.
     nix::sys::prctl::set_child_subreaper(true)?;
@@ -77,6 +78,7 @@ pub fn imitate(exit: Exit) -> u8 {
     match exit {
         Exit::Code(status) => status,
         Exit::Signal(signal) => {
+            // Lowering a limit cannot fail.
             let _ = setrlimit(Resource::RLIMIT_CORE, 0, 0);
             process::suffer(signal);
             128 + signal as u8
@@ -116,9 +118,11 @@ impl Link {
         loop {
             let mut sources =
                 [signals.as_fd(), self.keeper.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
+            // Whatever has woken it, both sources are looked at.
             let _ = poll(&mut sources[..1 + usize::from(has_keeper)], PollTimeout::NONE);
             let mut status = None;
             if sources[1].any() == Some(true) {
+                // An error means that the keeper has gone.
                 status = read_number(&self.keeper).ok();
                 has_keeper = status.is_some();
                 if !has_keeper {
@@ -180,6 +184,7 @@ impl terminal::Agent for Link {
 
     fn start(&mut self) {
         release_streams();
+        // The death of the agent or the keeper is noticed by waiting, here and below.
         let _ = self.go.write_all(&[0]);
     }
 

@@ -76,12 +76,14 @@ fn begin(session: &Session) {
 }
 
 fn become_keeper() {
+    // It fails only for a bad argument.
     let _ = SigSet::all().thread_block();
     sys::start::set_title(c"shim-keeper", "hermes-shim: keeper");
 }
 
 /// Lets go of the streams and the folder, which a reader or an `umount` could be waiting on.
 fn detach() {
+    // What cannot be let go is only held for longer.
     if let Ok(null) = File::options().read(true).write(true).open("/dev/null") {
         let _ = nix::unistd::dup2_stdin(null.as_fd());
         let _ = nix::unistd::dup2_stdout(null.as_fd());

@@ -71,7 +71,9 @@ impl Keeper {
         else {
             return 125;
         };
-        let (mut ended, mut is_wanted, began) = (None, false, Instant::now());
+        let mut ended = None;
+        let mut is_wanted = false;
+        let began = Instant::now();
         loop {
             if self.supervisor.is_none() && is_wanted {
                 self.supervisor = self
@@ -85,7 +87,9 @@ impl Keeper {
                 called.contains(&true) || began.elapsed().as_millis() >= HEAD_START_MS.into();
             // Drained before orders are read, as the front's order may be about the same signal.
             while let Ok(Some(signal)) = signals.read_signal() {
-                self.ward.iter_mut().for_each(|ward| ward.witness(signal.ssi_signo as i32));
+                if let Some(ward) = &mut self.ward {
+                    ward.witness(signal.ssi_signo as i32);
+                }
             }
             if let Some(running) = self.supervisor.as_ref().filter(|_| asked) {
                 // It fails when the supervisor has died, which `reap` sees to.
@@ -136,6 +140,7 @@ impl Keeper {
             sources.iter().flatten().map(|&fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
         let is_told = self.supervisor.is_some() && (self.is_parent || self.agent_end.is_some());
         let pause = if is_wanted { 1000 } else { HEAD_START_MS };
+        // An interrupted wait finds nothing ready.
         let _ = poll(&mut polled, if is_told { PollTimeout::NONE } else { pause.into() });
         let mut ready = polled
             .iter()
@@ -146,7 +151,9 @@ impl Keeper {
     /// Looks after every child with news. Returns the agent's wait status once it has ended.
     fn reap(&mut self) -> Option<i32> {
         let mut agent_status = None;
-        self.ward.iter_mut().for_each(Ward::note_ignored_signals);
+        if let Some(ward) = &mut self.ward {
+            ward.note_ignored_signals();
+        }
         while let Some((pid, status)) =
             process::wait(-1, libc::WNOHANG | libc::WUNTRACED | libc::WCONTINUED)
         {
@@ -197,8 +204,8 @@ impl Keeper {
     }
 
     fn start_supervisor(&mut self) -> std::io::Result<Running> {
-        let ((lifeline, their_lifeline), (access, requests)) =
-            (UnixStream::pair()?, Access::pair()?);
+        let (lifeline, their_lifeline) = UnixStream::pair()?;
+        let (access, requests) = Access::pair()?;
         let mut ours = Some((lifeline, requests));
         let pid = process::fork(|| {
             drop((ours.take(), self.ward.take(), self.agent_end.take()));
@@ -219,9 +226,11 @@ impl Keeper {
     fn end_session(&mut self) {
         let mut supervisor = self.supervisor.take();
         if let Some(running) = &mut supervisor {
+            // A supervisor that has died has no last words.
             let _ = running.lifeline.write_all(&[0]);
         }
         if let Some(session) = &self.session {
+            // A folder that stays is cleared away by a later session.
             let _ = std::fs::remove_dir_all(&session.plan.settings.dir);
         }
         if let Some(running) = supervisor {
@@ -247,6 +256,7 @@ impl Keeper {
 
     fn log(&self, event: Event) {
         if let Some(Session { plan, .. }) = &self.session {
+            // The keeper has no stream on which to complain of the log.
             let _ = plan.log().record(&plan.settings.run_id, event);
         }
     }

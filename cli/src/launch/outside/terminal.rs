@@ -88,6 +88,7 @@ impl Relay {
             && has_room(&self.master, PollTimeout::ZERO)
             && let Ok(count) = self.outer.read(&mut typed)
         {
+            // A program that has ended takes no more keys.
             let _ = self.master.write_all(&typed[..count]);
         }
     }
@@ -137,6 +138,7 @@ impl Relay {
         if let Some(saved) = self.saved.take()
             && tcgetpgrp(&self.outer) == Ok(getpgrp())
         {
+            // A terminal that has hung up has no modes.
             let _ = tcsetattr(&self.outer, SetArg::TCSANOW, &saved);
         }
     }

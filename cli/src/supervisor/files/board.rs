@@ -239,7 +239,9 @@ fn read_in_order(board: &Board, slots: u64, waits: bool) -> Vec<Posted> {
 fn spin_for_report(board: &Board, until: Instant) {
     let is_empty = || board.ready.load(Acquire) == 0;
     while is_empty() && Instant::now() < until {
-        (0..256).take_while(|_| is_empty()).for_each(|_| std::hint::spin_loop());
+        for _ in (0..256).take_while(|_| is_empty()) {
+            std::hint::spin_loop();
+        }
     }
 }
 

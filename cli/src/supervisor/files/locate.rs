@@ -27,7 +27,9 @@ pub struct Located {
 
 /// `is_foreign` says that the thread has another root or other mounts than we do.
 pub fn locate(thread: i32, is_foreign: bool, given: &Path, follows: bool) -> Option<Located> {
-    let (mut given, mut named, mut base) = (given.to_owned(), None, None);
+    let mut given = given.to_owned();
+    let mut named = None;
+    let mut base = None;
     for _ in 0..MAX_LINKS {
         if let Some((link, rest)) = own_link(&given) {
             let link = procfs::path(thread, &link);
@@ -57,8 +59,8 @@ pub fn locate(thread: i32, is_foreign: bool, given: &Path, follows: bool) -> Opt
                 )
             }
         };
-        let (path, location) =
-            (name_of(&folder)?.join(&name), Location { folder: Arc::new(folder), name });
+        let path = name_of(&folder)?.join(&name);
+        let location = Location { folder: Arc::new(folder), name };
         let named = named.get_or_insert_with(|| path.clone()).clone();
         let Some(target) = follows
             .then(|| nix::fcntl::readlinkat(&location.folder, &*location.name).ok())
@@ -105,7 +107,8 @@ fn open_in_root(thread: i32, folder: &Path) -> Option<OwnedFd> {
 
 /// A folder's path. The kernel tells none of 4 KB or more, so those are found by climbing.
 fn name_of(folder: &OwnedFd) -> Option<PathBuf> {
-    let (mut names, mut reached) = (Vec::new(), None);
+    let mut names = Vec::new();
+    let mut reached = None;
     loop {
         let current = reached.as_ref().unwrap_or(folder);
         match fs::read_link(path_of(current)) {
@@ -115,10 +118,8 @@ fn name_of(folder: &OwnedFd) -> Option<PathBuf> {
                     .then(|| names.iter().rfold(path, |path, name| path.join(name)));
             }
             Err(error) if error.raw_os_error() == Some(libc::ENAMETOOLONG) => {
-                let (own, parent) = (
-                    nix::sys::stat::fstat(current).ok()?,
-                    openat(current, "..", FOLDER, Mode::empty()).ok()?,
-                );
+                let own = nix::sys::stat::fstat(current).ok()?;
+                let parent = openat(current, "..", FOLDER, Mode::empty()).ok()?;
                 let is_it = |entry: &fs::DirEntry| {
                     entry
                         .metadata()

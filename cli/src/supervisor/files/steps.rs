@@ -19,7 +19,7 @@ const PAUSE: Duration = Duration::from_secs(2);
 const SIDE_BY_SIDE: u64 = 50;
 const MOST_VERDICTS: usize = 256;
 
-pub struct Step {
+pub struct OpenStep {
     pub key: StepKey,
     family: ProcessId,
     pub command: Arc<str>,
@@ -45,7 +45,7 @@ pub struct Step {
     pub is_promised: bool,
 }
 
-impl Step {
+impl OpenStep {
     pub fn verdict_on(&self, path: &Path) -> Option<bool> {
         self.verdicts.iter().find(|(judged, _)| judged == path).map(|(_, is_allowed)| *is_allowed)
     }
@@ -66,7 +66,7 @@ impl Step {
 
 #[derive(Default)]
 pub struct Steps {
-    open: Vec<Step>,
+    open: Vec<OpenStep>,
     /// The tool commands that the agent has gone on without.
     left_running: Vec<ProcessId>,
     /// Keys for a session that records nothing.
@@ -78,12 +78,12 @@ impl Steps {
         self.open.is_empty()
     }
 
-    pub fn with_key(&mut self, key: StepKey) -> Option<&mut Step> {
+    pub fn with_key(&mut self, key: StepKey) -> Option<&mut OpenStep> {
         self.open.iter_mut().find(|step| step.key == key)
     }
 
     /// The actor's step, if it has one under way.
-    pub fn of(&mut self, actor: &Actor) -> Option<&mut Step> {
+    pub fn of(&mut self, actor: &Actor) -> Option<&mut OpenStep> {
         self.open.iter_mut().find(|step| step.family == actor.family && !step.has_paused())
     }
 
@@ -109,7 +109,7 @@ impl Steps {
         self.last_key = key.unwrap_or(self.last_key + 1);
         // Without it, the end is noticed a moment later.
         let exit = pidfd(actor.family.pid).ok().filter(|_| actor.family.find().is_some());
-        self.open.push(Step {
+        self.open.push(OpenStep {
             key: self.last_key,
             family: actor.family,
             command: Arc::clone(&actor.command),
@@ -147,7 +147,8 @@ impl Steps {
 
     /// Ends the steps of these families, and the bursts that have paused.
     pub fn end_where(&mut self, is_over: impl Fn(ProcessId) -> bool) -> Vec<StepKey> {
-        let ends = |step: &mut Step| step.has_paused() || step.waiting == 0 && is_over(step.family);
+        let ends =
+            |step: &mut OpenStep| step.has_paused() || step.waiting == 0 && is_over(step.family);
         self.open.extract_if(.., ends).map(|step| step.key).collect()
     }
 
@@ -159,14 +160,15 @@ impl Steps {
         started: Option<u64>,
     ) -> Vec<StepKey> {
         let started = started.unwrap_or_else(current_tick);
-        let is_left =
-            |step: &Step| step.can_be_left_running && step.family.start + SIDE_BY_SIDE < started;
+        let is_left = |step: &OpenStep| {
+            step.can_be_left_running && step.family.start + SIDE_BY_SIDE < started
+        };
         let left: Vec<ProcessId> =
             self.open.iter().filter(|step| is_left(step)).map(|step| step.family).collect();
         let left = left.into_iter().filter(|family| !starters.contains(family));
         self.left_running.extend(left);
         self.left_running.retain(|family| family.find().is_some());
-        let is_over = |step: &mut Step| {
+        let is_over = |step: &mut OpenStep| {
             let is_starters = step.is_burst && starters.contains(&step.family);
             step.waiting == 0
                 && (is_starters || !step.is_burst && self.left_running.contains(&step.family))

@@ -105,9 +105,9 @@ impl<'a> Filing<'a> {
                         [undo],
                     )?;
                 }
-                Output::Promised(_) => drop(
-                    index.execute("UPDATE steps SET is_promised = TRUE WHERE id = ?", [step])?,
-                ),
+                Output::Promised(_) => {
+                    index.execute("UPDATE steps SET is_promised = TRUE WHERE id = ?", [step])?;
+                }
                 Output::End(_) => has_ended = true,
                 Output::Shredded(_) => {}
             }

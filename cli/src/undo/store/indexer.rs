@@ -16,7 +16,7 @@ use super::index::{Index, json, json_in};
 use crate::undo::disk::attributes;
 use crate::undo::error::{Error, Result};
 use crate::undo::fold::{Fold, Output};
-use crate::undo::journal::{self, Entry, Position};
+use crate::undo::journal::{self, JournalItem, Position};
 use crate::undo::model::{Content, Event, FileState, Name, SessionHeader, Time};
 use crate::undo::record::held_path;
 
@@ -127,10 +127,10 @@ fn take_in(
     name: &str,
     held_folder: &Path,
     fold: &mut Fold,
-    entries: Vec<Entry>,
+    entries: Vec<JournalItem>,
 ) -> Result<Vec<PathBuf>> {
     let first_header = entries.iter().find_map(|entry| match entry {
-        Entry::Event(_, Event::Session(header)) => Some(header.clone()),
+        JournalItem::Event(_, Event::Session(header)) => Some(header.clone()),
         _ => None,
     });
     let header = fold.session.clone().or(first_header).unwrap_or_else(|| unknown_session(name));
@@ -142,12 +142,12 @@ fn take_in(
     let mut last_time = header.started;
     for entry in entries {
         match entry {
-            Entry::Event(time, mut event) => {
+            JournalItem::Event(time, mut event) => {
                 batch.take_held_files(&mut event)?;
                 fold.feed(time, event, &mut outputs);
                 last_time = time;
             }
-            Entry::Hole => {
+            JournalItem::Hole => {
                 index.execute(
                     "UPDATE sessions SET warning = ? WHERE id = ?",
                     params![HOLE, session],
