@@ -103,7 +103,9 @@ impl Bench {
     pub fn audit(&self) -> Vec<Value> {
         let log =
             std::fs::read_to_string(self.path("~/.hermes/shim/audit.jsonl")).unwrap_or_default();
-        log.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        // The last record may be read while it is being written.
+        let whole = log.split_inclusive('\n').filter(|line| line.ends_with('\n'));
+        whole.map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 
     /// The pids of this bench's processes with that name: `shim-keeper` or `shim-supervisor`.

@@ -132,6 +132,7 @@ fn a_key_is_made_at_each_start_and_shown_once() {
     let bench = Bench::new();
     let keys = [(); 2].map(|()| {
         let serve = Serve::from(&mut bench.shim(&["serve", "--listen", "127.0.0.1:0"]));
+        serve.await_output("shown only now");
         let output = serve.output();
         let key = output.split_once("#key=").unwrap().1.lines().next().unwrap().to_owned();
         let headers = ["Host: localhost", &format!("Authorization: Bearer {key}")];
@@ -220,5 +221,5 @@ fn an_open_address_is_announced() {
     }
     let serve = Serve::from(&mut isolated(&[BINARY, "serve", "--listen", "0.0.0.0:0"]));
     assert!(serve.process.stderr().contains("other machines"));
-    assert!(serve.process.stdout().contains("Open http://127.0.0.1:"));
+    serve.await_output("Open http://127.0.0.1:");
 }

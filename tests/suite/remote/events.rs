@@ -48,7 +48,7 @@ fn a_timeout_is_told_and_can_be_approved_late() {
     let serve = Serve::start(&bench);
     let mut events = serve.events("/v1/events");
     bench.write("agent", format!("rm -r data; {}; rm -r data\n", until("again")));
-    let session = bench.shim(&["exec", "--timeout", "3", "--", "sh", "agent"]).start();
+    let session = bench.shim(&["exec", "--timeout", "5", "--", "sh", "agent"]).start();
     let request = events.next().unwrap();
     assert_eq!(events.next().unwrap()["outcome"], "timeout");
     assert_eq!(serve.get("/v1/approvals?expired=true")[0]["approval_id"], request["approval_id"]);

@@ -182,9 +182,10 @@ fn settings_come_from_the_files_too<S: Service>() {
 fn a_repeated_delivery_counts_once<S: Service>() {
     let (bench, chat, serve) = S::running();
     let first = delete(&bench, "one");
-    chat.prompt();
+    let prompt = chat.prompt();
     chat.write(S::OWNER, "yes");
     first.finish().expect_status(0);
+    chat.updated(&prompt, "Approved once");
     let _second = delete(&bench, "two");
     chat.prompt();
     chat.repeat();

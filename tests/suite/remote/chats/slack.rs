@@ -38,6 +38,7 @@ fn each_connection_has_a_fresh_address_and_a_renewal_loses_no_press() {
     session.finish().expect_status(0);
     serve.await_output("reconnecting, as Slack asks (warning)");
     slack.await_connections(4);
+    slack.updated(&prompt, "Approved once");
     slack.write(OWNER, "hello");
     slack.told(OWNER, "Nothing is waiting");
 }
@@ -52,6 +53,7 @@ fn a_revoked_token_is_explained_once() {
     let misses =
         || bench.audit().iter().filter(|it| it.to_string().contains("did not reach")).count();
     wait_for("both to be logged", || (misses() == 2).then_some(()));
+    serve.await_output("set a valid bot token");
     assert_eq!(serve.output().matches("set a valid bot token").count(), 1);
 }
 

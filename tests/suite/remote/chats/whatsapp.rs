@@ -18,6 +18,7 @@ fn the_webhook_verifies_itself_and_serves_nothing_else() {
     };
     assert_eq!(verify("two%20words"), (200, "1158".into()));
     assert_eq!([verify("two"), verify("")], [(403, String::new()), (403, String::new())]);
+    serve.await_output("wrong verify token");
     assert_eq!(serve.output().matches("wrong verify token").count(), 1);
     for route in ["GET /", "GET /v1/approvals", "GET /health", "POST /whatsapp/x"] {
         assert_eq!(chat.call(route, &format!("Authorization: Bearer {KEY}\r\n"), "").0, 404);
@@ -54,6 +55,7 @@ fn unsigned_old_foreign_and_oversized_posts_do_nothing() {
     chat.write(OWNER, "well?");
     chat.told(OWNER, "One request is waiting");
     for line in ["check the app secret", "over 15 minutes old", "from before `serve`"] {
+        serve.await_output(line);
         assert_eq!(serve.output().matches(line).count(), 1, "{line}");
     }
 }

@@ -65,7 +65,6 @@ fn a_late_approval_releases_the_retry_and_can_be_withdrawn_before_it() {
     browser.shows("#decisions li:first-child", "rm -r other");
     for (button, confirmation) in [("Allow the next try", "Approved"), ("Withdraw", "Withdrew")] {
         browser.shows("#decisions li:first-child button", button);
-        browser.settles_on(0);
         browser.click("#decisions li:first-child button");
         browser.shows("#answered", confirmation);
     }
@@ -173,5 +172,5 @@ fn the_history_counts_all_targets_and_knows_a_next_try_that_ran_under_a_grant() 
     browser.click("#decisions summary");
     browser.shows("#decisions .facts", "300 targets in all. The log keeps 100 of them.");
     browser.click(".targets .fold");
-    assert_eq!(browser.eval("document.querySelectorAll('.targets code').length"), 100);
+    browser.counts(".targets code", 100);
 }

@@ -19,9 +19,9 @@ fn a_card_shows_hostile_text_as_text_and_is_answered_on_a_phone() {
     browser.shows(".card .command", "<img src=x onerror=alert(1)>");
     browser.shows(".card .hidden-character", "202e");
     browser.shows(".card .damage", "1 file");
-    browser.shows(".card .countdown", "4:");
-    assert_eq!(browser.eval("document.querySelectorAll('main img').length"), 0);
-    assert_eq!(browser.eval("document.documentElement.scrollWidth"), 360);
+    browser.awaits(r"/^[1-5]:\d\d left$/.test(document.querySelector('.countdown').innerText)");
+    browser.counts("main img", 0);
+    browser.awaits("document.documentElement.scrollWidth == 360");
     let loaded = "performance.getEntriesByType('resource')";
     assert_eq!(browser.eval(&format!("{loaded}.every(it => it.name.startsWith(origin))")), true);
 
@@ -40,6 +40,7 @@ fn the_keyboard_alone_signs_in_and_answers() {
     let serve = Serve::start(&bench);
     let browser = Browser::start(&bench);
     browser.open(&format!("http://{}/", serve.address));
+    browser.awaits("document.activeElement.id == 'key'");
     browser.type_keys("wrong\n");
     browser.shows("#sign-in-problem", "does not accept");
     browser.type_keys(&format!("{KEY}\n"));
@@ -70,8 +71,8 @@ fn a_long_command_is_folded_with_a_count_and_unfolds_whole() {
     browser.shows(".facts .fold", "Show 295 more targets");
     browser.click(".command .fold");
     browser.click(".facts .fold");
-    assert_eq!(browser.eval("document.querySelector('.command').textContent"), whole);
-    assert_eq!(browser.eval("document.querySelectorAll('.facts .unfolded code').length"), 300);
+    browser.awaits(&format!("document.querySelector('.command').textContent == {}", json!(whole)));
+    browser.counts(".facts .unfolded code", 300);
 }
 
 #[test]
@@ -81,7 +82,9 @@ fn right_to_left_names_read_in_their_direction_and_keep_their_order() {
     let serve = Serve::start(&bench);
     let browser = signed_in(&bench, &serve);
     let names = ["אב/גד", "هو"];
-    names.iter().for_each(|name| drop(bench.write(&format!("{name}/work"), "1")));
+    for name in names {
+        bench.write(&format!("{name}/work"), "1");
+    }
     let _session = guarded(&bench, &["rm", "-r", names[0], names[1]]);
     browser.settles_on(1);
     let letters_from_the_left = "[...document.querySelectorAll('.command bdi')]
@@ -107,7 +110,7 @@ fn signing_out_signs_out_every_tab() {
         browser.click("#sign-out");
     });
     browser.shows("#sign-in", "Enter the API key");
-    assert_eq!(browser.eval("document.body.textContent.includes('rm -r')"), false);
+    browser.awaits("!document.body.textContent.includes('rm -r')");
     browser.reload();
     browser.shows("#sign-in", "Enter the API key");
 }
@@ -124,9 +127,11 @@ fn the_complaint_about_a_server_that_is_away_goes_when_it_is_back() {
     drop(serve);
     browser.click("[data-choice=once]");
     browser.shows(".card .problem", "Cannot reach the server");
+    // At once: the failed answer says so, whether or not the page has asked by the clock since.
+    assert_eq!(browser.eval("document.querySelector('#connection').innerText"), "Reconnecting…");
     let _serve = Serve::from(&mut Serve::command(&bench, &address));
     browser.shows("#connection", "Live");
-    assert_eq!(browser.eval("document.body.innerText.includes('Cannot reach')"), false);
+    browser.awaits("!document.body.innerText.includes('Cannot reach')");
 }
 
 #[test]

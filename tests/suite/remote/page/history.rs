@@ -19,7 +19,6 @@ fn a_request_that_found_nobody_there_is_shown_whole_and_allowed_for_the_next_try
         browser.shows("#decisions li:first-child", part);
     }
     browser.shows("#decisions li", "cannot be allowed now: its session has ended");
-    browser.settles_on(0);
     browser.click("#decisions button");
     browser.shows("#answered", "the next identical try passes");
     browser.shows("#decisions li:first-child .outcome", "Next try allowed");
@@ -69,8 +68,7 @@ fn an_always_entry_is_said_in_words_and_can_be_revoked_on_a_phone() {
 
     browser.click("nav [href='#/allowed']");
     browser.shows(".entry", &allows);
-    assert_eq!(browser.eval("document.documentElement.scrollWidth"), 360);
-    browser.settles_on(0);
+    browser.awaits("document.documentElement.scrollWidth == 360");
     browser.click(".entry button");
     browser.shows("#no-entries", "Nothing is always allowed");
     assert_eq!(bench.shim(&["allowlist", "list"]).run().stdout, "");

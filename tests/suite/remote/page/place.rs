@@ -17,9 +17,11 @@ fn a_reload_and_back_keep_the_tab_the_search_the_open_rows_and_the_position() {
     let serve = Serve::start(&bench);
     let browser = reviewing(&bench, &serve);
     browser.click("#files-tab");
-    browser.type_keys("/file-");
+    // Typed letter by letter, it could draw the list twice.
+    browser.click("#search");
+    browser.paste("file-");
     browser.shows("#net", "30 created");
-    browser.awaits("document.querySelectorAll('#all-files .file').length == 30");
+    browser.counts("#all-files .file", 30);
     browser.click("#open-all");
     let is_whole = "document.querySelectorAll('#all-files .added').length == 150";
     browser.awaits(is_whole);
@@ -53,7 +55,7 @@ fn an_undo_moves_nothing_and_its_banner_names_the_file() {
     browser.shows(row, "Undone");
     browser.shows(".step", "Partly undone");
     assert!((browser.eval(&top).as_i64().unwrap() - before.as_i64().unwrap()).abs() < 3);
-    assert_eq!(browser.eval("scrollY > 500"), true);
+    browser.awaits("scrollY > 500");
 }
 
 #[test]

@@ -29,7 +29,7 @@ fn sessions_are_searched_and_filtered_by_project() {
     browser.shows(".run:only-child", "pear");
     browser.click("#project-timeline a");
     browser.shows(".step", "apple");
-    assert_eq!(browser.count(".step"), 2);
+    browser.counts(".step", 2);
 }
 
 #[test]
@@ -81,7 +81,6 @@ fn what_is_left_running_is_named_folded_and_stopped() {
     browser.click("#files-tab");
     browser.shows("#all-files .file:only-child", "work");
     browser.shows(".folded-files", "1 change");
-    browser.settles_on(0);
     browser.click("#stop");
     browser.shows("#undone", "has ended");
     let left = || serve.get("/v1/runs?ended=true")[0]["left_running"].as_array().unwrap().len();

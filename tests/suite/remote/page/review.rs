@@ -13,8 +13,6 @@ pub fn reviewing(bench: &Bench, serve: &Serve) -> Browser {
 }
 
 pub fn confirm(browser: &Browser) {
-    browser.awaits("!document.querySelector('#confirm').disabled");
-    browser.settles_on(0);
     browser.click("#confirm");
 }
 
@@ -49,7 +47,9 @@ fn a_step_is_read_undone_and_redone_by_keyboard() {
 fn one_file_of_a_big_folder_is_undone_and_its_row_says_so() {
     require!("chromium", "chromedriver");
     let bench = Bench::new();
-    (10..40).for_each(|n| drop(bench.write(&format!("big/{n}"), "1")));
+    for number in 10..40 {
+        bench.write(&format!("big/{number}"), "1");
+    }
     worked(&bench, &["rm -r big"]);
     let serve = Serve::start(&bench);
     let browser = reviewing(&bench, &serve);
@@ -85,7 +85,7 @@ fn a_conflict_is_explained_and_overwritten_only_on_request() {
     browser.shows("#all-files .file:only-child > button", "Undo");
     browser.click("#all-files .file > button");
     browser.shows("#force-choice", "Overwrite");
-    assert_eq!(browser.eval("document.querySelector('#confirm').disabled"), true);
+    browser.awaits("document.querySelector('#confirm').disabled");
     browser.click("#force");
     browser.shows("#plan", "Puts back 1 path");
     confirm(&browser);
@@ -111,9 +111,9 @@ fn a_file_s_name_and_content_stay_text_on_a_phone() {
         browser.shows(".diff .removed", part);
     }
     browser.click(".file .more");
-    assert_eq!(browser.eval("document.querySelectorAll('.diff .removed').length"), 403);
-    assert_eq!(browser.eval("document.querySelectorAll('main img').length"), 0);
-    assert_eq!(browser.eval("document.documentElement.scrollWidth"), 360);
+    browser.counts(".diff .removed", 403);
+    browser.counts("main img", 0);
+    browser.awaits("document.documentElement.scrollWidth == 360");
 }
 
 #[test]

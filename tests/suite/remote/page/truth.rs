@@ -26,7 +26,7 @@ fn no_record_is_never_shown_as_no_change() {
     {
         browser.open(&format!("http://{}/#/{address}", serve.address));
         browser.shows("#trouble", words);
-        assert_eq!(browser.eval("document.body.innerText.includes('/v1/')"), false);
+        browser.awaits("!document.body.innerText.includes('/v1/')");
     }
 }
 
@@ -42,7 +42,7 @@ fn the_files_tab_has_what_stands_and_an_undone_session_says_so() {
     browser.click("#files-tab");
     browser.shows("#all-files .added", "first");
     browser.shows("#net .lines", "+2 −2");
-    assert_eq!(browser.eval("document.body.innerText.includes('three')"), false);
+    browser.awaits("!document.body.innerText.includes('three')");
 
     browser.click("#undo-all");
     confirm(&browser);

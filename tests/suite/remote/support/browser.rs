@@ -5,6 +5,27 @@ use serde_json::{Value, json};
 use super::{http, text};
 use crate::harness::{Background, Bench, Run, wait_for, which};
 
+/// Gives the element that is to be clicked, or null. Until `aim.end()`, which says whether a click
+/// has reached it, no other click reaches the page.
+const AIM: &str = "
+    const element = document.querySelector(arguments[0]);
+    if (!element || element.disabled || element.closest('.resting')) return null;
+    // The driver chooses an option by script, and no pointer can miss it.
+    const isOption = element.matches('option');
+    let hasLanded = false;
+    const watch = (event) => {
+        hasLanded ||= element.contains(event.target) && !element.closest('.resting');
+        if (hasLanded || isOption) return;
+        event.preventDefault();
+        event.stopImmediatePropagation();
+    };
+    addEventListener('click', watch, true);
+    window.aim = { end() {
+        removeEventListener('click', watch, true);
+        return isOption ? element.selected : hasLanded;
+    } };
+    return element;";
+
 pub struct Browser {
     session: String,
     _driver: Background,
@@ -84,8 +105,10 @@ impl Browser {
         wait_for(expression, || (self.eval(expression) == true).then_some(()));
     }
 
-    pub fn count(&self, selector: &str) -> Value {
-        self.eval(&format!("document.querySelectorAll({}).length", json!(selector)))
+    /// Waits until exactly this many elements match `selector`.
+    #[track_caller]
+    pub fn counts(&self, selector: &str, count: usize) {
+        self.awaits(&format!("document.querySelectorAll({}).length == {count}", json!(selector)));
     }
 
     /// Waits until the page shows this many cards, and takes answers.
@@ -96,10 +119,25 @@ impl Browser {
         wait_for("the cards", || (self.eval(count) == cards).then_some(()));
     }
 
+    /// Clicks once, as soon as the element is there and takes it. The page may redraw, shift or begin
+    /// to rest at any moment, so a click that would be lost is kept from it, and made again.
+    #[track_caller]
     pub fn click(&self, selector: &str) {
-        let found = self.call("element", json!({ "using": "css selector", "value": selector }));
-        let id = text(found.as_object().unwrap().values().next().unwrap());
-        self.call(&format!("element/{id}/click"), json!({}));
+        wait_for(&format!("a click on {selector}"), || {
+            let aim = json!({ "script": AIM, "args": [selector] });
+            let element = self.call("execute/sync", aim);
+            let id = text(element.as_object()?.values().next()?);
+            // The driver refuses an element that has gone or is covered. The page knows what came of it.
+            let click = http().post(format!("{}/element/{id}/click", self.session));
+            click.send("{}").unwrap();
+            (self.eval("aim.end()") == true).then_some(())
+        });
+    }
+
+    /// Puts the whole text at once into whatever has the focus.
+    pub fn paste(&self, text: &str) {
+        let command = json!({ "cmd": "Input.insertText", "params": { "text": text } });
+        self.call("goog/cdp/execute", command);
     }
 
     /// Types into whatever has the focus. A newline is Enter.

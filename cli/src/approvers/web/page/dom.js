@@ -138,7 +138,8 @@ export function reconcile(list, items, keyOf, build) {
 }
 
 /**
- * Says why a call failed.
+ * Says why a call failed. One that did not get through raises the event `unreachable` on the window,
+ * so that the page counts as cut off, and the complaint goes when the server answers again.
  * @param {HTMLElement} target
  * @param {unknown} error
  * @returns {HTMLElement}
@@ -146,6 +147,7 @@ export function reconcile(list, items, keyOf, build) {
 export function complain(target, error) {
   const isRefusal = error instanceof Refusal;
   target.classList.toggle("unreachable", !isRefusal);
+  if (!isRefusal) dispatchEvent(new Event("unreachable"));
   return fill(target, isRefusal ? error.message.replace(/^[a-z]/, (first) => first.toUpperCase()) : "Cannot reach the server. Try again.");
 }
 

@@ -10,9 +10,11 @@ import * as views from "./views.js";
 
 /** How often a tab asks what waits, when it hears no news. */
 const ASK_MS = 2000;
+const NO_SERVER = "Is hermes-shim serve still running?";
 
 /** @type {?Api} Null while signed out. */
 let current = null;
+let isLive = false;
 
 /**
  * @param {string} key
@@ -55,7 +57,6 @@ function use(api) {
  * @returns {Promise<void>}
  */
 async function stayConnected(api, key) {
-  let isLive = false;
   let wake = () => {};
   news.listen(api, () => {
     wake();
@@ -76,15 +77,13 @@ async function stayConnected(api, key) {
         showConnection("Live", true, "Nothing is waiting", "");
         views.reconnected();
       }
-      isLive = true;
     } catch (error) {
       if (current !== api) return;
       if (error instanceof Refusal && error.status === 401) {
         keys.drop(key);
         return signOut("The server does not accept that key. A restart may have made a new one.");
       }
-      isLive = false;
-      showTrouble("Reconnecting…", error instanceof Refusal ? error.message : "Is hermes-shim serve still running?");
+      showTrouble("Reconnecting…", error instanceof Refusal ? error.message : NO_SERVER);
     }
     await pause;
   }
@@ -101,12 +100,13 @@ function showTrouble(state, cause) {
 
 /**
  * @param {string} state
- * @param {boolean} isLive
+ * @param {boolean} gotThrough
  * @param {string} heading Stands in place of the cards when there are none.
  * @param {string} detail
  * @returns {void}
  */
-function showConnection(state, isLive, heading, detail) {
+function showConnection(state, gotThrough, heading, detail) {
+  isLive = gotThrough;
   find("#connection").textContent = state;
   find("#connection").classList.toggle("live", isLive);
   find("#empty-heading").textContent = heading;
@@ -135,6 +135,7 @@ find("#sign-out").addEventListener("click", () => {
 });
 keys.onDropped(() => signOut(""));
 addEventListener("hashchange", signInByLink);
+addEventListener("unreachable", () => isLive && showTrouble("Reconnecting…", NO_SERVER));
 
 if (!signInByLink()) {
   const key = keys.stored();
