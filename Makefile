@@ -36,8 +36,9 @@ audit:
 bench:
 	CORPUS="$(abspath $(CORPUS))" cargo bench --locked --package hermes-shim --bench speed -- $(PARTS)
 
+# In the tests' build, where the invariants' assertions are on.
 stress:
-	cargo test --release --locked --package hermes-shim --test stress -- --test-threads 1
+	cargo test --workspace --locked --test stress -- --test-threads 1
 
 test-agents: build
 	tests/agents/run "$(BUILT)" "$(AGENTS)"

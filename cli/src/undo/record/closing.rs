@@ -141,6 +141,7 @@ impl Recorder {
             ledger.journal.add(&Event::StartRead { path: path.into(), content });
         }
         if is_foreign {
+            log::info!("somebody else may have changed {} during its step", path.display());
             ledger.note_foreign(path, &open);
         }
         let Finding { state, unit, stays_open, .. } = finding;

@@ -367,6 +367,7 @@ impl Recorder {
         }
         let mut receipt = Receipt::default();
         if let Some(intent) = intent {
+            log::debug!("recorded before {touch:?}: {}", path.display());
             if let Some(state) = &intent.state {
                 receipt.linked_bytes = match state.content {
                     Content::Held(held) if held.is_link => state.size,
@@ -410,6 +411,7 @@ impl Recorder {
             && call.found.is_some_and(|(found, _)| found == *inode)
             && cause != SHREDDED
         {
+            log::warn!("{} is not saved: {cause}", path.display());
             let is_loss =
                 touch.empties() && *size > 0 && open.class == Class::Shown && !open.is_made;
             receipt.unsaved = Some(Unsaved { path, cause: cause.clone(), is_loss });

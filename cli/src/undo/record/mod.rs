@@ -145,6 +145,7 @@ impl Recorder {
     }
 
     pub fn begin_step(&self, header: StepHeader) -> StepKey {
+        log::info!("a step begins ({:?}): {}", header.kind, header.command);
         self.ledger().begin_step(Arc::new(header), false)
     }
 
@@ -157,6 +158,7 @@ impl Recorder {
 
     /// The step may have changed more than is recorded.
     pub fn gap(&self, step: StepKey, cause: &str) {
+        log::warn!("a step may have changed more than is recorded: {cause}");
         let mut ledger = self.ledger();
         ledger.has_gaps = true;
         ledger.add_for(step, &Event::Gap { step, cause: cause.to_owned() });

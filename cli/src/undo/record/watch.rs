@@ -45,8 +45,9 @@ impl Watch {
             return;
         };
         if self.inotify.is_none() {
-            // Without a watch, no save is skipped.
-            self.inotify = Inotify::init(InitFlags::IN_NONBLOCK | InitFlags::IN_CLOEXEC).ok();
+            self.inotify = Inotify::init(InitFlags::IN_NONBLOCK | InitFlags::IN_CLOEXEC)
+                .inspect_err(|error| log::debug!("other programs' writes go unnoticed: {error}"))
+                .ok();
         }
         // Each write is an event too, or the kernel would merge two closes into one.
         let events = Flags::IN_MODIFY
