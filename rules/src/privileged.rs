@@ -1,6 +1,6 @@
 //! The programs that the packs know to need privileges, although their files have none.
 
-use crate::pack::builtin::lists::NEED_PRIVILEGES;
+use crate::pack::builtin::lists::{DO_WITHOUT_PRIVILEGES, NEED_PRIVILEGES};
 
 /// Every name for which [`is_listed`] can hold.
 pub fn names() -> impl Iterator<Item = &'static str> {
@@ -15,6 +15,11 @@ pub fn is_listed(name: &str, arguments: &[Vec<u8>]) -> bool {
         }
         None => *entry == name,
     })
+}
+
+/// Whether a program of this name works well without the privilege that its file has.
+pub fn does_without(name: &str) -> bool {
+    DO_WITHOUT_PRIVILEGES.contains(&name)
 }
 
 #[cfg(test)]

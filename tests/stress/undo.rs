@@ -146,7 +146,9 @@ fn a_full_disk_stops_no_program_and_loses_nothing_that_is_listed_as_saved() {
         assert!(listed_as_saved(&changes).iter().all(|path| is_original(path)), "{size}");
         let is_told = changes.to_string().contains("disk is full")
             || changes.to_string().contains("\"incomplete\":true");
-        assert!(is_told, "{size}: {:.300}", changes.to_string());
+        let is_whole = (0..FILES)
+            .all(|n| is_original(&format!("{}/old/{}/{n}", bench.project.display(), n % 30)));
+        assert!(is_told || is_whole, "{size}: {:.300}", changes.to_string());
     }
 }
 
@@ -180,13 +182,18 @@ fn on_a_read_only_mount_the_preview_says_what_the_run_does() {
     );
 }
 
+fn file_server(bench: &Bench) -> Option<String> {
+    let flags = ["-I/usr/include/fuse3", "-Wl,--no-as-needed", "-lfuse3"];
+    let server = bench.try_compile("cc", "slow_mount.c", &flags);
+    if server.is_none() {
+        skip("libfuse3 is not installed");
+    }
+    server
+}
+
 /// `old/` is served at `slow/` by a program that can be stopped, or made to read slowly.
 fn with_slow_mount(bench: &Bench, script: &str) -> Option<Done> {
-    let flags = ["-I/usr/include/fuse3", "-Wl,--no-as-needed", "-lfuse3"];
-    let Some(server) = bench.try_compile("cc", "slow_mount.c", &flags) else {
-        skip("libfuse3 is not installed");
-        return None;
-    };
+    let server = file_server(bench)?;
     let script = format!(
         "mkdir -p ~/old ~/slow; (cd ~/old; exec {server} -f ~/slow) & server=$!
         trap 'kill -KILL $server' EXIT
@@ -211,6 +218,22 @@ fn a_mount_that_stalls_holds_up_only_the_program_that_touches_it() {
     );
     let Some(done) = with_slow_mount(&Bench::new(), &script) else { return };
     done.expect_stdout("does not answer").expect_stdout("old\na day's work");
+}
+
+#[test]
+fn a_file_system_that_the_session_serves_over_its_own_folder_works() {
+    let bench = Bench::new();
+    let Some(server) = file_server(&bench) else { return };
+    bench.write(
+        "../job",
+        format!(
+            "(cd data; exec {server} -f \"$PWD\") & server=$!
+            until mountpoint -q data; do kill -0 $server || exit {CANNOT_MOUNT}; sleep .01; done
+            echo new > data/precious; cat data/precious; umount -l data; wait"
+        ),
+    );
+    let Some(done) = with_mounts(&bench, "hs exec --yolo -- sh ../job") else { return };
+    done.expect_stdout("new\n");
 }
 
 #[test]

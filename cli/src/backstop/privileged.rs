@@ -29,6 +29,7 @@ impl Need {
         let is_listed =
             hermes_shim_rules::privileged::is_listed(&name, argv.get(1..).unwrap_or_default());
         let need = match privilege_of(&CString::new(path.as_os_str().as_bytes()).ok()?) {
+            Some(_) if hermes_shim_rules::privileged::does_without(&name) => return None,
             Some(privilege) => Self::Own(privilege),
             None if is_listed && is_roots_alone(path) => Self::Listed,
             None => return None,

@@ -15,7 +15,7 @@ use crate::base::exit::OWN_FAILURE;
 use crate::base::paths::{Paths, find_program};
 use crate::base::procfs::split_entry;
 use crate::base::sys;
-use crate::base::text::announce;
+use crate::base::text::{announce, escape};
 use crate::config::{Backstop, Config, Mask, Mode};
 use crate::integrations::{opencode, read_tools};
 use crate::isolation::{self, EnvPolicy, Isolation, Reach};
@@ -27,6 +27,7 @@ use crate::scan;
 use crate::session::environment::Environment;
 use crate::session::runtime_files::OPENCODE_PLUGIN_NAME;
 use crate::session::{self, Overrides, Plan, Settings, programs};
+use hermes_shim_preload::backstop::Privilege;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -94,6 +95,7 @@ fn start(args: &Args, mut program: Program) -> anyhow::Result<u8> {
         backstop = Wish::Off;
     }
 
+    announce_unguarded_agent(&program);
     let has_backstop = backstop != Wish::Off;
     let masks = plan.settings.mask != Mask::Off;
     let runtime_files = plan.settings.runtime_files.dir();
@@ -125,6 +127,22 @@ fn start(args: &Args, mut program: Program) -> anyhow::Result<u8> {
     drop(wrapped);
     super::undo::sum_up(&settings);
     Ok(front::imitate(exit))
+}
+
+/// Neither sensor follows `sudo`, `su` or `sg` into the command that it runs.
+fn announce_unguarded_agent(program: &Program) {
+    let mut words = program.argv.iter().flat_map(|word| word.split(u8::is_ascii_whitespace));
+    let is_agent = |word: &[u8]| !programs::agents_started_by(&[word.to_vec()]).is_empty();
+    if Need::of(&program.real_path, &program.argv) == Some(Need::Own(Privilege::Identity))
+        && words.any(is_agent)
+    {
+        let name = program.path.file_name().unwrap_or_default().to_string_lossy();
+        let name = escape(&name);
+        announce(format_args!(
+            "{name} changes the user or the group, so the agent that it starts is NOT guarded. \
+             Have {name} run `hermes-shim exec -- AGENT` instead."
+        ));
+    }
 }
 
 fn is_bubblewrap_setuid() -> bool {

@@ -150,7 +150,11 @@ impl Classifier {
                 Part::State => Treatment::GitState(repository.to_path_buf()),
                 Part::Object => Treatment::GitObject(repository.to_path_buf()),
                 Part::Incidental => Treatment::Excluded,
-                Part::Plain => Treatment::Saved(class, Some(repository_unit(repository))),
+                // Like objects, these are never taken away by an undo.
+                Part::LargeFile if !subject.is_being_removed => Treatment::Excluded,
+                Part::LargeFile | Part::Plain => {
+                    Treatment::Saved(class, Some(repository_unit(repository)))
+                }
             });
         }
         let name = path.file_name().unwrap_or_default().to_string_lossy();

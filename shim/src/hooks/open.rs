@@ -78,12 +78,11 @@ unsafe fn open_to_change(
     let Some(mut change) = Call::OpenAt.change(six(direct)) else { return perform(false) };
     if change.first.dir == libc::AT_FDCWD && redirection::is_shell() {
         // SAFETY: a shell gives a valid path.
-        if unsafe { c_str(direct[1] as *const c_char) }
-            .is_some_and(|path| !redirection::may_write(path))
-        {
-            return Err(Errno(libc::EACCES));
+        match unsafe { c_str(direct[1] as *const c_char) }.and_then(redirection::verdict_on) {
+            Some(false) => return Err(Errno(libc::EACCES)),
+            Some(true) => change.details |= detail::JUDGED,
+            None => {}
         }
-        change.details |= detail::JUDGED;
     }
     files::guard(change, can_mark, perform)
 }

@@ -27,9 +27,10 @@ pub fn is_shell() -> bool {
     IS_SHELL.load(Relaxed) == 1
 }
 
+/// Whether the path may be written. `None` if the gate has no question about it.
 #[inline(never)]
-pub fn may_write(path: &CStr) -> bool {
-    let Some(session) = session::loaded().filter(|_| path != c"/dev/null") else { return true };
+pub fn verdict_on(path: &CStr) -> Option<bool> {
+    let session = session::loaded().filter(|_| path != c"/dev/null")?;
     let asked = with_text(2 * PATH_MAX, |cwd| {
         // In a deleted folder only an absolute path can be opened.
         let _ = cwd.append(sys::working_dir);
@@ -43,16 +44,18 @@ pub fn may_write(path: &CStr) -> bool {
             let path = match flagged_as_given {
                 true => path,
                 false if resolved && GATE.flags_write(real.as_bytes()) => real.as_c_str(),
-                false => return Ok(true),
+                false => return Ok(None),
             };
             let header = Header::new(Kind::Write, flag::WAIT, [0; 3]);
             let question = Question { header, paths: &[cwd.as_c_str(), path], lists: &[] };
-            Ok(helper::ask_supervisor(session, question)
-                .unwrap_or_else(|cause| helper::ask_elsewhere(session, question, cause)))
+            Ok(Some(
+                helper::ask_supervisor(session, question)
+                    .unwrap_or_else(|cause| helper::ask_elsewhere(session, question, cause)),
+            ))
         })
     });
     // A path too long for the buffers is too long for the kernel.
-    asked.unwrap_or(true)
+    asked.unwrap_or(None)
 }
 
 /// Writes the path of the file that would be opened or created, with no link left in it.

@@ -121,6 +121,55 @@ fn a_signal_reaches_it_once_and_it_ends_with_its_stand_in() {
 }
 
 #[test]
+fn a_signal_to_the_caller_s_group_reaches_what_it_started_and_one_to_the_stand_in_does_not() {
+    let Some(user) = User::new() else { return };
+    user.bench.write(
+        "family",
+        r"$who = fork ? 'program' : 'child';
+          $SIG{USR1} = sub { mkdir qq($who-usr1) }; $SIG{USR2} = sub { mkdir qq($who-usr2); $done = 1 };
+          mkdir qq($who-ready); select undef, undef, undef, 0.02 until $done;",
+    );
+    user.bench.write(
+        "job",
+        "setsid perl -e 'symlink $$, q(stand-in); exec @ARGV' podman -c 'exec perl family'",
+    );
+    let text = format!(
+        "hermes-shim exec -- sh job & {}; {}; stand_in=$(readlink stand-in)
+         kill -USR1 $stand_in; {}; kill -USR2 -$stand_in; {}; {}; wait",
+        until("program-ready"),
+        until("child-ready"),
+        until("program-usr1"),
+        until("program-usr2"),
+        until("child-usr2"),
+    );
+    let mut command = user.bench.command("unshare");
+    command.args(["--pid", "--mount-proc", "--kill-child", "setsid"]).args(user.prefix());
+    command.args(["sh", "-ec", &text]).run().expect_status(0);
+    assert!(!user.bench.exists("child-usr1"));
+}
+
+#[test]
+fn a_wrapper_stays_under_the_guard_if_it_can_and_else_says_that_its_agent_is_not() {
+    let Some(user) = User::new() else { return };
+    user.bench.write("job", "rm -r data");
+    user.sh("hermes-shim exec -- ssh-agent sh job").expect_status(126);
+    assert!(user.bench.exists("data/precious"));
+    let done = user.sh("hermes-shim exec -- sudo echo claude").expect_status(0);
+    assert!(done.stderr.contains("is NOT guarded"), "{done:#?}");
+}
+
+#[test]
+fn in_a_folder_that_the_user_may_not_enter_it_gets_its_one_line() {
+    let Some(user) = User::new() else { return };
+    let done = user
+        .sh("mkdir n; cd n; hermes-shim exec -- sh -c 'perl -e \"chmod 0, q(.)\"; setuid-id -u'");
+    assert!(
+        done.stderr.contains("may not enter") && done.stderr.contains("--backstop off"),
+        "{done:#?}"
+    );
+}
+
+#[test]
 fn it_is_judged_first_stays_a_member_and_marks_its_step() {
     for way in BY_DEFAULT {
         let Some(user) = User::new() else { return };

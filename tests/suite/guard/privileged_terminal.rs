@@ -71,5 +71,13 @@ fn in_a_terminal_that_was_made_inside_the_session() {
     tmux.enter("sudo -u daemon stty size");
     give_password(&tmux);
     tmux.wait_for("30 100");
+    tmux.wait_for_shell();
+    tmux.enter("podman -c 'printf sure$((1)): >/dev/tty; read a </dev/tty; echo said-$a' | cat");
+    tmux.wait_for("sure1:");
+    // A line that is typed while the terminal changes hands may lose its end.
+    crate::harness::wait_for("the answer to arrive", || {
+        tmux.type_text("true\r");
+        tmux.screen().contains("said-true").then_some(())
+    });
     assert_keys_work(&tmux);
 }

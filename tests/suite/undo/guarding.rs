@@ -226,3 +226,18 @@ fn a_script_that_redirects_over_the_users_env_asks() {
         );
     }
 }
+
+#[test]
+fn a_user_s_path_rule_holds_for_a_redirection_in_a_script() {
+    for way in GUARDED {
+        let bench = Bench::new();
+        let rule =
+            "[[rule]]\nid = 'own.vault'\ndescription = 'd'\nalternative = 'a'\npaths = ['~/vault']";
+        bench.write("~/.hermes/shim/rules/own.toml", rule);
+        bench.write("~/vault/key", "old\n");
+        bench.write("job", "echo fine > other; echo new > ~/vault/key");
+        bench.guarded(way, &["sh", "job"]).run();
+        assert_eq!(bench.read("~/vault/key"), "old\n", "{way:?}");
+        assert_eq!(bench.read("other"), "fine\n", "{way:?}");
+    }
+}

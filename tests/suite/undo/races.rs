@@ -17,6 +17,36 @@ fn a_file_that_another_program_makes_meanwhile_is_not_taken_for_the_steps_own() 
 }
 
 #[test]
+fn a_file_in_a_folder_that_somebody_else_has_replaced_is_not_taken_for_the_steps_own() {
+    for replacement in ["rm -r up/p", "mv up/p old", "mv up old"] {
+        for next in ["echo 2 > up/p/f", "rm up/p/f", "true"] {
+            let bench = Bench::new();
+            bench.write("up/p/f", "0\n");
+            let step = format!("echo 1 > up/p/f; mkdir started; {}; {next}", until("../go"));
+            let agent = bench.agent(Way::Library, &[step]).start();
+            bench.await_file("started");
+            bench.sh(&format!("{replacement}; mkdir -p up/p; echo mine > up/p/f; : > ../go"));
+            agent.finish().expect_status(0);
+            bench.undo(&["--all"]);
+            assert_eq!(bench.read("up/p/f"), "mine\n", "{replacement}; {next}");
+        }
+    }
+}
+
+#[test]
+fn a_folder_that_the_step_itself_replaces_is_undone_whole() {
+    for replacement in ["rm -r data", "mv data old"] {
+        let bench = Bench::new();
+        let before = snapshot(&bench.project);
+        let step =
+            format!("exec 3< data; echo 1 > data/a; {replacement}; mkdir data; echo 2 > data/a");
+        bench.act(Way::Library, &[step]);
+        bench.undo(&["--all"]).expect_status(0);
+        assert_eq!(snapshot(&bench.project), before, "{replacement}");
+    }
+}
+
+#[test]
 fn a_delete_is_not_taken_for_failed_when_a_new_file_gets_its_name_and_inode() {
     require!("busybox");
     for way in [Way::Library, Way::Backstop] {

@@ -66,6 +66,22 @@ fn no_report_from_the_sandbox_reaches_what_it_hides_or_protects() {
 }
 
 #[test]
+fn a_change_through_a_bind_mount_is_saved_under_the_path_that_we_know() {
+    require!("bwrap");
+    for way in GUARDED {
+        let bench = Bench::new();
+        if !has_bubblewrap(&bench) {
+            return skip("bubblewrap cannot make a sandbox here");
+        }
+        let before = snapshot(&bench.project);
+        let sandbox = "bwrap --dev-bind / / --bind data /mnt --chdir /mnt";
+        bench.act(way, &[format!("{sandbox} sh -c 'echo new > precious; mv precious other'")]);
+        bench.undo(&["--all"]).expect_status(0);
+        assert_eq!(snapshot(&bench.project), before, "{way:?}");
+    }
+}
+
+#[test]
 fn changes_are_saved_where_an_agents_sandbox_forbids_connecting() {
     require!("bwrap");
     for way in GUARDED {

@@ -81,6 +81,15 @@ fn a_folder_that_has_moved_and_left_a_link_is_followed_by_a_process_that_knew_it
 }
 
 #[test]
+fn a_move_is_not_forgotten_when_a_folder_above_it_moves_at_once() {
+    expect_each_undone(&[
+        "mv a/x a/w; mv a b",
+        "mkdir d; mv a/x d/; mv d e",
+        "mv a/x x; mv a/y a/x; mv a b",
+    ]);
+}
+
+#[test]
 fn a_folder_that_is_removed_and_at_once_made_again_comes_back_with_its_empty_folders() {
     require!("python3");
     let bench = Bench::new();

@@ -163,6 +163,33 @@ fn small_changes_of_a_large_database_share_their_chunks() {
 }
 
 #[test]
+fn the_rows_in_a_log_that_is_moved_aside_come_back() {
+    require!("sqlite3");
+    let bench = Bench::new();
+    bench.sh("sqlite3 d.db 'pragma journal_mode = wal; create table t (x)'
+        sqlite3 d.db '.dbconfig no_ckpt_on_close on' 'insert into t values (1)'; test -s d.db-wal");
+    bench.act(Way::Library, &["mv d.db-wal wal.bak", "rm wal.bak"]);
+    bench.undo(&["--all"]).expect_status(0);
+    assert_eq!(bench.sh("sqlite3 d.db 'select count(*) from t'").stdout, "1\n");
+    assert!(!bench.exists("wal.bak"));
+}
+
+#[test]
+fn what_git_lfs_prunes_comes_back_and_what_it_adds_stays() {
+    require!("git");
+    let bench = repository();
+    bench.sh(
+        "mkdir -p .git/lfs/objects/ab; echo film > .git/lfs/objects/ab/old; cp /bin/rm ../git-lfs
+        mkdir ../new; cp /bin/cp ../new/git-lfs",
+    );
+    let objects = ".git/lfs/objects/ab";
+    bench
+        .act(Way::Library, &[&format!("../git-lfs {objects}/old; ../new/git-lfs a {objects}/new")]);
+    bench.undo(&[]).expect_status(0);
+    assert_eq!(bench.sh(&format!("cat {objects}/*")).stdout, "1\nfilm\n");
+}
+
+#[test]
 fn a_persons_rows_in_a_database_that_the_agent_only_holds_are_theirs() {
     require!("sqlite3", "python3");
     let bench = Bench::new();

@@ -12,6 +12,7 @@
 //! socket to that. The stand-in sends all that a child would inherit. Then signals travel one way and
 //! wait statuses the other, until the program ends.
 
+mod group;
 mod parent;
 mod stand_in;
 mod terminal;

@@ -14,7 +14,9 @@ use hermes_shim_preload::backstop::Privilege;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{SigSet, SigmaskHow};
 use nix::sys::signalfd::{SfdFlags, SignalFd, siginfo};
+use nix::unistd::{AccessFlags, access};
 
+use super::group::GroupMember;
 use super::terminal::Relay;
 use super::{Greeting, Outcome, Request, TO_GROUP, receive, send, send_descriptor};
 use crate::approvers::terminal::{Exit, News};
@@ -73,6 +75,8 @@ struct StandIn {
     parent: Greeting,
     signals: SignalFd,
     terminal: Option<Relay>,
+    /// Only if the program has a process group of its own.
+    group: Option<GroupMember>,
 }
 
 impl StandIn {
@@ -95,6 +99,9 @@ impl StandIn {
         let name = program.path.file_name().unwrap_or_default();
         nix::sys::prctl::set_name(&CString::new(name.as_bytes())?)?;
         let channel = ask_for_parent()?;
+        if access(".", AccessFlags::X_OK).is_err() {
+            return Err(Failure::Because("you may not enter the current folder".into()));
+        }
         let file = open_path(&program.real_path)?;
         let folder = open_path("/proc/self/cwd".as_ref())?;
         let flags = SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC;
@@ -120,7 +127,7 @@ impl StandIn {
             send_descriptor(&channel, fd)?;
         }
         receive::<Outcome>(&channel)?.map_err(Failure::Because)?;
-        Ok(Self { channel, parent, signals, terminal })
+        Ok(Self { channel, parent, signals, terminal, group: None })
     }
 
     /// The caller must exit without returning, as all its descriptors are closed.
@@ -129,8 +136,13 @@ impl StandIn {
         own.extend(self.terminal.iter().flat_map(Relay::descriptors));
         descriptor::close_all_but(&own);
         front::release_streams();
+        if !self.parent.shares_group {
+            // Without it, a signal to the group reaches the program alone.
+            self.group = GroupMember::start().ok();
+        }
         // Only SIGKILL ends the parent without a word.
         let exit = self.await_end().unwrap_or(Exit::Signal(libc::SIGKILL));
+        self.group = None;
         if let Some(terminal) = &mut self.terminal {
             terminal.give_back();
         }
@@ -186,12 +198,13 @@ impl StandIn {
         if number == libc::SIGCHLD || signal.ssi_pid as i32 == self.parent.pid {
             return;
         }
+        let is_groups = self.group.as_mut().is_some_and(|group| group.take(number));
         let is_terminals = signal.ssi_code == libc::SI_KERNEL && number != libc::SIGALRM;
         if is_terminals && self.terminal.as_ref().is_some_and(|terminal| terminal.repeat(number)) {
             return;
         }
         // A job that was stopped as a whole must go on as a whole.
-        let reach = if is_terminals || number == libc::SIGCONT { TO_GROUP } else { 0 };
+        let reach = if is_groups || is_terminals || number == libc::SIGCONT { TO_GROUP } else { 0 };
         // If the parent has gone, the next read tells.
         let _ = self.channel.write_all(&[number as u8 | reach]);
     }

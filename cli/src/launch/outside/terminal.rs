@@ -29,6 +29,8 @@ pub struct Relay {
     is_interactive: bool,
     /// The pty's modes as the program got them.
     first_modes: LocalFlags,
+    /// What the program last wrote to the pty does not end its line.
+    is_prompting: bool,
     /// The outer terminal's own modes, while we read it.
     saved: Option<Termios>,
 }
@@ -52,6 +54,7 @@ impl Relay {
             master: pty.master.into(),
             slave: pty.slave,
             first_modes: modes.local_flags,
+            is_prompting: false,
             saved: None,
         }))
     }
@@ -110,11 +113,11 @@ impl Relay {
         }
     }
 
-    /// In a pipeline we read the terminal only while the program has changed its modes, as it does to
-    /// ask for a password. Keys still send their signals to the caller's whole job.
+    /// In a pipeline we read the terminal only while the program shows a prompt there, or has changed its
+    /// modes, as it does to ask for a password. Keys still send their signals to the caller's whole job.
     fn follow_modes(&mut self) -> nix::Result<()> {
         let inner = tcgetattr(&self.master)?.local_flags;
-        let is_wanted = self.is_interactive || inner != self.first_modes;
+        let is_wanted = self.is_interactive || self.is_prompting || inner != self.first_modes;
         if !is_wanted || tcgetpgrp(&self.outer)? != getpgrp() {
             self.restore_modes();
             return Ok(());
@@ -148,6 +151,7 @@ impl Relay {
         for _ in 0..MOST_READS {
             let Ok(count @ 1..) = self.master.read(&mut output) else { return };
             let mut rest = &output[..count];
+            self.is_prompting = !rest.ends_with(b"\n");
             while !rest.is_empty() && has_room(&self.outer, PollTimeout::NONE) {
                 match self.outer.write(rest) {
                     Ok(written) => rest = &rest[written..],

@@ -11,7 +11,7 @@ use nix::sys::stat::Mode;
 use nix::sys::statvfs::{FsFlags, fstatvfs};
 
 use crate::base::procfs;
-use crate::undo::disk::{Location, path_of};
+use crate::undo::disk::{Location, mounts, path_of};
 
 const MAX_LINKS: usize = 40;
 const FOLDER: OFlag = OFlag::O_PATH.union(OFlag::O_DIRECTORY).union(OFlag::O_CLOEXEC);
@@ -134,9 +134,19 @@ fn name_of(folder: &OwnedFd) -> Option<PathBuf> {
 }
 
 impl Located {
-    /// Whether we see the same thing at its path as the process does. If not, the process's mounts
-    /// hide ours, or show it something of its own.
-    pub fn is_shared(&self) -> bool {
+    /// With the path at which we see it, which differs behind a bind mount. `None` if the process's
+    /// mounts show it something of its own.
+    pub fn in_our_view(self, thread: i32) -> Option<Self> {
+        if self.is_seen_at(&self.path) {
+            return Some(self);
+        }
+        // A process whose mounts cannot be read has ended.
+        let paths = mounts::our_paths_for(thread, &self.path).ok()?;
+        let path = paths.into_iter().find(|path| self.is_seen_at(path))?;
+        Some(Self { named: path.clone(), path, ..self })
+    }
+
+    fn is_seen_at(&self, path: &Path) -> bool {
         let identities = |location: &Location| {
             let folder = nix::sys::stat::fstat(&location.folder).ok()?;
             Some((
@@ -144,7 +154,7 @@ impl Located {
                 location.status().ok()?.map(|state| state.identity()),
             ))
         };
-        Location::open(&self.path)
+        Location::open(path)
             .ok()
             .and_then(|ours| identities(&ours))
             .is_some_and(|ours| Some(ours) == identities(&self.location))

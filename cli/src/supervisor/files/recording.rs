@@ -10,7 +10,7 @@ use super::{Actor, Files};
 use crate::base::sync::lock;
 use crate::base::text::{escape, size};
 use crate::protocol::question::{Report, Subject};
-use crate::undo::disk::mounts;
+use crate::undo::disk::{holders, mounts};
 use crate::undo::model::{DelegatedWrite, StepKey};
 use crate::undo::{Caller, NeedsTime, Pace, Receipt, Unsaved};
 
@@ -106,6 +106,11 @@ impl Files {
             }
             Action::Failed | Action::Written | Action::Checkpoint | Action::Settle => {}
             Action::Unseen => self.note_unseen(actor, &report.first),
+            // It may be what lies below the process's own mount. To look, we would wait for the
+            // process, which waits for us. Whoever writes through the mount reports that.
+            _ if !report.summary.has(detail::UNRESOLVED)
+                && mounts::is_slow(&report.first)
+                && holders::serves_files(actor.process.id) => {}
             _ if pace == Pace::Quick && ReportedCall::may_be_slow(report) => {
                 return Handled::NeedsTime;
             }

@@ -63,7 +63,7 @@ impl ReportedCall {
         let is_foreign = actor.foreign_view.is_some();
         let first = locate(thread, is_foreign, &self.first, self.has(detail::FOLLOWS));
         let second = self.second.as_ref().map(|second| locate(thread, is_foreign, second, false));
-        let (first, second) = match (first, second) {
+        let (mut first, mut second) = match (first, second) {
             (Some(first), Some(second)) => (first, Some(second?)),
             // The source of a link may have no name yet.
             (None, Some(_)) if self.action == Action::Link => {
@@ -79,9 +79,14 @@ impl ReportedCall {
             return None;
         }
         let changes_names = !matches!(self.action, Action::Open | Action::Truncate | Action::Mode);
-        let is_in_reach = |one: &Located| one.is_shared() && one.is_writable(changes_names);
-        if is_foreign && !(is_in_reach(&first) && second.as_ref().is_none_or(is_in_reach)) {
-            return None;
+        if is_foreign {
+            let in_reach =
+                |one: Located| one.in_our_view(thread).filter(|one| one.is_writable(changes_names));
+            first = in_reach(first)?;
+            second = match second {
+                Some(second) => Some(in_reach(second)?),
+                None => None,
+            };
         }
         if self.action == Action::Rename
             && second.as_ref().is_some_and(|it| first.is_on_another_mount(it))

@@ -56,6 +56,11 @@ pub fn written_by(process: ProcessId) -> HashSet<PathBuf> {
     links.filter(can_write).filter_map(|link| fs::read_link(link).ok()).collect()
 }
 
+/// Whether a process serves a file system.
+pub fn serves_files(process: ProcessId) -> bool {
+    open_files(process.pid).any(|file| file == Path::new("/dev/fuse"))
+}
+
 fn others() -> impl Iterator<Item = i32> {
     procfs::numbers_in("/proc").filter(|&pid| pid != std::process::id() as i32)
 }

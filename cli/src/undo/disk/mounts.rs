@@ -1,13 +1,15 @@
-//! Which paths lie on a file system that may be slow, told without touching it.
+//! What the table of mounts tells of a path without touching it: whether its file system may be slow,
+//! and where else the same file shows.
 
-use std::fs::File;
-use std::io::{Read, Seek};
+use std::fs::{self, File};
+use std::io::{self, Read, Seek};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
+use crate::base::procfs;
 use crate::base::sync::lock;
 use crate::undo::model::Name;
 use crate::undo::tree_map::TreeMap;
@@ -65,20 +67,48 @@ fn has_changed(source: &File) -> bool {
     poll(&mut [PollFd::new(source.as_fd(), PollFlags::POLLPRI)], PollTimeout::ZERO) == Ok(1)
 }
 
-fn read(mut source: File) -> std::io::Result<Table> {
+fn read(mut source: File) -> io::Result<Table> {
     let mut text = Vec::with_capacity(16 << 10);
     source.rewind()?;
     source.read_to_end(&mut text)?;
     let mut mounts = TreeMap::default();
-    for line in text.split(|&byte| byte == b'\n') {
-        let mut fields = line.split(|&byte| byte == b' ');
-        let point = fields.nth(4);
-        let kind = fields.skip_while(|field| *field != b"-").nth(1);
-        if let Some((point, kind)) = point.zip(kind) {
-            mounts.insert(&unescape(point), LOCAL.iter().any(|local| local.as_bytes() == kind));
-        }
+    for mount in parse(&text) {
+        mounts.insert(&mount.point, LOCAL.iter().any(|local| local.as_bytes() == mount.kind));
     }
     Ok(Table { source, mounts })
+}
+
+/// A line of `mountinfo`.
+struct Mount<'a> {
+    device: &'a [u8],
+    /// The folder of its file system that it shows.
+    root: Name,
+    point: Name,
+    kind: &'a [u8],
+}
+
+fn parse(text: &[u8]) -> impl Iterator<Item = Mount<'_>> {
+    text.split(|&byte| byte == b'\n').filter_map(|line| {
+        let mut fields = line.split(|&byte| byte == b' ');
+        let device = fields.nth(2)?;
+        let root = unescape(fields.next()?);
+        let point = unescape(fields.next()?);
+        let kind = fields.skip_while(|field| *field != b"-").nth(1)?;
+        Some(Mount { device, root, point, kind })
+    })
+}
+
+/// The paths at which our mounts may show what a process with other mounts has at this one.
+pub fn our_paths_for(pid: i32, path: &Path) -> io::Result<Vec<PathBuf>> {
+    let theirs = fs::read(procfs::path(pid, "mountinfo"))?;
+    let above = parse(&theirs).filter(|mount| path.starts_with(&*mount.point));
+    let Some(mount) = above.max_by_key(|mount| mount.point.bytes().len()) else {
+        return Ok(Vec::new());
+    };
+    let inner = mount.root.join(path.strip_prefix(&*mount.point).unwrap_or(path));
+    let ours = fs::read("/proc/self/mountinfo")?;
+    let same = parse(&ours).filter(|own| own.device == mount.device);
+    Ok(same.filter_map(|own| Some(own.point.join(inner.strip_prefix(&*own.root).ok()?))).collect())
 }
 
 /// The kernel writes a space, a tab, a newline and a backslash in octal.

@@ -11,6 +11,8 @@ pub enum Part {
     /// It holds refs, HEAD, the stash or the index.
     State,
     Object,
+    /// The content of a file under Git LFS, which no object of git's holds.
+    LargeFile,
     /// A lock, a log or a cache.
     Incidental,
     /// Settings, hooks, and the state of a merge or a rebase.
@@ -53,6 +55,8 @@ pub fn part_of(inner: &Path) -> Part {
         Part::Incidental
     } else if inner.starts_with("objects") {
         Part::Object
+    } else if inner.starts_with("lfs/objects") {
+        Part::LargeFile
     } else if inner == Path::new("logs/refs/stash") {
         Part::State
     } else if INCIDENTAL.iter().any(|name| inner.starts_with(name))

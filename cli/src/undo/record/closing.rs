@@ -165,6 +165,7 @@ impl Recorder {
             writers: open.writers,
             holder: open.holder,
             is_watched: open.is_watched,
+            folder_watch: open.folder_watch,
             is_made: open.is_made && !is_foreign,
             ..OpenPath::new(&intent, ledger.next_serial())
         };

@@ -1,4 +1,4 @@
-//! Looking at what has become of an open path, without the ledger's lock.
+//! Looking at what has become of an open path. Files are read without the ledger's lock.
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -39,6 +39,8 @@ pub struct Survey {
     /// Otherwise new files keep only their sums.
     keeps_new_files: bool,
     cursor: Cursor,
+    /// The folder whose watch was renewed last.
+    watched: Option<PathBuf>,
     written: HashMap<ProcessId, HashSet<PathBuf>>,
 }
 
@@ -50,6 +52,9 @@ impl Recorder {
             return Finding { state: Some(unknown), is_foreign: true, ..Finding::default() };
         };
         let found = found.filter(|(location, _)| !open.is_removed || location.is_listed(path));
+        if found.is_some() && open.folder_watch.is_some() {
+            self.look_at_folder_of(survey, path);
+        }
         let Some(delegation) = &open.delegation else {
             return self.examine_found(survey, path, open, found);
         };
@@ -67,6 +72,18 @@ impl Recorder {
                 Finding { state: delegation.promised_state(state), ..Finding::default() }
             }
         }
+    }
+
+    fn look_at_folder_of(&self, survey: &mut Survey, path: &Path) {
+        let mut ledger = self.ledger();
+        if ledger.renames.iter().any(|rename| rename.concerns(path)) {
+            return;
+        }
+        if survey.watched.as_deref() != path.parent() {
+            survey.watched = path.parent().map(Path::to_owned);
+            ledger.watch.add(path, None);
+        }
+        ledger.check_folder(path);
     }
 
     fn sight_of(
@@ -160,7 +177,13 @@ impl Recorder {
 
 impl Survey {
     pub fn new(occasion: Occasion, keeps_new_files: bool) -> Self {
-        Self { occasion, keeps_new_files, cursor: Cursor::default(), written: HashMap::new() }
+        Self {
+            occasion,
+            keeps_new_files,
+            cursor: Cursor::default(),
+            watched: None,
+            written: HashMap::new(),
+        }
     }
 
     /// The session's descriptors that can write to a file, and whether somebody else has had one.

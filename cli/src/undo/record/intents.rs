@@ -296,7 +296,10 @@ impl Recorder {
         let mut ledger = self.ledger();
         // The watch must be there before the call. It cannot hear what other machines write.
         if pace != Pace::Unwaited && !mounts::is_slow(&path) {
-            ledger.watch.add(&path);
+            ledger.watch.add(&path, found.as_ref().map(|(location, _)| location));
+            if found.is_some() {
+                ledger.check_folder(&path);
+            }
         }
         ledger.attach(&path, &call);
         let open = ledger.paths.get(&path);
@@ -380,11 +383,16 @@ impl Recorder {
             open_span(ledger, intent, &call);
         }
         let header = ledger.steps.get(&recording.step).map(|step| Arc::clone(&step.header));
-        let is_watched = ledger.watch.covers(&path);
+        if matches!(touch, Touch::Create { .. }) {
+            ledger.watch.remove(&path);
+        }
+        let folder_watch = ledger.watch.of(&path);
+        let is_watched = folder_watch.is_some();
         if touch == Touch::Replace && is_watched {
             *ledger.arrivals.entry(path.clone()).or_default() += 1;
         }
         let Some(open) = ledger.paths.get_mut(&path) else { return receipt };
+        open.folder_watch = folder_watch;
         match touch {
             Touch::Remove | Touch::Leave | Touch::Replace => {
                 // The kernel tells nothing more of a file that has lost its name.

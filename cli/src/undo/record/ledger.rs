@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use nix::sys::inotify::WatchDescriptor;
+
 use super::delegated::Delegation;
 use super::watch::{Notice, Watch};
 use crate::base::procfs::ProcessId;
@@ -88,6 +90,8 @@ pub struct OpenPath {
     pub is_held_open: bool,
     /// Every write since the span began has been heard of.
     pub is_watched: bool,
+    /// The watch on the folder in which the session last touched it.
+    pub folder_watch: Option<WatchDescriptor>,
     /// It was written to while the session had no descriptor. Setting a time looks the same.
     pub is_suspect: bool,
     pub is_foreign: bool,
@@ -179,6 +183,7 @@ impl OpenPath {
             holder: None,
             is_held_open: intent.is_held_open,
             is_watched: false,
+            folder_watch: None,
             is_suspect: false,
             is_foreign: false,
             may_be_shared: false,
@@ -209,6 +214,10 @@ impl OpenPath {
 impl PendingRename {
     pub fn concerns(&self, path: &Path) -> bool {
         lies_in(path, &self.intent.path) || lies_in(path, &self.moving.to)
+    }
+
+    pub fn lies_in(&self, folder: &Path) -> bool {
+        lies_in(&self.intent.path, folder) || lies_in(&self.moving.to, folder)
     }
 }
 
@@ -352,6 +361,18 @@ impl Ledger {
                     _ => {}
                 },
             }
+        }
+    }
+
+    /// Something is at an open path. If its folder is not the one in which the session touched it,
+    /// somebody else has put both there.
+    pub fn check_folder(&mut self, path: &Path) {
+        let present = self.watch.of(path);
+        if let Some(open) = self.paths.get_mut(path)
+            && open.folder_watch.is_some_and(|watch| Some(watch) != present)
+        {
+            open.is_foreign = true;
+            open.is_watched = false;
         }
     }
 

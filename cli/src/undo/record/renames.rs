@@ -7,7 +7,7 @@ use super::intents::{Recording, Target, Touch};
 use super::ledger::{Call, Effect, Ledger, PendingRename, Saved, mount_of};
 use super::{Caller, Receipt, Recorder};
 use crate::undo::classify::{Subject, Treatment};
-use crate::undo::disk::{mounts, state_at};
+use crate::undo::disk::{mounts, sqlite, state_at};
 use crate::undo::model::{Class, Event, FileState, Intent, Move, Unit};
 use crate::undo::tree_map::lies_in;
 use crate::undo::{NeedsTime, Pace};
@@ -48,9 +48,13 @@ impl Recorder {
         }
         let Some(moved) = source.state().cloned() else { return Ok(Receipt::default()) };
         let is_same_file = target.state().is_some_and(|it| it.identity() == moved.identity());
-        let is_log = self.database_beside(&source, pace)?.is_some()
-            || self.is_log_of(&source, &target, pace)?;
-        if is_same_file || is_log || from == to || caller.policy.shreds {
+        if is_same_file || from == to || caller.policy.shreds {
+            return Ok(Receipt::default());
+        }
+        if let Some(database) = self.database_beside(&source, pace)? {
+            return self.take_log_away(caller, database, target, pace);
+        }
+        if self.is_log_of(&source, &target, pace)? {
             return Ok(Receipt::default());
         }
         let origin = self.treatment(&source.path, source.subject(), caller, pace)?;
@@ -148,10 +152,41 @@ impl Recorder {
         Ok(Receipt::default())
     }
 
+    /// The database loses what is only in its log, which becomes a plain file unless it stays a log.
+    fn take_log_away(
+        &self,
+        caller: &Caller<'_>,
+        database: Target,
+        target: Target,
+        pace: Pace,
+    ) -> Result<Receipt, NeedsTime> {
+        let mut touches = Vec::new();
+        if database.found.is_some() {
+            touches.push((database, Touch::Log));
+        }
+        if sqlite::database_named_by(&target.path).is_none() {
+            touches.push((target, Touch::Replace));
+        }
+        let recording = self.recording(caller, pace);
+        let mut prepared = Vec::new();
+        for (target, touch) in touches {
+            let treatment = self.treatment(&target.path, target.subject(), caller, pace)?;
+            if let Some(listing) = listing_of(&treatment) {
+                prepared.push(self.prepare(&recording, target, touch, listing)?);
+            }
+        }
+        let mut ledger = self.ledger();
+        let mut receipt = Receipt::default();
+        for touch in prepared {
+            receipt = self.commit(&mut ledger, &recording, touch);
+        }
+        Ok(receipt)
+    }
+
     /// A database that has just moved takes its log along.
     fn is_log_of(&self, source: &Target, target: &Target, pace: Pace) -> Result<bool, NeedsTime> {
         let arriving = Target { path: target.path.clone(), found: source.found.clone() };
-        Ok(crate::undo::disk::sqlite::database_named_by(&source.path).is_some()
+        Ok(sqlite::database_named_by(&source.path).is_some()
             && self.database_beside(&arriving, pace)?.is_some())
     }
 
@@ -227,7 +262,7 @@ impl Recorder {
             [Some(&*moving.to).filter(|_| !is_replacing), Some(&*path).filter(|_| moving.swaps)];
         for arriving in arriving.into_iter().flatten() {
             if !mounts::is_slow(arriving) {
-                ledger.watch.add(arriving);
+                ledger.watch.add(arriving, None);
             }
             if ledger.watch.covers(arriving) {
                 *ledger.arrivals.entry(arriving.to_owned()).or_default() += 1;
@@ -253,10 +288,11 @@ impl Recorder {
         Ok(receipt)
     }
 
-    /// A path's names must be settled before anything more is recorded of it.
+    /// The names above and below a path must be settled before anything more is recorded of it.
     pub(super) fn resolve_renames_before(&self, path: &Path, pace: Pace) -> Result<(), NeedsTime> {
         let ledger = self.ledger();
-        let Some(rename) = ledger.renames.iter().find(|rename| rename.concerns(path)) else {
+        let Some(rename) = ledger.renames.iter().find(|it| it.concerns(path) || it.lies_in(path))
+        else {
             return Ok(());
         };
         let mount = rename.mount.clone();
@@ -304,6 +340,12 @@ impl Recorder {
         ledger.journal.add(&Event::Moved { rename: time, has_happened });
         ledger.paths.rename(from, to, moving.swaps);
         ledger.repositories.rename(from, to, moving.swaps);
+        for path in [from, to] {
+            let folder_watch = ledger.watch.of(path);
+            if let Some(open) = ledger.paths.get_mut(path) {
+                open.folder_watch = folder_watch;
+            }
+        }
         // The move is taken back before these spans are, so they must end as the move found them.
         for path in from.ancestors().chain(to.ancestors()) {
             if let Some(open) = ledger.paths.get_mut(path).filter(|open| open.saved != Saved::Start)

@@ -5,6 +5,7 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use nix::sys::inotify::{AddWatchFlags as Flags, InitFlags, Inotify, WatchDescriptor};
 
@@ -32,16 +33,22 @@ pub struct Watch {
 
 impl Watch {
     pub fn covers(&self, file: &Path) -> bool {
-        file.parent().is_some_and(|folder| self.by_folder.get(folder).is_some())
+        self.of(file).is_some()
+    }
+
+    /// The watch on a file's folder. Another folder in its place gets another.
+    pub fn of(&self, file: &Path) -> Option<WatchDescriptor> {
+        self.by_folder.get(file.parent()?).copied()
     }
 
     pub fn is_full(&self) -> bool {
         self.folders.len() >= MOST_FOLDERS
     }
 
-    /// Watches the folder of a file, if the user's budget allows.
-    pub fn add(&mut self, file: &Path) {
-        let Some(folder) = file.parent().filter(|_| !self.covers(file) && !self.is_full()) else {
+    /// Watches the folder that holds a file now, if the user's budget allows. No event tells when
+    /// somebody has put it in another's place.
+    pub fn add(&mut self, file: &Path, location: Option<&Location>) {
+        let Some(folder) = file.parent().filter(|_| self.covers(file) || !self.is_full()) else {
             return;
         };
         if self.inotify.is_none() {
@@ -54,15 +61,31 @@ impl Watch {
             | Flags::IN_CLOSE_WRITE
             | Flags::IN_MOVED_TO
             | Flags::from_bits_retain(libc::IN_EXCL_UNLINK);
-        if let Some(inotify) = &self.inotify
-            && let Ok(location) = Location::open(file)
-            && let Ok(watch) = inotify.add_watch(&path_of(&*location.folder), events)
-        {
+        let Some(inotify) = &self.inotify else { return };
+        let open_folder = match location {
+            Some(location) => Ok(Arc::clone(&location.folder)),
+            None => Location::open(file).map(|location| location.folder),
+        };
+        let added = open_folder.and_then(|it| Ok(inotify.add_watch(&path_of(&*it), events)?));
+        if self.of(file) == added.as_ref().ok().copied() {
+            return;
+        }
+        self.remove(folder);
+        if let Ok(watch) = added {
             self.by_folder.insert(folder, watch);
             // Somebody else has renamed the folder.
-            if let Some(former) = self.folders.insert(watch, folder.to_owned()) {
-                self.by_folder.remove(&former);
+            if let Some(former_name) = self.folders.insert(watch, folder.to_owned()) {
+                self.by_folder.remove(&former_name);
             }
+        }
+    }
+
+    /// Another folder has this name now, or is about to.
+    pub fn remove(&mut self, folder: &Path) {
+        if let Some((inotify, watch)) = self.inotify.as_ref().zip(self.by_folder.remove(folder)) {
+            self.folders.remove(&watch);
+            // It may have gone with its folder.
+            let _ = inotify.rm_watch(watch);
         }
     }
 
