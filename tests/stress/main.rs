@@ -49,7 +49,7 @@ fn storm(way: Way, processes: &str, rounds: &str, mut fault: impl FnMut(&Bench, 
 
 #[test]
 fn many_processes_spawn_from_threads_under_a_signal_storm() {
-    for way in GUARDED.into_iter() {
+    for way in GUARDED {
         storm(way, "64", "8", |_, _| {});
     }
 }
@@ -61,7 +61,7 @@ fn the_supervisor_is_killed_at_random_moments() {
             send_signal(pid, Signal::SIGKILL);
         }
     };
-    for way in GUARDED.into_iter() {
+    for way in GUARDED {
         storm(way, "8", "60", kill);
     }
 }
@@ -89,8 +89,8 @@ fn garbage_arrives_on_both_sockets() {
 #[test]
 fn approvers_are_killed_at_random_moments() {
     let bench = Bench::new();
-    for number in (0..40) {
-        drop(bench.write(&format!("d{number}/file"), ""));
+    for number in 0..40 {
+        bench.write(&format!("d{number}/file"), "");
     }
     bench.write("~/.hermes/shim.yaml", "# mine\n");
     bench.write("job", "for n in $(seq 0 39); do rm -r d$n & done; wait");

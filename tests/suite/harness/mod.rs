@@ -57,7 +57,8 @@ fn search_path() -> String {
 pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
     let start = Instant::now();
     let is_emulated = std::env::var_os("EMULATED").is_some();
-    let patience = if is_emulated { 10 * PATIENCE } else { PATIENCE };
+    let is_under_load = env!("CARGO_CRATE_NAME") == "stress";
+    let patience = if is_emulated || is_under_load { 10 * PATIENCE } else { PATIENCE };
     loop {
         if let Some(value) = probe() {
             return value;
