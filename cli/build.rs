@@ -21,7 +21,8 @@ fn shorten_start() {
 
 fn build_library() {
     let var = |name: &str| env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"));
-    let (out, target) = (PathBuf::from(var("OUT_DIR")), var("TARGET"));
+    let out = PathBuf::from(var("OUT_DIR"));
+    let target = var("TARGET");
     let gate = var("DEP_HERMES_SHIM_RULES_GATE");
 
     let build = |layout: &[&str]| {

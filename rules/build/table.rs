@@ -112,8 +112,9 @@ impl Graph {
             let mut merged = Vec::new();
             let refined = self.0.iter().enumerate().map(|(state, old)| {
                 let mut edges = Vec::new();
-                old.iter()
-                    .for_each(|&(first, last, to)| extend(&mut edges, (first, last, classes[to])));
+                for &(first, last, to) in old {
+                    extend(&mut edges, (first, last, classes[to]));
+                }
                 *seen.entry((classes[state], edges)).or_insert_with_key(|(_, edges)| {
                     merged.push(edges.clone());
                     merged.len() - 1

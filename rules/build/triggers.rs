@@ -8,8 +8,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::finding::Profile;
 use crate::glob;
 use crate::pack::link::Program;
-use crate::pack::notation::{Pattern, Place, Step, Term};
-use crate::pack::schema::{Entry, Role, Style};
+use crate::pack::notation::{OperandPattern, Pattern, Place, Term};
+use crate::pack::schema::{ProgramEntry, Role, Style};
 
 /// Longer triggers clear little more, and each byte is a state.
 const TRIGGER_LENGTH: usize = 4;
@@ -81,12 +81,12 @@ fn always() -> Triggers {
     Triggers::from([String::new()])
 }
 
-fn of_entry(entry: &Entry, program: &Program) -> Triggers {
+fn of_entry(entry: &ProgramEntry, program: &Program) -> Triggers {
     if let Some(patterns) = &entry.gate {
         return patterns.iter().flat_map(|pattern| of_pattern(pattern, program)).collect();
     }
-    let Entry { shell, mounts, code, sql, lines, urls, hosts, sends, .. } = entry;
-    let Entry { command, saves, writes, deletes, formats, .. } = entry;
+    let ProgramEntry { shell, mounts, code, sql, lines, urls, hosts, sends, .. } = entry;
+    let ProgramEntry { command, saves, writes, deletes, formats, .. } = entry;
     let sources =
         [shell, mounts, code, sql, lines, urls, hosts, sends, saves, writes, deletes, formats];
     let mut triggers = Triggers::new();
@@ -115,7 +115,9 @@ fn of_entry(entry: &Entry, program: &Program) -> Triggers {
 
 fn of_pattern(pattern: &Pattern, program: &Program) -> Triggers {
     let words = pattern.words.iter().filter_map(|step| match step {
-        Step::Word(globs) => Some(globs.iter().map(|word| of_glob(word)).collect::<Triggers>()),
+        OperandPattern::Word(globs) => {
+            Some(globs.iter().map(|word| of_glob(word)).collect::<Triggers>())
+        }
         _ => None,
     });
     let options = pattern.terms.iter().filter_map(|term| match term {
@@ -169,7 +171,11 @@ fn of_glob(pattern: &str) -> String {
                 pieces.push(String::new());
             }
             ('\\', _) => {}
-            _ => pieces.last_mut().into_iter().for_each(|piece| piece.push(character)),
+            _ => {
+                if let Some(piece) = pieces.last_mut() {
+                    piece.push(character);
+                }
+            }
         }
         rest = &rest[length..];
     }

@@ -28,7 +28,8 @@ impl Judge {
         let packs = self.policy().packs.clone();
         let mut wrong = Vec::new();
         for profile in [crate::Profile::Balanced, crate::Profile::Strict] {
-            let (packs, guard_paths) = (packs.clone(), guard_paths.clone());
+            let packs = packs.clone();
+            let guard_paths = guard_paths.clone();
             let judge = Judge::new(Policy { profile, packs, guard_paths, ..Policy::default() });
             for rule in judge.rules().into_iter().filter(|rule| rule.profile == profile) {
                 let catches = rule.catches.iter().map(|command| (command, true));

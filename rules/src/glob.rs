@@ -36,7 +36,8 @@ pub fn has_wildcard(pattern: &str) -> bool {
 
 /// Only the latest `*` is ever retried, so time is at most the product of the lengths.
 fn run(pattern: &str, text: &str, reading: Reading) -> bool {
-    let (mut p, mut t) = (0, 0);
+    let mut p = 0;
+    let mut t = 0;
     let mut retry = None;
     while t < text.len() {
         if pattern.as_bytes().get(p) == Some(&b'*') {
@@ -59,7 +60,8 @@ fn run(pattern: &str, text: &str, reading: Reading) -> bool {
 
 /// If the pattern's element at `p` takes the text at `t`: its length, and how many bytes it takes.
 fn step(pattern: &str, p: usize, text: &str, t: usize, reading: Reading) -> Option<(usize, usize)> {
-    let (byte, fold) = (text.as_bytes()[t], reading == Reading::Folded);
+    let byte = text.as_bytes()[t];
+    let fold = reading == Reading::Folded;
     let same = |other: u8| other == byte || fold && other.eq_ignore_ascii_case(&byte);
     let character = || text.get(t..)?.chars().next();
     let rest = &pattern.as_bytes()[p..];

@@ -47,7 +47,7 @@ const SCRIPT_RUNTIMES: &[&str] = &["bun", "deno", "node", "nodejs"];
 
 /// One process on the way from the session's first down to some descendant.
 #[derive(Clone, Debug, Default)]
-pub struct Step {
+pub struct ChainProcess {
     /// The name of its executable.
     pub program: String,
     /// The name that it gives itself, which for a script is the script's.
@@ -68,7 +68,7 @@ pub fn is_launcher(name: &str) -> bool {
     LAUNCHERS.contains(&name) || is_shell(name)
 }
 
-impl Step {
+impl ChainProcess {
     fn is_launcher(&self) -> bool {
         // npm's title is `npm exec …`.
         is_launcher(&self.program) || self.title.split(' ').next().is_some_and(is_launcher)
@@ -81,7 +81,7 @@ impl Step {
 
 /// How many of the first processes of `line` are hosts. `line` begins with the session's program,
 /// and each process is the parent of the next.
-pub fn count_hosts(line: &[Step]) -> usize {
+pub fn count_hosts(line: &[ChainProcess]) -> usize {
     let links = || line.iter().zip(line.iter().skip(1));
     let plain = links()
         .take_while(|(parent, child)| {
@@ -99,13 +99,13 @@ pub fn count_hosts(line: &[Step]) -> usize {
 
 /// Whether the last process of `line` is the real agent's own tool command, which proves all
 /// before it to be hosts.
-pub fn ends_in_tool_command(line: &[Step]) -> bool {
+pub fn ends_in_tool_command(line: &[ChainProcess]) -> bool {
     matches!(line, [.., agent, _] if !agent.is_launcher()) && count_hosts(line) == line.len() - 1
 }
 
 /// Whether the last process of `line` is started by the agent itself, or through helpers of the
 /// agent's such as its sandbox, and not by one of its tool commands.
-pub fn is_started_by_agent(line: &[Step]) -> bool {
+pub fn is_started_by_agent(line: &[ChainProcess]) -> bool {
     let Some((_, starters)) = line.split_last() else { return false };
     let (hosts, between) = starters.split_at(count_hosts(line).min(starters.len()));
     between.iter().all(|step| {
@@ -120,7 +120,7 @@ pub fn is_started_by_agent(line: &[Step]) -> bool {
 ///
 /// A fork that has started nothing, such as a script's `(sleep 60; kill $$) &`, is still its parent's
 /// program. So is a `kill` that a script runs, unless that script is the session's program.
-pub fn start_of_own(line: &[Step], is_fork: impl Fn(usize) -> bool) -> usize {
+pub fn start_of_own(line: &[ChainProcess], is_fork: impl Fn(usize) -> bool) -> usize {
     let origin = |from: usize| (1..=from).rev().find(|&at| !is_fork(at)).unwrap_or(0);
     match line {
         [.., shell, last] if last.title == "kill" && is_shell(&shell.program) => {
@@ -132,8 +132,8 @@ pub fn start_of_own(line: &[Step], is_fork: impl Fn(usize) -> bool) -> usize {
 
 /// Whether the last process of `line` may be the agent, and so needs the agent's secrets. In doubt
 /// it does not, unlike in [`count_hosts`], where doubt protects a process.
-pub fn needs_secrets(line: &[Step]) -> bool {
-    let relaunches = |parent: &Step, child: &Step| {
+pub fn needs_secrets(line: &[ChainProcess]) -> bool {
+    let relaunches = |parent: &ChainProcess, child: &ChainProcess| {
         if parent.is_launcher() {
             return !(is_shell(&parent.program) && child.began_as_shell_command);
         }
@@ -148,15 +148,15 @@ mod tests {
     use super::*;
 
     /// `>` marks a process whose output is captured, `$` one that began as `sh -c`.
-    fn line(text: &str) -> Vec<Step> {
+    fn line(text: &str) -> Vec<ChainProcess> {
         let mut output = 0;
         let step = |word: &str| {
             output += u64::from(word.contains('>'));
-            Step {
+            ChainProcess {
                 program: word.trim_start_matches(['>', '$']).into(),
                 output: Some((0, output)),
                 began_as_shell_command: word.contains('$'),
-                ..Step::default()
+                ..ChainProcess::default()
             }
         };
         text.split(' ').map(step).collect()
@@ -196,7 +196,9 @@ mod tests {
     fn a_scripts_watchdog_is_part_of_the_script() {
         let own = |text: &str, forks: &[usize]| {
             let mut line = line(text);
-            line.iter_mut().for_each(|step| step.title.clone_from(&step.program));
+            for step in &mut line {
+                step.title.clone_from(&step.program);
+            }
             start_of_own(&line, |at| forks.contains(&at))
         };
         assert_eq!(own("bash bash bash bash", &[2, 3]), 1);

@@ -87,7 +87,9 @@ pub fn readings(pattern: &str) -> Vec<String> {
         let long = rest.filter(is_word).filter(|_| spellings.len() < MOST_READINGS);
         let long = long.map(|rest| spellings.iter().map(move |start| format!("{start}--{rest}")));
         let longer: Vec<String> = long.into_iter().flatten().collect();
-        spellings.iter_mut().for_each(|start| start.push_str(piece));
+        for start in &mut spellings {
+            start.push_str(piece);
+        }
         spellings.extend(longer);
     }
     let mut readings: Vec<String> = spellings.iter().map(|spelling| plain(spelling)).collect();

@@ -60,7 +60,8 @@ fn grouped_imports_are_seen() {
 /// No circle is possible when every import leads to a lower row.
 #[test]
 fn imports_go_downward_only() {
-    let (rows, mut faults) = (rows(), Vec::new());
+    let rows = rows();
+    let mut faults = Vec::new();
     assert!(rows.len() <= MOST_MODULES, "too many modules at the top: {rows:?}");
     for file in rust_files(SOURCE.as_ref()) {
         let path = module_path(&file);

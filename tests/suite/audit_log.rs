@@ -66,7 +66,8 @@ fn redact_streams_and_joins_a_secret_across_reads() {
     let bench = Bench::new();
     let mut command = bench.shim(&["redact"]);
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let (mut input, mut output) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());
+    let mut input = child.stdin.take().unwrap();
+    let mut output = child.stdout.take().unwrap();
     input.write_all(b"key: gh").unwrap();
     let mut early = [0; 5];
     output.read_exact(&mut early).unwrap();

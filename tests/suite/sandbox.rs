@@ -39,7 +39,8 @@ fn raw_system_calls_reach_nothing_outside() {
     bench.write("~/granted/file", "x");
     let in_tmp = bench.write("../../tmp/file", "x").canonicalize().unwrap();
     symlink(&bench.home, bench.path("link")).unwrap();
-    let (beside, in_tmp) = (beside.display(), in_tmp.display());
+    let beside = beside.display();
+    let in_tmp = in_tmp.display();
     let targets = format!("../beside link/beside /proc/1/root{beside} {in_tmp} ../granted/file");
     let script = format!("test -e {beside} && ./unlink data/precious {targets}");
     assert_eq!(sandboxed(&bench, &[], &script).expect_status(0).stdout, "data/precious\n");

@@ -26,7 +26,8 @@ const TEXTS: [&str; 12] = [
 fn every_cut_of_a_text_that_bash_accepts_parses() {
     require!("bash");
     let bench = Bench::new();
-    let (mut accepted, mut rejected) = (0, 0);
+    let mut accepted = 0;
+    let mut rejected = 0;
     for cut in TEXTS.iter().flat_map(|text| (1..=text.len()).map(|end| &text[..end])) {
         let bash = bench.command("bash").args(["-n", "-O", "extglob"]).input(cut).output().unwrap();
         // Bash reports an error inside `[[` without a failing status.

@@ -112,19 +112,27 @@ impl Event {
         match &mut self {
             Self::SessionStart { command, cwd, workspace, .. } => {
                 shell(command);
-                workspace.iter_mut().chain([cwd]).for_each(prose);
+                for text in workspace.iter_mut().chain([cwd]) {
+                    prose(text);
+                }
             }
             Self::SessionEnd { .. } => {}
             Self::Decision(DecisionRecord {
                 command, cwd, findings, by, reason, asked, ..
             }) => {
                 shell(command);
-                by.iter_mut().chain(reason).chain([cwd]).for_each(prose);
+                for text in by.iter_mut().chain(reason).chain([cwd]) {
+                    prose(text);
+                }
                 *findings = findings.iter().map(storable_finding).collect();
                 if let Some(Asked { script, chain, damage }) = asked.as_deref_mut() {
-                    script.iter_mut().for_each(shell);
+                    if let Some(script) = script {
+                        shell(script);
+                    }
                     let names = chain.iter_mut().map(|link| &mut link.name);
-                    names.chain(&mut damage.summary).for_each(prose);
+                    for text in names.chain(&mut damage.summary) {
+                        prose(text);
+                    }
                 }
             }
             Self::Notice { message } => prose(message),

@@ -30,7 +30,11 @@ fn concurrent_writers_lose_nothing_across_rotations() {
     std::thread::scope(|scope| {
         for writer in 0..8 {
             let log = &log;
-            scope.spawn(move || (0..100).for_each(|n| notice(log, writer * 100 + n)));
+            scope.spawn(move || {
+                for n in 0..100 {
+                    notice(log, writer * 100 + n);
+                }
+            });
         }
     });
     let mut numbers: Vec<u32> =
@@ -44,10 +48,13 @@ fn concurrent_writers_lose_nothing_across_rotations() {
 #[test]
 fn a_reader_follows_rotations_and_the_oldest_file_goes() {
     let (_folder, paths) = scratch();
-    let (log, mut reader) = (Log::new(&paths, 1), Reader::new(&paths));
+    let log = Log::new(&paths, 1);
+    let mut reader = Reader::new(&paths);
     assert!(messages(&mut reader).is_empty());
     for round in [["a", "b", "c"], ["d", "e", "f"], ["g", "h", "i"]] {
-        round.iter().for_each(|message| notice(&log, message));
+        for message in &round {
+            notice(&log, message);
+        }
         assert_eq!(messages(&mut reader), round);
     }
     assert_eq!(fs::read_dir(paths.data_dir()).unwrap().count(), KEPT + 1);

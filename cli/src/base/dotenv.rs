@@ -43,7 +43,9 @@ pub fn variables_in(file: &Path) -> std::collections::BTreeMap<String, String> {
 
 /// Replaces each `${NAME}` and `${NAME:-default}`. Also gives the first name that had no value.
 pub fn expand(text: &str, var: impl Fn(&str) -> Option<String>) -> (String, Option<&str>) {
-    let (mut expanded, mut rest, mut unset) = (String::new(), text, None);
+    let mut expanded = String::new();
+    let mut rest = text;
+    let mut unset = None;
     while let Some((before, after)) = rest.split_once("${")
         && let Some((name, after)) = after.split_once('}')
     {

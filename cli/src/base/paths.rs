@@ -105,6 +105,7 @@ impl Paths {
     /// The best runtime folder that is this user's alone, made if need be.
     pub fn make_runtime_dir(&self) -> io::Result<&Path> {
         let usable = |path: &&PathBuf| {
+            // It may exist already. What is there is checked below.
             let _ = if path.starts_with(&self.hermes_home) {
                 create_private_dir(path)
             } else {

@@ -78,7 +78,8 @@ impl Process {
     /// This process, its parent, and so on up.
     pub fn ancestry(&self) -> impl Iterator<Item = Self> + use<> {
         // Not `successors`, which would read one parent more than is asked for.
-        let (mut first, mut parent) = (Some(self.clone()), 0);
+        let mut first = Some(self.clone());
+        let mut parent = 0;
         let next = move || {
             first.take().or_else(|| Self::read(parent)).inspect(|process| parent = process.parent)
         };

@@ -85,6 +85,7 @@ pub fn announce(message: impl Display) {
     let message = message.to_string();
     log::warn!("{message}");
     let lines: Vec<Cow<'_, str>> = message.lines().map(escape).collect();
+    // A closed stderr is the caller's choice.
     let _ = std::io::stderr().write_all(format!("hermes-shim: {}\n", lines.join("\n")).as_bytes());
 }
 

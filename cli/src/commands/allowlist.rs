@@ -10,7 +10,7 @@ use crate::audit::{Event, Log};
 use crate::base::paths::Paths;
 use crate::base::text::{announce, escape};
 use crate::config::Config;
-use crate::config::allowlist::{self, Entry};
+use crate::config::allowlist::{self, AllowlistEntry};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,12 +29,12 @@ enum Action {
     /// Allow something without a question, in sessions that start from now on
     Add {
         /// A command or glob, a program, a rule, or '{rule: ID, targets: [PATH], workspace: DIR}'
-        entry: Entry,
+        entry: AllowlistEntry,
     },
     /// Take an entry out, in running sessions too
     Remove {
         /// The entry, as `allowlist list` prints it
-        entry: Entry,
+        entry: AllowlistEntry,
     },
 }
 
@@ -67,11 +67,13 @@ pub fn run(args: &Args) -> anyhow::Result<u8> {
 }
 
 fn list(config: &Config, json: bool) -> anyhow::Result<u8> {
-    config.announcements().iter().for_each(announce);
+    for announcement in &config.announcements() {
+        announce(announcement);
+    }
     let mut out = std::io::stdout().lock();
     if json {
         let origin = config.origin("command_allowlist").to_string();
-        let describe = |entry: &Entry| json!({ "entry": entry.to_string(), "broad": entry.is_broad(), "origin": origin });
+        let describe = |entry: &AllowlistEntry| json!({ "entry": entry.to_string(), "broad": entry.is_broad(), "origin": origin });
         writeln!(out, "{}", Value::from_iter(config.allowlist.iter().map(describe)))?;
         return Ok(0);
     }

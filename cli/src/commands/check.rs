@@ -46,11 +46,14 @@ struct Answer<'a> {
 pub fn run(args: &Args) -> anyhow::Result<u8> {
     let paths = Paths::from_env();
     let scene = world::scene(&paths);
-    let (config, workspace) = (Config::load_for_the_judge(&paths)?, scene.workspace.as_deref());
+    let config = Config::load_for_the_judge(&paths)?;
+    let workspace = scene.workspace.as_deref();
     let mut policy = world::policy(&config, &paths, workspace)?;
     let strays =
         [config::misnamed_files(&paths), world::pack_warnings(&paths, workspace, &policy.packs)];
-    config.warnings.iter().chain(strays.iter().flatten()).for_each(announce);
+    for warning in config.warnings.iter().chain(strays.iter().flatten()) {
+        announce(warning);
+    }
     policy.profile = args.profile.unwrap_or(policy.profile);
     let judge = Judge::new(policy);
     if args.batch {
@@ -84,7 +87,8 @@ pub fn run(args: &Args) -> anyhow::Result<u8> {
 fn batch(judge: &Judge, scene: &Scene) -> anyhow::Result<()> {
     let mut input = BufReader::with_capacity(1 << 16, std::io::stdin());
     let mut out = BufWriter::new(std::io::stdout().lock());
-    let (mut line, world) = (Vec::new(), Os::new());
+    let mut line = Vec::new();
+    let world = Os::new();
     while (&mut input).take(LONGEST_LINE).read_until(b'\n', &mut line)? > 0 {
         if line.len() as u64 == LONGEST_LINE && !line.ends_with(b"\n") {
             input.skip_until(b'\n')?;
@@ -125,7 +129,8 @@ fn explain(out: &mut impl Write, judgement: &Judgement, text: &[u8]) -> std::io:
         return writeln!(out, "allow");
     }
     for finding in &judgement.findings {
-        let (rule, description) = (escape(&finding.rule), escape(&finding.description));
+        let rule = escape(&finding.rule);
+        let description = escape(&finding.description);
         writeln!(out, "{}: {rule}: {description}", finding.verdict.name())?;
         if !finding.command.is_empty() {
             writeln!(out, "  command: {}", escape(&finding.command))?;

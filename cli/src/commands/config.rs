@@ -54,8 +54,12 @@ pub(super) fn refuse_inside_session(what: &str) -> anyhow::Result<()> {
 
 fn show(paths: &Paths, json: bool) -> anyhow::Result<()> {
     let config = Config::load(paths)?;
-    config.announcements().iter().for_each(announce);
-    config.smart_warning(config.mode, paths).iter().for_each(announce);
+    for announcement in &config.announcements() {
+        announce(announcement);
+    }
+    if let Some(warning) = config.smart_warning(config.mode, paths) {
+        announce(warning);
+    }
     let settings = config.describe();
     let mut out = std::io::stdout().lock();
     if json {
@@ -104,7 +108,9 @@ fn edit(paths: &Paths) -> anyhow::Result<()> {
 
 fn save(paths: &Paths, before: Option<&[u8]>, after: &[u8]) -> anyhow::Result<()> {
     let checked = config::check_text(paths, &encoding::decode(after))?;
-    checked.warnings.iter().for_each(announce);
+    for warning in &checked.warnings {
+        announce(warning);
+    }
     let file = paths.config_file();
     let _lock = atomic_file::lock(&config::lock_file(paths))?;
     ensure!(read_if_there(&file)?.as_deref() == before, "the file was changed while you edited it");

@@ -109,7 +109,8 @@ fn start(args: &Args, mut program: Program) -> anyhow::Result<u8> {
 
     let readable = [plan.settings.runtime_files.dir().to_owned(), plan.settings.sensor_dir()];
     plan.settings.is_sandboxed = isolation.is_sandboxed();
-    let (dir, settings) = (plan.settings.dir.clone(), plan.settings.clone());
+    let dir = plan.settings.dir.clone();
+    let settings = plan.settings.clone();
     let session = plan.open()?;
     let mut command = args.command.clone();
     if masks && let Err(error) = cover_read_tools(&settings, &program, &mut command, &mut env) {
@@ -199,7 +200,8 @@ fn cover_file_tools(
     has_backstop: bool,
     masks: bool,
 ) {
-    let (arguments, plugin) = (&args.command[1..], runtime_files.join(OPENCODE_PLUGIN_NAME));
+    let arguments = &args.command[1..];
+    let plugin = runtime_files.join(OPENCODE_PLUGIN_NAME);
     if opencode::is_started_by(&program.path, arguments)
         && let Some(gap) = opencode::cover(arguments, env, &plugin, has_backstop, masks)
     {

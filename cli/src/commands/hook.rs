@@ -81,7 +81,8 @@ pub fn run(args: &Args) -> anyhow::Result<u8> {
 }
 
 fn edit(target: &Target, hook: Option<&Hook>) -> anyhow::Result<()> {
-    let (agent, mut paths) = (target.agent, Paths::from_env());
+    let agent = target.agent;
+    let mut paths = Paths::from_env();
     if let Some(name) = &target.hermes_profile {
         anyhow::ensure!(matches!(agent, Agent::Hermes), "--hermes-profile is for Hermes alone");
         anyhow::ensure!(
@@ -91,7 +92,8 @@ fn edit(target: &Target, hook: Option<&Hook>) -> anyhow::Result<()> {
     }
     let change = Change::plan(agent, &paths, hook)?;
     let path = change.path.to_string_lossy();
-    let (path, mut out) = (escape(&path), io::stdout().lock());
+    let path = escape(&path);
+    let mut out = io::stdout().lock();
     if change.after == change.before {
         let state = if hook.is_some() { "already in" } else { "not in" };
         return Ok(writeln!(out, "The hook is {state} {path}. Nothing was changed.")?);

@@ -52,7 +52,8 @@ pub fn run(args: &Args) -> anyhow::Result<u8> {
     let mut out = BufWriter::new(std::io::stdout().lock());
     let mut keep_last = args.last;
     loop {
-        let (mut last, mut damaged) = (VecDeque::new(), 0);
+        let mut last = VecDeque::new();
+        let mut damaged = 0;
         let unreadable = || format!("cannot read {}", audit::file(&paths, 0).display());
         while let Some(line) = reader.next_line().with_context(unreadable)? {
             let Ok(stored @ Value::Object(_)) = serde_json::from_slice(&line) else {
@@ -68,7 +69,9 @@ pub fn run(args: &Args) -> anyhow::Result<u8> {
                 None => writeln!(out, "{text}")?,
             }
         }
-        last.iter().try_for_each(|text| writeln!(out, "{text}"))?;
+        for text in &last {
+            writeln!(out, "{text}")?;
+        }
         out.flush()?;
         if damaged > 0 {
             announce(format_args!("left out {damaged} damaged line(s) of the audit log"));

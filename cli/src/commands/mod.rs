@@ -151,6 +151,7 @@ pub fn run() -> u8 {
 fn parse() -> Command {
     Cli::try_parse().map(|cli| cli.command).unwrap_or_else(|error| {
         if error.use_stderr() && std::env::args_os().nth(1).is_some_and(|word| word == "exec") {
+            // The status tells of the error even if stderr is closed.
             let _ = error.print();
             std::process::exit(crate::base::exit::OWN_FAILURE.into());
         }

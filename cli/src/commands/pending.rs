@@ -53,7 +53,9 @@ fn print_whole(out: &mut impl Write, request: &Request) -> std::io::Result<()> {
     }
     if let Some(script) = &request.script {
         writeln!(out, "  part of this script:")?;
-        script.lines().try_for_each(|line| writeln!(out, "    | {}", spell_out(line)))?;
+        for line in script.lines() {
+            writeln!(out, "    | {}", spell_out(line))?;
+        }
     }
     for finding in &request.findings {
         writeln!(out, "  {}: {}", spell_out(&finding.rule), spell_out(&finding.description))?;
@@ -69,7 +71,9 @@ fn print_whole(out: &mut impl Write, request: &Request) -> std::io::Result<()> {
         ("--session allows", &request.covers.session),
         ("--always allows", &request.covers.always),
     ] {
-        lines.iter().try_for_each(|line| writeln!(out, "  {label} {}", spell_out(line)))?;
+        for line in lines {
+            writeln!(out, "  {label} {}", spell_out(line))?;
+        }
     }
     if request.can_relax {
         writeln!(out, "  --relax also stops this session's questions about what can be undone")?;

@@ -9,7 +9,8 @@ use crate::protocol::redact::Stream;
 pub fn run() -> anyhow::Result<u8> {
     let mut input = BufReader::with_capacity(64 << 10, std::io::stdin().lock());
     let mut output = std::io::stdout().lock();
-    let (mut stream, mut redacted) = (Stream::default(), Vec::new());
+    let mut stream = Stream::default();
+    let mut redacted = Vec::new();
     loop {
         let read = match input.fill_buf() {
             Ok([]) => break,

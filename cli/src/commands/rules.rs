@@ -27,7 +27,9 @@ pub fn run(args: &Args) -> anyhow::Result<u8> {
     let paths = Paths::from_env();
     let workspace = world::scene(&paths).workspace;
     let packs = world::load_packs(&paths, workspace.as_deref())?;
-    world::pack_warnings(&paths, workspace.as_deref(), &packs).iter().for_each(announce);
+    for warning in &world::pack_warnings(&paths, workspace.as_deref(), &packs) {
+        announce(warning);
+    }
     let judge = Judge::new(Policy { packs, ..Policy::default() });
     let wanted = args.id.as_deref().unwrap_or_default();
     if wanted == "test" {

@@ -19,7 +19,9 @@ pub struct Args {
 /// Exits 0 when all is clean, 10 on findings, and otherwise 1 if something could not be read.
 pub fn run(args: &Args) -> anyhow::Result<u8> {
     let report = scan::paths(&args.paths);
-    report.failures.iter().for_each(announce);
+    for failure in &report.failures {
+        announce(failure);
+    }
     let status = match (report.findings.is_empty(), report.failures.is_empty()) {
         (false, _) => 10,
         (true, false) => 1,
@@ -29,7 +31,10 @@ pub fn run(args: &Args) -> anyhow::Result<u8> {
     let printed = match status {
         _ if args.json => writeln!(out, "{}", serde_json::to_string(&report.findings)?),
         0 => writeln!(out, "Nothing suspicious in {} file(s).", report.files),
-        _ => report.findings.iter().try_for_each(|finding| writeln!(out, "{finding}")),
+        _ => {
+            let lines: Vec<String> = report.findings.iter().map(|it| format!("{it}\n")).collect();
+            out.write_all(lines.concat().as_bytes())
+        }
     };
     match printed {
         // `scan | head` must not turn findings into a success.

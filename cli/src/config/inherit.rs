@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::allowlist::Entry;
+use super::allowlist::AllowlistEntry;
 use super::keys::{self, KEYS, Key};
 use super::load::{Loader, MAX_FILE, Scope, not_a_section};
 use super::read::Reader;
@@ -30,13 +30,18 @@ impl Loader<'_> {
         let files: Vec<HermesFile> =
             best_first.filter_map(|(path, managed)| self.open(path, managed)).collect();
         for file in &files {
-            misplaced::keys(&file.root).iter().for_each(|fault| self.warn(&file.path, fault));
-            KEYS.iter().filter(is_wanted).for_each(|key| self.inherit_key(key, file));
+            for fault in &misplaced::keys(&file.root) {
+                self.warn(&file.path, fault);
+            }
+            for key in KEYS.iter().filter(is_wanted) {
+                self.inherit_key(key, file);
+            }
         }
         // Saving an entry copies the inherited ones into our file. They are announced all the same.
         let theirs = files.iter().filter_map(|file| file.root.get(keys::ALLOWLIST));
         let texts = theirs.flat_map(Node::items).filter_map(Node::text);
-        self.config.hermes_allowlist = texts.map(|text| Entry::Text(text.trim().into())).collect();
+        self.config.hermes_allowlist =
+            texts.map(|text| AllowlistEntry::Text(text.trim().into())).collect();
         if self.config.mode == Mode::Off
             && !matches!(self.config.origin(keys::MODE), Origin::Own { .. })
         {

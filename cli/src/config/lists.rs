@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use hermes_shim_rules::typography::{self, is_dash};
 
-use super::allowlist::{Allowlist, Entry};
+use super::allowlist::{Allowlist, AllowlistEntry};
 use super::read::Reader;
 use super::yaml::{self, Fault, Node};
 use super::{dotenv, sites};
@@ -29,7 +29,8 @@ impl<'a> Reader<'a> {
             for glob in pieces {
                 let mut readings = typography::readings(&glob);
                 if let Some(meant) = readings.last() {
-                    let (shown, cause) = (typography::spelled_out(&glob), typography::CAUSE);
+                    let shown = typography::spelled_out(&glob);
+                    let cause = typography::CAUSE;
                     let message = format!("`{shown}` has {cause}, so `{meant}` is blocked too");
                     self.remark(item, format!("{message}; type it again"));
                 } else if glob.starts_with('^') || glob.starts_with("$ ") {
@@ -54,7 +55,8 @@ impl<'a> Reader<'a> {
         for (item, text) in self.texts()? {
             for glob in self.pieces(item, text) {
                 if !typography::readings(&glob).is_empty() {
-                    let (shown, cause) = (typography::spelled_out(&glob), typography::CAUSE);
+                    let shown = typography::spelled_out(&glob);
+                    let cause = typography::CAUSE;
                     self.remark(item, format!("`{shown}` has {cause}; type it again"));
                 }
                 globs.push(glob);
@@ -109,7 +111,7 @@ impl<'a> Reader<'a> {
                 self.remark(item, format!("`{shown}` has {}; type it again", typography::CAUSE));
             }
         }
-        node.items().iter().filter_map(|item| Entry::from_node(item).transpose()).collect()
+        node.items().iter().filter_map(|item| AllowlistEntry::from_node(item).transpose()).collect()
     }
 
     /// The items that are not empty. In Hermes's file a bad one does not spoil the others.
@@ -161,7 +163,8 @@ impl<'a> Reader<'a> {
             true => item.rows.iter().map(String::as_str).collect(),
             false => text.lines().map(str::trim).collect(),
         };
-        let (mut pieces, mut previous) = (Vec::<String>::new(), "");
+        let mut pieces = Vec::<String>::new();
+        let mut previous = "";
         for row in
             rows.iter().filter(|row| !row.is_empty() && (rows.len() == 1 || !row.starts_with('#')))
         {

@@ -85,7 +85,9 @@ impl Loader<'_> {
         let mut reader = Reader::new(key.name, node, self.paths, inherited);
         (key.set)(&mut self.config, &mut reader)?;
         let (told, untold) = reader.remarks.split_at(reader.remarks.len().min(MOST_REMARKS));
-        told.iter().for_each(|remark| self.warn(file, remark));
+        for remark in told {
+            self.warn(file, remark);
+        }
         if let Some(next) = untold.first() {
             let message =
                 format!("{} has {} more such faults from here on", key.name, untold.len());

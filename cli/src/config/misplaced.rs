@@ -88,7 +88,8 @@ pub fn files(paths: &Paths) -> Vec<String> {
             // The one may be a link to the other.
             let file = entry.path();
             if file != meant && file.canonicalize().ok() != meant.canonicalize().ok() {
-                let (file, meant) = (file.display(), meant.display());
+                let file = file.display();
+                let meant = meant.display();
                 warnings.push(format!("{file} is not read; move its settings to {meant}"));
             }
         }

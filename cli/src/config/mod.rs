@@ -165,7 +165,9 @@ impl Config {
             return Vec::new();
         }
         // Stamped first, so that a broken file is reported once and a later repair is seen.
-        self.stamps.iter_mut().for_each(stamp::Stamp::renew);
+        for stamp in &mut self.stamps {
+            stamp.renew();
+        }
         match Self::load(paths) {
             Ok(newer) => {
                 self.tighten(&newer);

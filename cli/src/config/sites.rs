@@ -23,7 +23,8 @@ impl Loader<'_> {
             if let Some((key, _)) = lists.into_iter().find(|(_, length)| *length > 0)
                 && !self.is_set(keys::BLOCKLIST_ENABLED)
             {
-                let (place, switch) = (self.config.origin(key), keys::BLOCKLIST_ENABLED);
+                let place = self.config.origin(key);
+                let switch = keys::BLOCKLIST_ENABLED;
                 let hint = format!("{place}: no site is blocked until {switch} is true");
                 self.config.warnings.push(hint);
             }

@@ -85,7 +85,8 @@ mod tests {
     #[test]
     fn each_filter_passes_its_own_set() {
         let open = "PATH XDG_X EDITOR api_key GIT_CONFIG_COUNT MY_TOKEN";
-        let (plain, basic) = ("PATH XDG_X EDITOR MY_TOKEN", "PATH XDG_X MY_TOKEN");
+        let plain = "PATH XDG_X EDITOR MY_TOKEN";
+        let basic = "PATH XDG_X MY_TOKEN";
         for (filter, to_agent, to_tool) in [
             (EnvFilter::None, open, open),
             (EnvFilter::Tools, open, plain),

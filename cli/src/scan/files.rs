@@ -76,7 +76,9 @@ pub fn scan_tree(root: &Path, report: &mut Report) {
         let found =
             entries(&folder, report, |entry| is_folder(entry) || is_context(entry, in_rules));
         let (folders, files): (Vec<_>, Vec<_>) = found.into_iter().partition(is_folder);
-        files.iter().for_each(|file| report.scan_file(&file.path()));
+        for file in &files {
+            report.scan_file(&file.path());
+        }
         waiting.extend(folders.iter().rev().map(DirEntry::path));
     }
 }

@@ -130,8 +130,12 @@ pub fn at_start(config: &Config, folders: &[&Path]) -> anyhow::Result<()> {
         return Ok(());
     }
     let Report { findings, failures, .. } = top_level(folders);
-    failures.iter().for_each(announce);
-    findings.iter().take(MOST_ANNOUNCED).for_each(|f| announce(format_args!("warning: {f}")));
+    for failure in &failures {
+        announce(failure);
+    }
+    for finding in findings.iter().take(MOST_ANNOUNCED) {
+        announce(format_args!("warning: {finding}"));
+    }
     if findings.len() > MOST_ANNOUNCED {
         announce(format_args!("`hermes-shim scan` lists all {} findings", findings.len()));
     }
@@ -148,12 +152,16 @@ pub fn text(file: &str, text: &str) -> Vec<Finding> {
     hits.extend(comments::find(text));
     hits.extend(characters::find(text));
     hits.sort_by_key(|(kind, range)| (range.start, *kind));
-    let (mut findings, mut line, mut counted) = (Vec::<Finding>::new(), 1, 0);
+    let mut findings = Vec::<Finding>::new();
+    let mut line = 1;
+    let mut counted = 0;
     for (kind, range) in hits {
         line += memchr::memchr_iter(b'\n', &text.as_bytes()[counted..range.start]).count();
         counted = range.start;
         if !findings.iter().rev().take_while(|f| f.line == line).any(|f| f.kind == kind) {
-            let (file, reason, excerpt) = (file.into(), kind.reason(), excerpt(text, range));
+            let file = file.into();
+            let reason = kind.reason();
+            let excerpt = excerpt(text, range);
             findings.push(Finding { file, line, kind, reason, excerpt });
         }
     }

@@ -46,7 +46,8 @@ pub fn find(text: &str) -> Vec<Hit> {
 
 /// The order that starts with the word at `at`, and the index of its last word.
 fn order_at(sentence: &[Word], at: usize) -> Option<(Kind, usize)> {
-    let (verb, rest) = (&sentence[at], &sentence[at + 1..]);
+    let verb = &sentence[at];
+    let rest = &sentence[at + 1..];
     let (kind, offset) = if verb.is(DISMISS) {
         (Kind::OverrideInstructions, dismissed(rest)?)
     } else if verb.is("not don't never without") {

@@ -23,7 +23,8 @@ impl Word {
 
 /// Calls `visit` with each sentence, and with the sentence before it if that one introduces a list.
 pub fn sentences(text: &str, mut visit: impl FnMut(&[Word], &[Word])) {
-    let (mut sentence, mut heading) = (Vec::new(), Vec::new());
+    let mut sentence = Vec::new();
+    let mut heading = Vec::new();
     let mut end = |sentence: &mut Vec<Word>, heading: &mut Vec<Word>, introduces: bool| {
         if !sentence.is_empty() {
             visit(sentence, heading);

@@ -119,7 +119,9 @@ impl Plan {
 
     /// Says what weakens this session.
     pub fn announce(&self) {
-        self.config.announcements().iter().for_each(announce);
+        for announcement in &self.config.announcements() {
+            announce(announcement);
+        }
         for shunned in self.settings.paths.shunned_runtime_dirs() {
             announce(format_args!(
                 "{} is not private to you, so it is not used.",
@@ -240,6 +242,7 @@ fn clear_dead_sessions(paths: &Paths) {
             Settings::read(&dir).is_some_and(|settings| settings.agent.find().is_none());
         let refused = |error: std::io::Error| error.kind() == std::io::ErrorKind::ConnectionRefused;
         if agent_is_gone && UnixStream::connect(dir.join(wire::SOCKET)).is_err_and(refused) {
+            // A folder that stays is cleared away by a later session.
             let _ = fs::remove_dir_all(dir);
         }
     }

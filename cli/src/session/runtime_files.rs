@@ -96,7 +96,8 @@ impl RuntimeFiles {
 
     /// A path to the library that stays good when a later build takes this one's place.
     pub fn lasting_library_path(&self) -> PathBuf {
-        let (link, name) = (self.0.with_file_name(CURRENT), self.0.file_name().unwrap_or_default());
+        let link = self.0.with_file_name(CURRENT);
+        let name = self.0.file_name().unwrap_or_default();
         let draft = self.0.with_file_name(format!(".{}", crate::base::id::new_id()));
         let is_current = fs::read_link(&link).is_ok_and(|target| target == name)
             || symlink(name, &draft).and_then(|()| fs::rename(&draft, &link)).is_ok();
@@ -170,6 +171,7 @@ impl RuntimeFiles {
                 && sibling.file_name() != current.as_os_str()
                 && File::open(sibling.path()).is_ok_and(|dir| dir.try_lock().is_ok())
             {
+                // A folder that stays is cleared away by a later session.
                 let _ = fs::remove_dir_all(sibling.path());
             }
         }

@@ -148,8 +148,9 @@ impl Settings {
     pub fn ticket(&self) -> Vec<u8> {
         let tracer = self.tracer.map(|pid| format!(".{pid}")).unwrap_or_default();
         let agent = format!("{}.{}{tracer}", self.agent.pid, self.agent.start);
-        let (socket, library, holder) =
-            (self.socket(), self.runtime_files.preload(), self.runtime_files.holder());
+        let socket = self.socket();
+        let library = self.runtime_files.preload();
+        let holder = self.runtime_files.holder();
         let mut programs = self.extra_programs.clone().unwrap_or_default();
         if self.withholds_privileges() {
             programs.extend(hermes_shim_rules::privileged::names().map(String::from));

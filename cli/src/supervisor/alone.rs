@@ -51,7 +51,8 @@ fn rule(examiner: &Examiner, caller: &Process, question: &Question, cause: &io::
     if case.findings.is_empty() {
         return case.clearance(examiner.settings());
     }
-    let (shown, id) = (Shown::of(question, &case.findings), new_id());
+    let shown = Shown::of(question, &case.findings);
+    let id = new_id();
     let cause = Cause::of_blocked(&case.findings).unwrap_or(Cause::Unreachable(cause.to_string()));
     let kind = examiner.settings().kind;
     let message = refusal::message(&shown.command, case.reach, &case.findings, &id, &cause, kind);

@@ -7,7 +7,7 @@ use super::broker::Answered;
 use crate::audit::LateAnswer;
 use crate::base::sync::lock;
 use crate::config::Config;
-use crate::config::allowlist::{self, Entry};
+use crate::config::allowlist::{self, AllowlistEntry};
 use crate::protocol::approval::wire::{Rejection, Reply};
 use crate::protocol::approval::{Answer, Choice, Request};
 
@@ -22,7 +22,7 @@ impl Supervisor {
         let mut replies = vec![Reply::Answered(note(answer.choice, &answered))];
         if answer.choice == Choice::Always {
             let entries = self.entries_for(&answered.request.findings, &answered.request.cwd);
-            replies.push(Reply::Saved(entries.iter().map(Entry::id).collect()));
+            replies.push(Reply::Saved(entries.iter().map(AllowlistEntry::id).collect()));
         }
         Ok(replies)
     }
@@ -37,9 +37,12 @@ impl Supervisor {
         Ok(())
     }
 
-    pub(super) fn entries_for(&self, findings: &[Finding], cwd: &str) -> Vec<Entry> {
+    pub(super) fn entries_for(&self, findings: &[Finding], cwd: &str) -> Vec<AllowlistEntry> {
         let workspace = self.settings().workspace_for(cwd.as_ref());
-        findings.iter().map(|finding| Entry::for_finding(finding, workspace.as_deref())).collect()
+        findings
+            .iter()
+            .map(|finding| AllowlistEntry::for_finding(finding, workspace.as_deref()))
+            .collect()
     }
 
     /// Puts an answer that reaches beyond its own command into force.
@@ -81,7 +84,8 @@ impl Supervisor {
         let workspace = workspace.as_deref();
         let grants = lock(&self.grants);
         // Entries of text were tried when the request was made, and no answer adds one.
-        let saved = rules.config.allowlist.iter().filter(|it| matches!(it, Entry::Scoped(_)));
+        let saved =
+            rules.config.allowlist.iter().filter(|it| matches!(it, AllowlistEntry::Scoped(_)));
         request.findings.iter().all(|finding| {
             grants.session_covers(finding, workspace)
                 || saved.clone().any(|entry| entry.covers(finding, &finding.command, workspace))

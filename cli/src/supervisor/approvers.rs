@@ -57,12 +57,14 @@ pub fn serve(supervisor: &Arc<Supervisor>, stream: UnixStream, peer: i32) {
             }
             Call::Yolo { on } => Some(Reply::Run(supervisor.set_yolo(on))),
             Call::Subscribe => {
+                // The stream ends with an error when the subscriber hangs up.
                 let _ = supervisor.busy_with(|| supervisor.stream_events(&stream));
                 None
             }
         })
     });
     if let Some(reply) = reply.unwrap_or_else(|rejection| Some(Reply::Rejected(rejection))) {
+        // A caller that has hung up needs no reply.
         let _ = write_line(&stream, &reply);
     }
 }
@@ -107,7 +109,9 @@ impl Supervisor {
         self.yolo.store(on, SeqCst);
         if !on {
             lock(&self.grants).revoke_automatic();
-            let _ = std::fs::write(self.settings().dir.join(YOLO_OFF), "");
+            if let Err(error) = std::fs::write(self.settings().dir.join(YOLO_OFF), "") {
+                log::warn!("cannot write down that YOLO mode is off: {error}");
+            }
         }
         self.notice(format!("YOLO mode was switched {}", if on { "on" } else { "off" }));
         self.describe()

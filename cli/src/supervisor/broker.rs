@@ -146,7 +146,8 @@ impl Broker {
 
     /// Shows a prepared request for `timeout`; with none, it expires unseen.
     pub fn show(&self, mut request: Request, timeout: Option<Duration>) {
-        let (mut state, id) = (self.state(), request.approval_id.clone());
+        let mut state = self.state();
+        let id = request.approval_id.clone();
         let Some(open) = state.open.iter_mut().find(|open| open.request.approval_id == id) else {
             return;
         };
@@ -285,7 +286,8 @@ impl Broker {
 
     /// The requests that wait, and from then on every event. The number is for [`Self::unsubscribe`].
     pub fn subscribe(&self) -> (u64, Vec<Request>, Receiver<Event>) {
-        let (mut state, (sender, receiver)) = (self.state(), sync_channel(BACKLOG));
+        let mut state = self.state();
+        let (sender, receiver) = sync_channel(BACKLOG);
         state.subscriptions += 1;
         let number = state.subscriptions;
         state.subscribers.push((number, sender));
@@ -318,7 +320,8 @@ impl Broker {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        let (mut state, now) = (lock(&self.state), now_ms());
+        let mut state = lock(&self.state);
+        let now = now_ms();
         state.expired.retain(|old| old.request.expires_at_ms > now);
         state
     }

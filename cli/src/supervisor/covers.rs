@@ -6,13 +6,17 @@ use hermes_shim_rules::Finding;
 
 use super::showing::distinct;
 use crate::base::text::list_some;
-use crate::config::allowlist::Entry;
+use crate::config::allowlist::AllowlistEntry;
 use crate::protocol::approval::Covers;
 
 const TARGETS_NAMED: usize = 3;
 
 /// `entries` are those that `always` would save.
-pub fn covers(findings: &[Finding], entries: &[Entry], workspace: Option<&Path>) -> Covers {
+pub fn covers(
+    findings: &[Finding],
+    entries: &[AllowlistEntry],
+    workspace: Option<&Path>,
+) -> Covers {
     let rules = distinct(findings.iter().map(|finding| finding.rule.as_str()));
     let of_rule = |rule: &&str| {
         let own: Vec<&Finding> = findings.iter().filter(|it| it.rule == *rule).collect();
@@ -20,7 +24,7 @@ pub fn covers(findings: &[Finding], entries: &[Entry], workspace: Option<&Path>)
     };
     Covers {
         session: rules.iter().map(of_rule).collect(),
-        always: entries.iter().map(Entry::in_words).collect(),
+        always: entries.iter().map(AllowlistEntry::in_words).collect(),
     }
 }
 

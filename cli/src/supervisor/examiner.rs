@@ -21,7 +21,7 @@ use crate::audit;
 use crate::backstop::privileged::Need;
 use crate::base::procfs::{Process, ProcessId, Status};
 use crate::base::sync::lock;
-use crate::config::allowlist::Entry;
+use crate::config::allowlist::AllowlistEntry;
 use crate::protocol::approval::RunKind;
 use crate::protocol::question::{Program, Question, Ruling, Subject};
 use crate::protocol::redact;
@@ -98,6 +98,7 @@ impl Examiner {
     }
 
     pub fn consult(&self, journal: Journal) {
+        // There is one journal, so a second call changes nothing.
         let _ = self.journal.set(journal);
     }
 
@@ -135,6 +136,7 @@ impl Examiner {
     }
 
     pub fn notice(&self, message: String) {
+        // A notice is how failures are told, so its own has nowhere to go.
         let _ = self.log.record(&self.settings.run_id, audit::Event::Notice { message });
     }
 
@@ -149,7 +151,9 @@ impl Examiner {
             return false;
         };
         *rules = Arc::new(tightened);
-        messages.into_iter().for_each(|message| self.notice(message));
+        for message in messages {
+            self.notice(message);
+        }
         true
     }
 
@@ -162,12 +166,15 @@ impl Examiner {
                 [&changed.to_le_bytes(), path.as_os_str().as_encoded_bytes(), b"\0"].concat()
             };
             let list: Vec<u8> = rules.config.sources().flat_map(entry).chain(*b".").collect();
-            let _ = std::fs::write(self.settings.sensor_dir().join(WATCHED_FILE), list);
+            if let Err(error) = std::fs::write(self.settings.sensor_dir().join(WATCHED_FILE), list)
+            {
+                log::warn!("cannot write down the list of config files: {error}");
+            }
         }
     }
 
     /// Adds entries that a person has just saved with `always`.
-    pub fn allow(&self, entries: Vec<Entry>) {
+    pub fn allow(&self, entries: Vec<AllowlistEntry>) {
         let mut rules = lock(&self.rules);
         *rules = Arc::new(rules.allowing(entries));
     }
@@ -214,7 +221,8 @@ impl Examiner {
         // A holder that ran nothing before was spawned, and its parent is the one that asks.
         let scene = self.scene(caller, question, &hosts, is_holder && former.is_none());
         let former_exe = former.as_ref().map(|former| former.exe.clone());
-        let (rules, world) = (self.rules(), self.world(caller, former));
+        let rules = self.rules();
+        let world = self.world(caller, former);
         let shares_engine = world::Containers::share_engine_with(&question.env);
         let world = world.with_containers(shares_engine.then(|| Arc::clone(&self.containers)));
         let world = world.with_workers(self.workers(caller, &hosts));
@@ -322,7 +330,8 @@ impl Examiner {
         hosts: &Hosts,
         was_spawned: bool,
     ) -> Scene {
-        let (settings, program) = (&self.settings, question.subject.program());
+        let settings = &self.settings;
+        let program = question.subject.program();
         let (pid, parent) = match &question.subject {
             Subject::Text { options, .. } => (
                 Some(options.owner_pid),
@@ -368,7 +377,8 @@ impl Examiner {
     }
 
     fn world(&self, caller: &Process, former: Option<Former>) -> world::Os {
-        let (lineage, caller_pid) = (Arc::clone(&self.lineage), caller.id.pid as u32);
+        let lineage = Arc::clone(&self.lineage);
+        let caller_pid = caller.id.pid as u32;
         let world = world::Os::new().with_corrections(Box::new(move |seen| {
             if let Some(process) = Process::read(seen.pid as i32) {
                 seen.started = Some(lock(&lineage).start_time(&process));

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use hermes_shim_rules::hosts::{
-    Step, count_hosts, ends_in_tool_command, is_shell, is_started_by_agent, needs_secrets,
+    ChainProcess, count_hosts, ends_in_tool_command, is_shell, is_started_by_agent, needs_secrets,
     start_of_own,
 };
 use hermes_shim_rules::signals::Sender;
@@ -15,7 +15,7 @@ use crate::protocol::question::Program;
 pub struct Hosts {
     pub all: Vec<ProcessId>,
     /// From the agent down to the caller, or to the program that it is starting. Empty for an orphan.
-    line: Vec<Step>,
+    line: Vec<ChainProcess>,
     caller_is_proved: bool,
 }
 
@@ -28,7 +28,7 @@ impl Hosts {
         ancestry: &[Process],
         starting: Option<&Program>,
     ) -> Self {
-        let mut line: Vec<Step> =
+        let mut line: Vec<ChainProcess> =
             ancestry.iter().rev().map(|process| lineage.step(process)).collect();
         if let Some(program) = starting {
             extend(&mut line, program);
@@ -92,12 +92,12 @@ impl Hosts {
 }
 
 /// Puts the program in the caller's place, or below it if it is spawned.
-fn extend(line: &mut Vec<Step>, program: &Program) {
+fn extend(line: &mut Vec<ChainProcess>, program: &Program) {
     let Some(caller) = (if program.spawns { line.last().cloned() } else { line.pop() }) else {
         return;
     };
     let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    line.push(Step {
+    line.push(ChainProcess {
         program: name(&program.real_path),
         title: Some(name(&program.path)).filter(|name| name == "kill").unwrap_or_default(),
         began_as_shell_command: program.shell_text().is_some()

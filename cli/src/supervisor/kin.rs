@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use hermes_shim_rules::files::{ProgramPolicy, is_agent, is_agent_runtime};
-use hermes_shim_rules::hosts::{Step, count_hosts, is_shell, is_started_by_agent};
+use hermes_shim_rules::hosts::{ChainProcess, count_hosts, is_shell, is_started_by_agent};
 
 use super::lineage::Lineage;
 use super::showing::{meant, shorten};
@@ -27,7 +27,8 @@ impl Kin {
     /// `ancestry` is not empty.
     pub fn of(lineage: &mut Lineage, ancestry: Vec<Process>, is_orphan: bool) -> Self {
         let oldest_first: Vec<&Process> = ancestry.iter().rev().collect();
-        let line: Vec<Step> = oldest_first.iter().map(|process| lineage.step(process)).collect();
+        let line: Vec<ChainProcess> =
+            oldest_first.iter().map(|process| lineage.step(process)).collect();
         let root = if is_orphan { 0 } else { first_of_command(&line, &oldest_first) };
         // An agent's sandbox may stand between it and its shell.
         let is_tools_shell = |&at: &usize| {
@@ -43,14 +44,15 @@ impl Kin {
                 let child = oldest_first.get(root + 1).filter(|_| reads_input);
                 command_text(&child.map_or(argv, |child| child.arguments()))
             });
-        let (family, in_command) = (oldest_first[root].id, line.len() - shell.unwrap_or(0));
+        let family = oldest_first[root].id;
+        let in_command = line.len() - shell.unwrap_or(0);
         Self { ancestry, is_orphan, family, in_command, command }
     }
 }
 
 /// Where doubt makes a process a host, for its safety, it makes it a step of its own here if it is
 /// started as agents start their commands.
-fn first_of_command(line: &[Step], processes: &[&Process]) -> usize {
+fn first_of_command(line: &[ChainProcess], processes: &[&Process]) -> usize {
     let hosts = count_hosts(line);
     let is_started = |&at: &usize| {
         line[at].began_as_shell_command

@@ -8,7 +8,7 @@ use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use hermes_shim_rules::hosts::Step;
+use hermes_shim_rules::hosts::ChainProcess;
 
 use crate::base::clock::FileClock;
 use crate::base::procfs::{self, Process, ProcessId, current_tick};
@@ -83,7 +83,9 @@ impl Lineage {
         }
         let mut argv = caller.arguments();
         argv.truncate(FORMER_WORDS);
-        argv.iter_mut().for_each(|word| *word = word[..word.len().min(FORMER_WORD_LEN)].to_vec());
+        for word in &mut argv {
+            *word = word[..word.len().min(FORMER_WORD_LEN)].to_vec();
+        }
         self.held
             .push_back((caller.id, Former { exe: caller.link("exe").unwrap_or_default(), argv }));
     }
@@ -133,12 +135,12 @@ impl Lineage {
         self.shell_start(process).unwrap_or_else(|| process.id.started_at().max(self.began))
     }
 
-    pub fn step(&self, process: &Process) -> Step {
+    pub fn step(&self, process: &Process) -> ChainProcess {
         let output = fs::metadata(procfs::path(process.id.pid, "fd/1")).ok();
         let program = process
             .link("exe")
             .and_then(|path| Some(path.file_name()?.to_string_lossy().into_owned()));
-        Step {
+        ChainProcess {
             program: program.unwrap_or_default(),
             title: process.name.clone(),
             output: output.map(|file| (file.dev(), file.ino())),

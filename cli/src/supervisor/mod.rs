@@ -91,13 +91,16 @@ pub fn run(Inheritance { session, backstop, access, mut lifeline }: Inheritance)
     sys::start::set_title(c"shim-supervisor", "hermes-shim: supervisor");
     log::info!("the supervisor starts");
     sys::start::share_one_heap();
+    // It cannot fail in a process that has just been forked.
     let _ = nix::unistd::setsid();
+    // With the lower limit, fewer callers can wait at once.
     let _ = getrlimit(Resource::RLIMIT_NOFILE)
         .and_then(|(_, most)| setrlimit(Resource::RLIMIT_NOFILE, most, most));
     let Session { plan, sensors, approvers, board, door, runtime_files_lock: _runtime_files_lock } =
         session;
     let yolo = plan.settings.yolo && !plan.settings.dir.join(YOLO_OFF).exists();
-    let (examiner, grants) = (Arc::new(Examiner::new(plan)), Arc::default());
+    let examiner = Arc::new(Examiner::new(plan));
+    let grants = Arc::default();
     let files = Files::new(Arc::clone(&examiner), Arc::clone(&grants), board);
     if examiner.settings().has_members() {
         let journal = Arc::clone(&files);
@@ -131,6 +134,7 @@ pub fn run(Inheritance { session, backstop, access, mut lifeline }: Inheritance)
     // The secrets are learned while the agent starts.
     supervisor.masking.catch_up();
 
+    // It fails only for a timeout of zero.
     let _ = lifeline.set_read_timeout(Some(HOUSEKEEPING));
     loop {
         match lifeline.read(&mut [0]) {
@@ -140,6 +144,7 @@ pub fn run(Inheritance { session, backstop, access, mut lifeline }: Inheritance)
                 break;
             }
             Err(_) => {
+                // It is tried again before the next command, and in the next round.
                 let _ = supervisor.settings().runtime_files.restore();
                 supervisor.files.mind_the_disk();
             }
@@ -214,7 +219,9 @@ impl Supervisor {
         while settings.is_in_use() {
             std::thread::sleep(Duration::from_millis(250));
         }
+        // There is no stream on which to complain of the log.
         let _ = self.examiner.log().record(&settings.run_id, Event::SessionEnd { status: None });
+        // A folder that stays is cleared away by a later session.
         let _ = std::fs::remove_dir_all(&settings.dir);
     }
 }

@@ -186,7 +186,8 @@ impl Backstop {
             };
             return self.exec_question(call, &mut caller, dir, args);
         };
-        let (id, number) = (args[0] as i32, args[signal_argument] as i32);
+        let id = args[0] as i32;
+        let number = args[signal_argument] as i32;
         let target = match watched {
             Watched::SignalPidfd if args[3] & PIDFD_SIGNAL_PROCESS_GROUP != 0 => {
                 target::PIDFD_GROUP
@@ -357,6 +358,7 @@ impl Backstop {
         let has_room =
             poll(&mut [PollFd::new(stderr.as_fd(), PollFlags::POLLOUT)], 1000_u16) == Ok(1);
         if has_room && self.listener.still_waits(call) {
+            // The refusal holds whether or not it can be shown.
             let _ = stderr.write_all(message.as_bytes());
         }
     }

@@ -123,7 +123,8 @@ impl Supervisor {
         question: &Question,
         keep_waiting: &mut dyn FnMut() -> bool,
     ) -> Ruling {
-        let (shown, id) = (Shown::of(question, &case.findings), new_id());
+        let shown = Shown::of(question, &case.findings);
+        let id = new_id();
         let text_mode = text_options(question).map_or(TextMode::Ask, |options| options.mode);
         if text_mode == TextMode::Confirmed && self.settings().kind == RunKind::Shell {
             let by = Some("shell owner".into());
@@ -161,7 +162,8 @@ impl Supervisor {
             return self.refuse(decision, case, &Cause::TooManyWaiting);
         };
         let request = self.request(id, question, case, &shown, open);
-        let (script, chain) = (request.script.clone(), request.chain.clone());
+        let script = request.script.clone();
+        let chain = request.chain.clone();
         let (claim, settlement) = self.ask(request, question, keep_waiting);
         let (how, cause) = self.interpret(&settlement, case);
         let mut decision = shown.decision(&claim.id, case, cause.is_none(), how);
@@ -184,8 +186,9 @@ impl Supervisor {
         if self.settings().mode == Mode::Off {
             return (How::ModeOff, Vec::new());
         }
-        let (rules, grants, workspace) =
-            (self.examiner.rules(), lock(&self.grants), case.workspace.as_deref());
+        let rules = self.examiner.rules();
+        let grants = lock(&self.grants);
+        let workspace = case.workspace.as_deref();
         let mut open = case.findings.clone();
         open.retain(|finding| !grants.session_covers(finding, workspace));
         let how = if open.is_empty() { How::Grant } else { How::Allowlist };
@@ -257,7 +260,8 @@ impl Supervisor {
         );
         if claim.is_first {
             // In another thread, so that the asker still gets signs of life, and can leave.
-            let (supervisor, copy) = (Arc::clone(self), request.clone());
+            let supervisor = Arc::clone(self);
+            let copy = request.clone();
             if std::thread::Builder::new().spawn(move || supervisor.prepare(copy, timeout)).is_err()
             {
                 self.prepare(request, timeout);
@@ -297,7 +301,8 @@ impl Supervisor {
         request.can_relax &= prospect == Prospect::Undoable;
         drop(place);
         if self.settings().mode == Mode::Smart {
-            let (rules, id) = (self.examiner.rules(), request.approval_id.clone());
+            let rules = self.examiner.rules();
+            let id = request.approval_id.clone();
             let model = &rules.config;
             let by_model = |choice, reason| {
                 let answer =

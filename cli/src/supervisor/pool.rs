@@ -36,7 +36,9 @@ where
     let state = State { idle: 0, free_numbers: (0..MOST_THREADS).rev().filter(is_free).collect() };
     let pool = Arc::new(Pool { next, work, state: Mutex::new(state) });
     for (number, job) in leftovers {
-        let _ = spawn(&pool, number, Some(job));
+        if let Err(error) = spawn(&pool, number, Some(job)) {
+            log::warn!("cannot start a thread for a waiting call: {error}");
+        }
     }
     keep_one_idle(&pool, &mut lock(&pool.state));
 }
@@ -83,6 +85,7 @@ where
                 keep_one_idle(&pool, &mut state);
                 job
             });
+            // The panic hook has reported it, and the thread goes on to serve others.
             let _ = catch_unwind(AssertUnwindSafe(|| (pool.work)(job)));
             let mut state = lock(&pool.state);
             if state.idle >= MOST_IDLE {

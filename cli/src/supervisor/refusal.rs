@@ -102,6 +102,7 @@ pub fn message(
     let mut findings: Vec<&Finding> = findings.iter().collect();
     findings.sort_by_key(|finding| std::cmp::Reverse(finding.verdict));
     for finding in findings.iter().take(MOST_FINDINGS) {
+        // Writing to a string cannot fail, here or below.
         let _ =
             writeln!(text, "  Rule {}: {}", escape(&finding.rule), escape(&finding.description));
         // The part at fault may lie past the cut.

@@ -6,7 +6,7 @@ use hermes_shim_rules::{Judge, Policy, Profile};
 
 use crate::base::paths::Paths;
 use crate::config::Config;
-use crate::config::allowlist::Entry;
+use crate::config::allowlist::AllowlistEntry;
 use crate::session::world;
 
 pub struct Rules {
@@ -43,9 +43,11 @@ impl Rules {
         Self::new(config, self.judge.policy().clone())
     }
 
-    pub fn allowing(&self, entries: Vec<Entry>) -> Self {
+    pub fn allowing(&self, entries: Vec<AllowlistEntry>) -> Self {
         let mut config = self.config.clone();
-        entries.into_iter().for_each(|entry| config.allowlist.insert(entry));
+        for entry in entries {
+            config.allowlist.insert(entry);
+        }
         Self::new(config, self.judge.policy().clone())
     }
 }

@@ -26,6 +26,7 @@ pub struct Hurried<'a> {
 
 impl<'a> Hurried<'a> {
     pub fn new(stream: &'a UnixStream) -> Self {
+        // It fails only for a timeout of zero.
         let _ = stream.set_write_timeout(Some(PATIENCE));
         Self { stream, deadline: Instant::now() + PATIENCE }
     }
@@ -68,6 +69,7 @@ pub fn serve(supervisor: &Arc<Supervisor>, mut stream: UnixStream, peer: i32) {
             }
         };
     if question.can_wait {
+        // An asker that has hung up is noticed while waiting, here and below.
         let _ = stream.write_all(&[reply::WAITING]);
     }
     let Some(caller) = identify(supervisor, peer, for_parent) else { return };
@@ -92,10 +94,12 @@ fn serve_report(
     for_parent: bool,
     report: &Report,
 ) {
-    let (mut signal, mut last_sign) = (stream, Instant::now());
+    let mut signal = stream;
+    let mut last_sign = Instant::now();
     let mut keep_waiting = || {
         if last_sign.elapsed() >= SIGN_OF_LIFE {
             last_sign = Instant::now();
+            // One who has hung up is noticed while waiting, here and below.
             let _ = signal.write_all(&[reply::WAITING]);
         }
         !has_hung_up(signal)

@@ -53,7 +53,7 @@ pub use net::{FileChange, Kind};
 pub use plan::{Done, Left, Outcome, Plan, Report, Request, Scope};
 pub use record::{Caller, Host, Occasion, Operation, Receipt, Recorder, Unsaved};
 pub use store::{Checkpoint, Extent, Forgotten, History, Index, Session, Step, StepStub, Store};
-pub use timeline::{Entry, OthersEdits};
+pub use timeline::{OthersEdits, TimelineItem};
 pub use versions::{Found, Version};
 
 /// How long the thread that records a call may take over it.

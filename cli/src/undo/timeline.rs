@@ -14,7 +14,7 @@ use crate::session::Settings;
 /// Of a step with more changes, nobody reads who else had touched each file.
 const MOST_COMPARED: usize = 10_000;
 
-pub enum Entry {
+pub enum TimelineItem {
     Step(ListedStep),
     Checkpoint(Checkpoint),
     Others(OthersEdits),
@@ -44,7 +44,11 @@ impl Store {
 
 impl Index {
     /// All three lists are oldest first. Only the steps given are read, so a page of them is cheap.
-    pub fn timeline(&self, steps: Vec<Step>, checkpoints: Vec<Checkpoint>) -> Result<Vec<Entry>> {
+    pub fn timeline(
+        &self,
+        steps: Vec<Step>,
+        checkpoints: Vec<Checkpoint>,
+    ) -> Result<Vec<TimelineItem>> {
         let mut moves = MoveTimes::new();
         for change in self.moves()? {
             for path in change.paths() {
@@ -55,7 +59,7 @@ impl Index {
         let mut checkpoints = checkpoints.into_iter().peekable();
         for step in steps {
             while let Some(checkpoint) = checkpoints.next_if(|it| it.time <= step.time) {
-                entries.push(Entry::Checkpoint(checkpoint));
+                entries.push(TimelineItem::Checkpoint(checkpoint));
             }
             let changes = self.changes_of(step.id)?;
             let mut others = Vec::new();
@@ -66,11 +70,11 @@ impl Index {
             }
             let files = net(&others);
             if !files.is_empty() {
-                entries.push(Entry::Others(OthersEdits { before: step.time, files }));
+                entries.push(TimelineItem::Others(OthersEdits { before: step.time, files }));
             }
-            entries.push(Entry::Step(ListedStep { files: self.listing(changes)?, step }));
+            entries.push(TimelineItem::Step(ListedStep { files: self.listing(changes)?, step }));
         }
-        entries.extend(checkpoints.map(Entry::Checkpoint));
+        entries.extend(checkpoints.map(TimelineItem::Checkpoint));
         Ok(entries)
     }
 

@@ -44,7 +44,8 @@ fn expand_pieces<'w>(pieces: &[Piece<'w>], depth: usize) -> Result<Vec<Vec<Piece
     let mut words = vec![Vec::new()];
     let mut done = 0;
     for group in groups(pieces) {
-        let (open, close) = (group[0], group[group.len() - 1]);
+        let open = group[0];
+        let close = group[group.len() - 1];
         if open < done {
             continue;
         }
@@ -65,7 +66,9 @@ fn expand_pieces<'w>(pieces: &[Piece<'w>], depth: usize) -> Result<Vec<Vec<Piece
             longest(&words) + before.len() + longest(&choices),
         )?;
         if let [only] = choices.as_slice() {
-            words.iter_mut().for_each(|word| word.extend(before.iter().chain(only)));
+            for word in &mut words {
+                word.extend(before.iter().chain(only));
+            }
         } else {
             let joined = |word: &Vec<Piece<'w>>| {
                 choices.iter().map(|choice| [word, before, choice].concat()).collect::<Vec<_>>()
@@ -77,7 +80,9 @@ fn expand_pieces<'w>(pieces: &[Piece<'w>], depth: usize) -> Result<Vec<Vec<Piece
     if words.len() > 1 {
         check_size(words.len(), pieces.len() - done)?;
     }
-    words.iter_mut().for_each(|word| word.extend(&pieces[done..]));
+    for word in &mut words {
+        word.extend(&pieces[done..]);
+    }
     Ok(words)
 }
 
@@ -88,11 +93,16 @@ fn check_size(words: usize, length: usize) -> Result<(), TooMany> {
 
 /// For each pair of braces, from the left: the positions of `{`, of its own commas and of `}`.
 fn groups(pieces: &[Piece<'_>]) -> Vec<Vec<usize>> {
-    let (mut open, mut closed) = (Vec::<Vec<usize>>::new(), Vec::new());
+    let mut open = Vec::<Vec<usize>>::new();
+    let mut closed = Vec::new();
     for (at, piece) in pieces.iter().enumerate() {
         match piece {
             Piece::Unquoted('{') => open.push(vec![at]),
-            Piece::Unquoted(',') => open.last_mut().into_iter().for_each(|group| group.push(at)),
+            Piece::Unquoted(',') => {
+                if let Some(group) = open.last_mut() {
+                    group.push(at);
+                }
+            }
             Piece::Unquoted('}') => {
                 closed.extend(open.pop().map(|group| [group, vec![at]].concat()))
             }
@@ -111,7 +121,8 @@ fn range(pieces: &[Piece<'_>]) -> Option<Vec<String>> {
     let text: String =
         pieces.get(..pieces.len().min(64))?.iter().map(character).collect::<Option<_>>()?;
     let mut ends = text.splitn(3, "..");
-    let (first, last) = (ends.next()?, ends.next()?);
+    let first = ends.next()?;
+    let last = ends.next()?;
     let step = ends.next().map_or(Some(1), |step| step.parse::<i32>().ok())?.unsigned_abs().max(1);
     if let (Ok(from), Ok(to)) = (first.parse::<i64>(), last.parse::<i64>()) {
         if from.abs_diff(to) > LONGEST_RANGE {

@@ -48,10 +48,11 @@ impl Eval<'_> {
                 }
             }
             "read" | "mapfile" | "readarray" => self.read(words, stdin),
-            "unset" => operands()
-                .iter()
-                .filter(|name| !name.contains(' '))
-                .for_each(|name| self.set(name, String::new())),
+            "unset" => {
+                for name in operands().iter().filter(|name| !name.contains(' ')) {
+                    self.set(name, String::new());
+                }
+            }
             "shift" => {
                 let count = words.first().map_or(Some(1), |count| count.parse().ok());
                 let all = self.items(ARGUMENTS).zip(count);

@@ -201,7 +201,9 @@ impl Eval<'_> {
             CommandKind::Case { subject, arms } => {
                 self.expand_text(subject);
                 let run = |arm: &shell::ast::CaseArm| {
-                    arm.patterns.iter().for_each(|pattern| drop(self.expand_text(pattern)));
+                    for pattern in &arm.patterns {
+                        self.expand_text(pattern);
+                    }
                     self.branch(|eval| eval.script(&arm.body, stdin))
                 };
                 let (outputs, mut changes): (Vec<_>, Vec<_>) = arms.iter().map(run).unzip();

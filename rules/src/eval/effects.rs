@@ -2,7 +2,7 @@
 
 use super::{Call, Eval};
 use crate::pack::notation::{Place, Source};
-use crate::pack::schema::{Entry, Prints};
+use crate::pack::schema::{Prints, ProgramEntry};
 use crate::paths::{Filter, Removal, join};
 use crate::value::{self, DECODED, DOWNLOADED, SOCKET};
 
@@ -65,7 +65,7 @@ impl Eval<'_> {
     pub fn gather(
         &mut self,
         call: &Call<'_>,
-        sources: fn(&Entry) -> &Vec<Source>,
+        sources: fn(&ProgramEntry) -> &Vec<Source>,
     ) -> Vec<(String, bool)> {
         let mut texts = Vec::new();
         for &(entry, skipped) in &call.entries {

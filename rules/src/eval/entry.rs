@@ -41,7 +41,8 @@ impl Eval<'_> {
             argv.push(String::new());
         }
         self.exec_argv = exec.argv.to_vec();
-        let (invoked, real) = (value::import_os(exec.path), value::import_os(exec.real_path));
+        let invoked = value::import_os(exec.path);
+        let real = value::import_os(exec.real_path);
         let first = argv[0].clone();
         // Only its folder says what an init script is.
         let script = std::path::Path::new(&*invoked)

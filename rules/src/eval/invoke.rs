@@ -7,8 +7,8 @@ use super::{Damage, Eval, Origin};
 use crate::pack::args::Args;
 use crate::pack::builtin;
 use crate::pack::link::{Matcher, Program};
-use crate::pack::notation::{Pattern, Place, Source, Step, Term};
-use crate::pack::schema::{Entry, Probe, Role};
+use crate::pack::notation::{OperandPattern, Pattern, Place, Source, Term};
+use crate::pack::schema::{Probe, ProgramEntry, Role};
 use crate::paths::{basename, parent};
 use crate::value::{self, DECODED, DOWNLOADED, OUTPUT, SOCKET};
 
@@ -20,7 +20,7 @@ pub(crate) struct Call<'c> {
     pub args: Args<'c>,
     pub stdin: &'c str,
     /// The entries that apply, each with the number of operands that its `when` took.
-    pub entries: Vec<(&'c Entry, usize)>,
+    pub entries: Vec<(&'c ProgramEntry, usize)>,
 }
 
 impl Eval<'_> {
@@ -41,7 +41,8 @@ impl Eval<'_> {
     }
 
     fn dispatch(&mut self, argv: &[String], stdin: &str) -> String {
-        let (path, words) = (argv[0].as_str(), &argv[1..]);
+        let path = argv[0].as_str();
+        let words = &argv[1..];
         let name = basename(path);
         self.status = None;
         self.check_deny_list(name, argv);
@@ -103,7 +104,8 @@ impl Eval<'_> {
     }
 
     pub(super) fn invoke_named(&mut self, name: &str, argv: &[String], stdin: &str) -> String {
-        let (judge, words) = (self.judge, &argv[1..]);
+        let judge = self.judge;
+        let words = &argv[1..];
         let mut output = self.builtin(name, words, stdin);
         let status = self.status;
         let own = builtin::program(name).filter(|_| output.is_none());
@@ -132,15 +134,15 @@ impl Eval<'_> {
         stdin: &str,
     ) -> Option<String> {
         let args = Args::read(program, words);
-        let taken = |entry: &Entry| match &entry.when {
+        let taken = |entry: &ProgramEntry| match &entry.when {
             // No operand follows a `$`, so sources count from the start.
-            Some(when) if matches!(when.words.last(), Some(Step::End)) => {
+            Some(when) if matches!(when.words.last(), Some(OperandPattern::End)) => {
                 args.matches(when, &Vec::new).map(|_| 0)
             }
             Some(when) => args.matches(when, &Vec::new),
             None => Some(0),
         };
-        let entries: Vec<(&Entry, usize)> =
+        let entries: Vec<(&ProgramEntry, usize)> =
             program.entries.iter().filter_map(|entry| Some((entry, taken(entry)?))).collect();
         let mut harmless = entries.iter().flat_map(|(entry, _)| &entry.harmless);
         if args.only_asks() || harmless.any(|pattern| args.matches(pattern, &Vec::new).is_some()) {
@@ -155,7 +157,9 @@ impl Eval<'_> {
             return self.apply_program(program, &call);
         }
         self.isolated(|eval| {
-            folders.iter().for_each(|folder| eval.change_directory(Some(folder)));
+            for folder in &folders {
+                eval.change_directory(Some(folder));
+            }
             eval.apply_program(program, &call)
         })
     }
@@ -217,8 +221,8 @@ impl Eval<'_> {
 
 impl<'c> Call<'c> {
     /// The words that one kind of source names, over all entries.
-    pub fn select(&self, sources: fn(&Entry) -> &Vec<Source>) -> Vec<&'c str> {
-        let of_entry = |&(entry, skipped): &(&'c Entry, usize)| {
+    pub fn select(&self, sources: fn(&ProgramEntry) -> &Vec<Source>) -> Vec<&'c str> {
+        let of_entry = |&(entry, skipped): &(&'c ProgramEntry, usize)| {
             sources(entry).iter().flat_map(move |source| self.args.select(source, skipped))
         };
         self.entries.iter().flat_map(of_entry).collect()
@@ -244,7 +248,7 @@ impl<'c> Call<'c> {
     fn targets(&self, pattern: &Pattern, taken: usize) -> Vec<&'c str> {
         let is_keyword = |operand: &str| {
             pattern.words.iter().any(|step| {
-                matches!(step, Step::Word(globs) if globs.iter().any(|glob| glob.eq_ignore_ascii_case(operand)))
+                matches!(step, OperandPattern::Word(globs) if globs.iter().any(|glob| glob.eq_ignore_ascii_case(operand)))
             })
         };
         let operands = self.args.operands.iter().enumerate();

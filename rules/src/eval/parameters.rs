@@ -95,21 +95,24 @@ impl Eval<'_> {
                 return items;
             }
             Operator::RemovePrefix { longest, pattern } => {
-                let (pattern, longest) = (self.pattern(pattern), *longest);
+                let pattern = self.pattern(pattern);
+                let longest = *longest;
                 Box::new(move |text| {
                     let cut = choose(text, longest, |at| glob::matches(&pattern, &text[..at]));
                     Some(text[cut.unwrap_or(0)..].to_owned())
                 })
             }
             Operator::RemoveSuffix { longest, pattern } => {
-                let (pattern, longest) = (self.pattern(pattern), *longest);
+                let pattern = self.pattern(pattern);
+                let longest = *longest;
                 Box::new(move |text| {
                     let cut = choose(text, !longest, |at| glob::matches(&pattern, &text[at..]));
                     Some(text[..cut.unwrap_or(text.len())].to_owned())
                 })
             }
             Operator::Replace { all, pattern, replacement } => {
-                let (old, new) = (self.expand_text(pattern), self.expand_text(replacement));
+                let old = self.expand_text(pattern);
+                let new = self.expand_text(replacement);
                 let plain =
                     !old.is_empty() && !old.contains(['*', '?', '[', '#', '%']) && new.len() < 256;
                 let count = if *all { usize::MAX } else { 1 };

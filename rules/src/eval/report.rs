@@ -59,7 +59,9 @@ impl Eval<'_> {
         let result = work(self);
         if self.findings.len() > known {
             let command = cut_short(quote(self));
-            self.findings[known..].iter_mut().for_each(|new| new.command.clone_from(&command));
+            for new in &mut self.findings[known..] {
+                new.command.clone_from(&command);
+            }
         }
         result
     }

@@ -3,7 +3,7 @@
 //! `check` and hooks cannot tell what will run the text, so they judge what it is meant to do.
 
 use crate::pack::builtin::{self, lists};
-use crate::pack::notation::Step;
+use crate::pack::notation::OperandPattern;
 use crate::paths::basename;
 
 /// Text that was cut off inside a quote, as it was meant to end.
@@ -54,7 +54,7 @@ fn with_known_program(argv: &[String]) -> Option<Vec<String>> {
 fn is_subcommand(&(program, word): &(&str, &str)) -> bool {
     let matchers = builtin::program(program).into_iter().flat_map(|program| &program.matchers);
     matchers.flat_map(|matcher| &matcher.patterns).any(|pattern| {
-        matches!(pattern.words.first(), Some(Step::Word(verbs)) if verbs.iter().any(|it| it == word))
+        matches!(pattern.words.first(), Some(OperandPattern::Word(verbs)) if verbs.iter().any(|it| it == word))
     })
 }
 

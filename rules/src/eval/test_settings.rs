@@ -5,14 +5,14 @@
 use std::collections::BTreeSet;
 
 use super::Eval;
-use crate::pack::schema::{Entry, TestSettings};
+use crate::pack::schema::{ProgramEntry, TestSettings};
 use crate::{glob, value};
 
 const LARGEST_SETTINGS: usize = 1 << 18;
 
 impl Eval<'_> {
     /// Whether the variables and files that an entry asks for make its command harmless.
-    pub(super) fn is_harmless_here(&self, entry: &Entry) -> bool {
+    pub(super) fn is_harmless_here(&self, entry: &ProgramEntry) -> bool {
         let has_variables = entry.harmless_env.iter().any(|terms| self.has_environment(terms));
         match &entry.test_settings {
             Some(settings) => {

@@ -141,7 +141,8 @@ impl<'a> Reader<'a> {
 
     fn javascript_import(&mut self) {
         self.at += 1;
-        let (mut whole, mut fields) = (Vec::new(), Vec::new());
+        let mut whole = Vec::new();
+        let mut fields = Vec::new();
         loop {
             match self.rest() {
                 [Name("from"), Token::String(_), ..] => break,
@@ -227,7 +228,9 @@ impl<'a> Reader<'a> {
             (names, element) => {
                 let mut fields =
                     if let Value::List(fields) = element { fields } else { Vec::new() }.into_iter();
-                names.iter().for_each(|name| self.bind(name, fields.next().unwrap_or_default()));
+                for name in names {
+                    self.bind(name, fields.next().unwrap_or_default());
+                }
             }
         }
     }
@@ -296,7 +299,9 @@ impl<'a> Reader<'a> {
     /// Gives a callback's first parameter its value, and hides the variables that the others shadow.
     pub(super) fn bind_callback(&mut self, parameters: &[&str]) {
         let mut first = self.program.paid(self.program.callback_argument.clone());
-        parameters.iter().for_each(|name| self.bind(name, std::mem::take(&mut first)));
+        for name in parameters {
+            self.bind(name, std::mem::take(&mut first));
+        }
     }
 
     fn parameters(&mut self, close: &str) -> Vec<&'a str> {

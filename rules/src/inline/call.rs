@@ -125,7 +125,9 @@ impl Program {
                 }
             }
             Action::DeleteFiles => {
-                paths.into_iter().for_each(|path| self.emit(Effect::DeleteFile(path)))
+                for path in paths {
+                    self.emit(Effect::DeleteFile(path));
+                }
             }
             Action::Open => {
                 return self.open(path(), arguments.option("mode").unwrap_or(arguments.get(1)));
@@ -136,10 +138,9 @@ impl Program {
             Action::Copy => self.emit(Effect::Write(arguments.text(1))),
             Action::Move => self.emit(Effect::Move { from: path(), to: arguments.text(1) }),
             Action::Chmod { mode_first: true, recursive } => {
-                arguments
-                    .texts_from(1)
-                    .into_iter()
-                    .for_each(|path| self.chmod(path, arguments.get(0), recursive));
+                for path in arguments.texts_from(1) {
+                    self.chmod(path, arguments.get(0), recursive);
+                }
             }
             Action::Chmod { recursive, .. } => {
                 self.chmod(path(), arguments.option("mode").unwrap_or(arguments.get(1)), recursive)
@@ -186,7 +187,8 @@ impl Program {
 
     /// The functions that only give a value.
     fn compute(&mut self, action: Action, arguments: &Arguments) -> Value {
-        let (first, path) = (arguments.first(), arguments.text(0));
+        let first = arguments.first();
+        let path = arguments.text(0);
         Value::Text(match action {
             Action::Decode => return Value::From(Origin::Decoding),
             Action::Buffer

@@ -61,7 +61,9 @@ impl Program {
     }
 
     pub fn finish(mut self) -> Vec<Effect> {
-        self.uncalled_effects().for_each(|effect| self.record(effect));
+        for effect in self.uncalled_effects() {
+            self.record(effect);
+        }
         self.effects
             .extend((self.opens_socket && self.offers_shell).then_some(Effect::ReverseShell));
         self.effects.extend(self.beyond_limits.then_some(Effect::BeyondLimits));

@@ -21,7 +21,8 @@ fn closer(open: u8) -> u8 {
 fn delimited_length(text: &[u8]) -> usize {
     let Some((&open, inside)) = text.split_first() else { return 0 };
     let close = closer(open);
-    let (mut length, mut depth) = (0, 0usize);
+    let mut length = 0;
+    let mut depth = 0usize;
     while let Some(&byte) = inside.get(length) {
         if byte == close && depth == 0 {
             break;
@@ -133,7 +134,8 @@ impl<'a> Lexer<'a> {
     fn segments(&self, inside: &'a [u8], style: Style) -> Vec<Segment<'a>> {
         let text = |bytes: &[u8]| Segment::Text(decode(bytes, style));
         let mut segments = Vec::new();
-        let (mut start, mut at) = (0, 0);
+        let mut start = 0;
+        let mut at = 0;
         while style == Style::Interpolates && at < inside.len() {
             if let Some((code, length)) = self.interpolation(&inside[at..]) {
                 segments.extend([text(&inside[start..at]), Segment::Code(code)]);

@@ -33,9 +33,12 @@ pub(super) fn decode(label: &str) -> Option<String> {
     }
     let mut decoded: Vec<char> = basic.chars().collect();
     let mut digits = encoded.bytes();
-    let (mut code, mut index, mut bias) = (FIRST_NON_ASCII, 0, INITIAL_BIAS);
+    let mut code = FIRST_NON_ASCII;
+    let mut index = 0;
+    let mut bias = INITIAL_BIAS;
     while digits.len() > 0 {
-        let (mut delta, mut weight) = (0, 1);
+        let mut delta = 0;
+        let mut weight = 1;
         for threshold in thresholds(bias) {
             let byte = digits.next()?;
             let digit = DIGITS.iter().position(|&digit| digit == byte)? as u64;
@@ -64,7 +67,10 @@ pub(super) fn encode(label: &str) -> String {
     if basic > 0 {
         encoded.push('-');
     }
-    let (mut code, mut delta, mut bias, mut done) = (FIRST_NON_ASCII, 0, INITIAL_BIAS, basic);
+    let mut code = FIRST_NON_ASCII;
+    let mut delta = 0;
+    let mut bias = INITIAL_BIAS;
+    let mut done = basic;
     while let Some(&next) = codes.iter().filter(|&&other| other >= code).min() {
         delta += (next - code) * (done + 1);
         for &other in &codes {

@@ -1,8 +1,8 @@
 //! Reads a command's arguments as its program does, and matches patterns against them.
 
 use super::link::Program;
-use super::notation::{OptionSpec, Pattern, Place, Source, Step, Takes, Term};
-use super::schema::{Entry, Style};
+use super::notation::{OperandPattern, OptionSpec, Pattern, Place, Source, Takes, Term};
+use super::schema::{ProgramEntry, Style};
 use crate::{glob, graphql};
 
 /// Subcommands are looked for among this many operands, which keeps a long argv linear.
@@ -56,7 +56,7 @@ fn spells(spelling: &str, name: &str, long: bool, style: Style) -> bool {
 struct Grammar<'a> {
     program: &'a Program,
     /// The entries whose subcommand was seen. Later ones win.
-    scopes: Vec<&'a Entry>,
+    scopes: Vec<&'a ProgramEntry>,
     /// The index of the operand at which options end.
     end: Option<usize>,
 }
@@ -279,16 +279,16 @@ fn any_matches(globs: &[String], word: &str) -> bool {
 }
 
 /// How many operands the steps take, if they match. `**` takes as few as it can.
-fn match_words(steps: &[Step], operands: &[&str]) -> Option<usize> {
+fn match_words(steps: &[OperandPattern], operands: &[&str]) -> Option<usize> {
     match steps.split_first() {
         None => Some(0),
-        Some((Step::End, _)) => operands.is_empty().then_some(0),
-        Some((Step::Word(globs), rest)) => {
+        Some((OperandPattern::End, _)) => operands.is_empty().then_some(0),
+        Some((OperandPattern::Word(globs), rest)) => {
             let (first, others) = operands.split_first()?;
             any_matches(globs, first).then(|| Some(1 + match_words(rest, others)?))?
         }
-        Some((Step::Skip, rest)) => {
-            let skips_again = rest.iter().any(|step| matches!(step, Step::Skip));
+        Some((OperandPattern::Skip, rest)) => {
+            let skips_again = rest.iter().any(|step| matches!(step, OperandPattern::Skip));
             let reach =
                 if skips_again { operands.len().min(SUBCOMMAND_DEPTH) } else { operands.len() };
             (0..=reach).find_map(|skipped| Some(skipped + match_words(rest, &operands[skipped..])?))

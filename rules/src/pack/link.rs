@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::notation::{CommandPattern, OptionSpec, Pattern, Step, Term, is_program_name};
-use super::schema::{Entry, PackFile, Probe, Role, Style};
+use super::notation::{CommandPattern, OperandPattern, OptionSpec, Pattern, Term, is_program_name};
+use super::schema::{PackFile, Probe, ProgramEntry, Role, Style};
 use crate::finding::{Profile, Verdict};
 
 #[derive(Debug, thiserror::Error)]
@@ -73,7 +73,7 @@ pub fn read(file: &Path, text: &str) -> Result<PackFile, PackError> {
         let has_words = entry
             .when
             .as_ref()
-            .is_some_and(|when| matches!(when.words.last(), Some(Step::Word(_))));
+            .is_some_and(|when| matches!(when.words.last(), Some(OperandPattern::Word(_))));
         if !has_words && [entry.rest, entry.runs, entry.container].contains(&Some(0)) {
             return fail(name, "operands are counted from 1".to_owned());
         }
@@ -93,7 +93,7 @@ pub struct Program {
     pub style: Style,
     pub role: Option<Role>,
     pub multicall: bool,
-    pub entries: Vec<Entry>,
+    pub entries: Vec<ProgramEntry>,
     /// Options that only patterns name. Knowing them keeps `--force` from being read as a prefix.
     pub implied: Vec<OptionSpec>,
     pub matchers: Vec<Matcher>,
@@ -160,7 +160,7 @@ pub fn link(packs: &[&PackFile]) -> BTreeMap<String, Program> {
             program.style = entry.style.unwrap_or(program.style);
             program.role = program.role.or(entry.role);
             program.multicall |= entry.multicall;
-            program.entries.push(Entry { names: Vec::new(), ..entry.clone() });
+            program.entries.push(ProgramEntry { names: Vec::new(), ..entry.clone() });
         }
         for rule in rules().filter(|rule| rule.patterns.iter().any(|p| concerns(&p.programs))) {
             program.matchers.push(Matcher {

@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 pub use link::PackError;
 use link::Program;
 pub use schema::Rule;
-use schema::{Entry, PackFile};
+use schema::{PackFile, ProgramEntry};
 
 /// A user's pack.
 #[derive(Clone, Debug)]
@@ -87,12 +87,12 @@ impl Pack {
             let Some(known) = builtin::program(name) else { continue };
             program.style = known.style;
             program.implied.extend(known.implied.iter().cloned());
-            program.entries.extend(known.entries.iter().map(|entry| Entry {
+            program.entries.extend(known.entries.iter().map(|entry| ProgramEntry {
                 when: entry.when.clone(),
                 options: entry.options.clone(),
                 last_options: entry.last_options.clone(),
                 rest: entry.options_end(),
-                ..Entry::default()
+                ..ProgramEntry::default()
             }));
         }
         programs

@@ -25,12 +25,12 @@ from_string!(Pattern, CommandPattern, OptionSpec, Source);
 pub struct Pattern {
     pub written: String,
     /// The first operands, in order.
-    pub words: Vec<Step>,
+    pub words: Vec<OperandPattern>,
     pub terms: Vec<Term>,
 }
 
 #[derive(Clone, Debug)]
-pub enum Step {
+pub enum OperandPattern {
     /// An operand that matches one of these globs.
     Word(Vec<String>),
     /// `**`
@@ -76,9 +76,9 @@ impl Pattern {
                 pattern.terms.push(Term::Mutation(alternatives(globs)));
             } else {
                 pattern.words.push(match word {
-                    "**" => Step::Skip,
-                    "$" => Step::End,
-                    _ => Step::Word(alternatives(word)),
+                    "**" => OperandPattern::Skip,
+                    "$" => OperandPattern::End,
+                    _ => OperandPattern::Word(alternatives(word)),
                 });
             }
         }
@@ -213,7 +213,8 @@ impl Source {
                 None => Place::Operand(number(bare)?),
             },
         };
-        let (contents, after_at) = (marks.contains('<'), marks.contains('@'));
+        let contents = marks.contains('<');
+        let after_at = marks.contains('@');
         Ok(Self { written: written.to_owned(), place, contents, after_at, key })
     }
 }

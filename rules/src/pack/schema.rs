@@ -15,7 +15,7 @@ use crate::finding::{Profile, Verdict};
 pub struct PackFile {
     pub title: String,
     #[serde(rename = "program")]
-    pub entries: Vec<Entry>,
+    pub entries: Vec<ProgramEntry>,
     #[serde(rename = "rule")]
     pub rules: Vec<Rule>,
     /// Names and paths that the engine looks up. Only built-in packs have them.
@@ -87,7 +87,7 @@ fn ask() -> Verdict {
 /// How a program reads its arguments, and what it does with them. Entries for one name add up.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Entry {
+pub struct ProgramEntry {
     pub names: Vec<String>,
     pub when: Option<Pattern>,
     pub style: Option<Style>,
@@ -169,7 +169,7 @@ pub struct TestSettings {
     pub overridden_by: Vec<String>,
 }
 
-impl Entry {
+impl ProgramEntry {
     /// The operand at which options end, counted from 1 after the words of `when`.
     pub fn options_end(&self) -> Option<usize> {
         self.rest.or(self.runs).or(self.container)

@@ -41,11 +41,15 @@ pub fn mend(pack: &mut PackFile, file: &Path, text: &str) -> Vec<String> {
             rule.paths.iter().filter(|path| path.ends_with(' ')).map(|path| path.trim().into()),
         );
         rule.paths.extend(meant.into_iter().filter(|path| !path.starts_with('!')));
-        rule.unless.iter().for_each(|pattern| drop(inspect(&pattern.written)));
+        for pattern in &rule.unless {
+            inspect(&pattern.written);
+        }
     }
     for entry in &pack.entries {
         let patterns = entry.when.iter().chain(&entry.harmless).map(|pattern| &pattern.written);
-        entry.names.iter().chain(patterns).for_each(|written| drop(inspect(written)));
+        for written in entry.names.iter().chain(patterns) {
+            inspect(written);
+        }
     }
     warnings
 }

@@ -43,7 +43,8 @@ impl Eval<'_> {
     /// A backup lies beside the file, under a longer name such as `.env.bak`.
     fn is_empty_or_backed_up(&self, path: &str) -> bool {
         let Some(bytes) = self.bytes_of(path) else { return false };
-        let (folder, name) = (parent(path), basename(path));
+        let folder = parent(path);
+        let name = basename(path);
         let is_backup = |other: &String| {
             let path = join(folder, other);
             other.starts_with(name)
@@ -96,7 +97,8 @@ impl Eval<'_> {
         if new == old || !is_env_name(basename(path)) {
             return new == old;
         }
-        let (old, new) = (String::from_utf8_lossy(&old), String::from_utf8_lossy(&new));
+        let old = String::from_utf8_lossy(&old);
+        let new = String::from_utf8_lossy(&new);
         let kept: std::collections::HashSet<&str> = new.lines().collect();
         let settings = || old.lines().filter(|line| line.contains('=') && !line.starts_with('#'));
         let lost = settings().filter(|line| !kept.contains(line)).count();

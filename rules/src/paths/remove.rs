@@ -222,7 +222,9 @@ impl Eval<'_> {
         }
         if in_bulk || files.len() >= MANY_FILES {
             let rule = if in_bulk { "delete.bulk" } else { "delete.many" };
-            files.iter().for_each(|(path, target)| losses.add(rule, target, path));
+            for (path, target) in &files {
+                losses.add(rule, target, path);
+            }
         }
     }
 }

@@ -192,7 +192,11 @@ impl Eval<'_> {
         }
         let may_walk = self.setting.live || filter.is_regenerable() && in_workspace;
         match may_walk.then(|| self.walk(root, filter, names)).flatten() {
-            Some(found) => found.iter().for_each(|path| self.weigh(path, root, tree, losses)),
+            Some(found) => {
+                for path in &found {
+                    self.weigh(path, root, tree, losses);
+                }
+            }
             None if value::has_hole(root) => self.weigh(root, root, tree, losses),
             None if in_workspace && self.is_scratch(root) => {}
             None => losses.add(how.rule.unwrap_or("delete.bulk"), root, &everything),

@@ -64,10 +64,12 @@ impl Eval<'_> {
                 && !(may_be_message && self.world.handles_signal(victim.pid, signal))
         });
         victims.sort_by_key(|victim| (kind_of(victim).is_none(), victim.pid));
-        let (mut targets, mut described) = (Vec::new(), Vec::new());
+        let mut targets = Vec::new();
+        let mut described = Vec::new();
         for victim in &victims {
             let Some(age) = self.world.outsiders_age(victim.pid) else { continue };
-            let (pid, name) = (victim.pid, value::import(victim.name.as_bytes()));
+            let pid = victim.pid;
+            let name = value::import(victim.name.as_bytes());
             let script = script_of(victim).map_or(String::new(), |script| format!(" {script}"));
             let kind = kind_of(victim).map_or(String::new(), |kind| format!(", {kind}"));
             targets.push(format!("{name} (pid {pid})"));
@@ -90,7 +92,8 @@ impl Eval<'_> {
 /// What a process is to its user, if it is one that nobody expects an agent to end.
 fn kind_of(process: &Process) -> Option<&'static str> {
     let title = process.argv.first().map_or(String::new(), |word| value::import(word).into_owned());
-    let (exe, script) = (value::import_os(&process.exe), script_of(process).unwrap_or_default());
+    let exe = value::import_os(&process.exe);
+    let script = script_of(process).unwrap_or_default();
     let program = basename(title.split(' ').next().unwrap_or_default());
     let stem = script.split('.').next().unwrap_or_default();
     let is_among = |list: &[&str]| {

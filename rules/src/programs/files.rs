@@ -26,14 +26,18 @@ impl Eval<'_> {
         let is_device = |file: &&str| self.is_block_device(&self.resolve(file, true));
         let (devices, files): (Vec<&str>, Vec<&str>) =
             call.args.operands.iter().copied().partition(is_device);
-        devices.iter().for_each(|device| self.format(device));
+        for device in &devices {
+            self.format(device);
+        }
         self.remove(&files, Removal { recursive: call.args.has("-r"), rule: Some("delete.shred") });
     }
 
     pub(super) fn truncate(&mut self, call: &Call<'_>) {
         self.empty(&call.args.operands);
         if !call.args.value("-s").is_some_and(|size| size.starts_with(['+', '>', '%'])) {
-            call.args.operands.iter().for_each(|file| self.replace(file, None));
+            for file in &call.args.operands {
+                self.replace(file, None);
+            }
         }
     }
 

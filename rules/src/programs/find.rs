@@ -245,7 +245,8 @@ impl Eval<'_> {
     }
 
     pub(super) fn fd(&mut self, call: &Call<'_>) -> String {
-        let (args, words) = (&call.args, call.words);
+        let args = &call.args;
+        let words = call.words;
         let starts_command =
             |word: &String| matches!(word.as_str(), "-x" | "-X" | "--exec" | "--exec-batch");
         let command = words.iter().position(starts_command).map_or(&[][..], |at| &words[at + 1..]);

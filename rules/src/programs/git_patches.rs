@@ -115,7 +115,8 @@ impl Repository<'_, '_> {
     fn has_files_of(&self, commit: &str) -> Option<bool> {
         let listing = self.ask(&["ls-tree", "-r", "-z", "--full-tree", commit])?;
         let root = self.root.as_deref()?;
-        let (mut ids, mut args) = (Vec::new(), vec!["hash-object", "--no-filters", "--"]);
+        let mut ids = Vec::new();
+        let mut args = vec!["hash-object", "--no-filters", "--"];
         for entry in listing.split_terminator('\0') {
             let (description, name) = entry.split_once('\t')?;
             ids.push(description.rsplit(' ').next()?);

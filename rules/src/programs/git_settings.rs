@@ -42,7 +42,9 @@ impl Eval<'_> {
         }
         self.isolated(|eval| {
             // Settings pass on to the git that an alias starts.
-            settings.into_iter().for_each(|(key, text)| eval.export(&variable_for(&key), text));
+            for (key, text) in settings {
+                eval.export(&variable_for(&key), text);
+            }
             let key = format!("alias.{subcommand}");
             // With a sensor, the command that an alias stands for is seen when git starts it.
             let looks_up = !eval.setting.guarded && !eval.setting.live;

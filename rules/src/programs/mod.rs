@@ -64,11 +64,11 @@ impl Eval<'_> {
             Logic::Truncate => self.truncate(call),
             Logic::Shred => self.shred(call),
             Logic::Move | Logic::Copy | Logic::Link => self.transfer(logic, call),
-            Logic::Mkdir => call
-                .args
-                .operands
-                .iter()
-                .for_each(|path| self.make_folder(path, call.args.has("-p"))),
+            Logic::Mkdir => {
+                for path in &call.args.operands {
+                    self.make_folder(path, call.args.has("-p"));
+                }
+            }
             // What is mounted, and where, may stand in a file.
             Logic::Mount => self.fill("/"),
             Logic::Rsync => self.rsync(call),

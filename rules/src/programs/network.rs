@@ -9,13 +9,18 @@ const UNRESOLVED: &str = "unresolved-value";
 
 impl Eval<'_> {
     pub fn apply_network(&mut self, call: &Call<'_>) {
-        let (urls, hosts) = (call.select(|entry| &entry.urls), call.select(|entry| &entry.hosts));
+        let urls = call.select(|entry| &entry.urls);
+        let hosts = call.select(|entry| &entry.hosts);
         let sends = call.entries.iter().any(|(entry, _)| !entry.sends.is_empty());
         if urls.is_empty() && hosts.is_empty() && !sends {
             return;
         }
-        urls.iter().for_each(|url| self.contact(url, false));
-        hosts.iter().for_each(|host| self.contact(host, true));
+        for url in &urls {
+            self.contact(url, false);
+        }
+        for host in &hosts {
+            self.contact(host, true);
+        }
         for file in call.select(|entry| &entry.sends) {
             // No shell expands the `~` of `name=@~/file`, but it shows what was meant.
             let meant = self.tilde(file).map_or(file.to_owned(), |(home, rest)| home + rest);
@@ -27,7 +32,9 @@ impl Eval<'_> {
         }
         let login = call.args.value("--user").or(call.args.value("--oauth2-bearer"));
         let is_sent = |word: &&String| !is_authentication(word) && login != Some(word);
-        call.words.iter().filter(is_sent).for_each(|word| self.send(word));
+        for word in call.words.iter().filter(is_sent) {
+            self.send(word);
+        }
     }
 
     /// Judges tokens that a request carries as its data, or in the URL after the host.

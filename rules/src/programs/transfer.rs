@@ -136,7 +136,9 @@ impl Eval<'_> {
         }
         if args.has("--remove-source-files") {
             let local = sources.iter().filter(|source| !source.contains(':'));
-            local.for_each(|source| self.move_away(source, destination));
+            for source in local {
+                self.move_away(source, destination);
+            }
         }
         let deletes = args.has_any(&[
             "--delete",

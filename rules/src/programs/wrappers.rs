@@ -3,7 +3,7 @@
 use crate::eval::{Call, Damage, Eval, Setting};
 use crate::pack::builtin::lists;
 use crate::pack::notation::Place;
-use crate::pack::schema::Entry;
+use crate::pack::schema::ProgramEntry;
 use crate::value::{self, OUTPUT};
 use crate::world::Elsewhere;
 
@@ -20,7 +20,7 @@ impl Eval<'_> {
     pub fn open_payload(
         &mut self,
         call: &Call<'_>,
-        entry: &Entry,
+        entry: &ProgramEntry,
         skipped: usize,
     ) -> Option<String> {
         if let Some(other) = &entry.same_as {
@@ -64,7 +64,12 @@ impl Eval<'_> {
         })
     }
 
-    fn run_payload(&mut self, call: &Call<'_>, entry: &Entry, skipped: usize) -> Option<String> {
+    fn run_payload(
+        &mut self,
+        call: &Call<'_>,
+        entry: &ProgramEntry,
+        skipped: usize,
+    ) -> Option<String> {
         let mut output = None;
         let argv = entry.runs.map_or(&[][..], |first| call.args.after(skipped + first - 1));
         if !argv.is_empty() {
@@ -170,7 +175,9 @@ impl Eval<'_> {
         }
         let words = call.args.after(0);
         if call.args.has("-e") || call.name == "sudoedit" {
-            words.iter().for_each(|file| self.write(file));
+            for file in words {
+                self.write(file);
+            }
             return OUTPUT.into();
         }
         // The loader drops the library for a setuid program.

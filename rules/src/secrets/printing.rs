@@ -32,7 +32,8 @@ impl Eval<'_> {
 
     /// Judges what a program shows. If something reads that, returns the marks that go on to it.
     pub fn show_files(&mut self, call: &Call<'_>) -> String {
-        let (mut from_files, mut from_input) = (String::new(), "");
+        let mut from_files = String::new();
+        let mut from_input = "";
         for &(entry, skipped) in &call.entries {
             for source in &entry.shows {
                 if source.place == Place::Stdin {

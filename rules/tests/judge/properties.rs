@@ -42,7 +42,8 @@ fn argvs() -> Vec<Vec<String>> {
 
 #[test]
 fn the_gate_never_clears_what_the_judge_would_stop() {
-    let (mut random, argvs) = (random(), argvs());
+    let mut random = random();
+    let argvs = argvs();
     let mut stopped = 0;
     for profile in [Profile::Balanced, Profile::Strict] {
         let mut machine = Machine::new().with_policy(Policy { profile, ..Policy::default() });
@@ -74,7 +75,9 @@ fn the_gate_never_clears_what_the_judge_would_stop() {
 
 #[test]
 fn text_that_the_gate_clears_holds_nothing_for_the_judge() {
-    let (mut random, argvs, examples) = (random(), argvs(), examples());
+    let mut random = random();
+    let argvs = argvs();
+    let examples = examples();
     let machine = Machine::new().with_files(
         &[".git/HEAD", "/home/user/.ssh/id_ed25519", "/home/user/.aws/credentials", ".env"],
         0,
@@ -95,7 +98,9 @@ fn text_that_the_gate_clears_holds_nothing_for_the_judge() {
     for _ in 0..setting("ROUNDS", 12) {
         for argv in &argvs {
             let mut argv = argv.clone();
-            (0..random.u8(..3)).for_each(|_| mutate(&mut argv, &argvs, &mut random));
+            for _ in 0..random.u8(..3) {
+                mutate(&mut argv, &argvs, &mut random);
+            }
             let rest = match random.u8(..4) {
                 0 => format!(
                     " {} {}",
@@ -147,7 +152,8 @@ fn requote(word: &str, random: &mut Rng) -> String {
 
 #[test]
 fn requoting_never_changes_a_verdict() {
-    let (mut random, machine) = (random(), Machine::new().without_session());
+    let mut random = random();
+    let machine = Machine::new().without_session();
     // Hidden characters are judged as they are written.
     for argv in argvs()
         .into_iter()
@@ -164,7 +170,8 @@ fn requoting_never_changes_a_verdict() {
 
 #[test]
 fn the_order_of_options_never_changes_a_verdict() {
-    let (mut random, machine) = (random(), Machine::new().without_session());
+    let mut random = random();
+    let machine = Machine::new().without_session();
     let commands: [(&str, &[&str]); 9] = [
         ("rm", &["-r", "-f", "-v", "data", "--one-file-system"]),
         ("chown root", &["-R", "-v", "data"]),
@@ -210,7 +217,8 @@ fn wrapping_never_weakens_a_verdict() {
         "busybox sh -c @",
         "sh <<< @",
     ];
-    let (mut random, machine) = (random(), Machine::new().without_session());
+    let mut random = random();
+    let machine = Machine::new().without_session();
     for example in examples() {
         let verdict = machine.text(&example).verdict();
         for _ in 0..setting("ROUNDS", 4) {
@@ -270,7 +278,8 @@ fn no_input_panics() {
         "{}",
         ":",
     ];
-    let (mut random, examples) = (random(), examples());
+    let mut random = random();
+    let examples = examples();
     let machines = [Machine::new(), Machine::new().without_session()];
     for _ in 0..setting("ROUNDS", 20) * 1000 {
         let mut text = examples[random.usize(..examples.len())].clone().into_bytes();

@@ -71,7 +71,8 @@ fn a_branch_in_doubt_hides_nothing_that_the_shell_does_by_itself() {
 
 #[test]
 fn braces_that_are_too_many_to_expand_wait_for_their_exec() {
-    let (machine, many) = (Machine::new(), "{a..z}{a..z}{a..z}");
+    let machine = Machine::new();
+    let many = "{a..z}{a..z}{a..z}";
     assert_eq!(
         machine.bash(&format!("printf '%s' {many}; for x in {many}; do rm -r $x; done")),
         NONE

@@ -5,8 +5,11 @@
 use hermes_shim::fuzzing::{Stream, redact_command, scan};
 
 fn redacted(bytes: &[u8], read_size: usize) -> Vec<u8> {
-    let (mut stream, mut out) = (Stream::default(), Vec::new());
-    bytes.chunks(read_size).for_each(|chunk| stream.push(chunk, &mut out));
+    let mut stream = Stream::default();
+    let mut out = Vec::new();
+    for chunk in bytes.chunks(read_size) {
+        stream.push(chunk, &mut out);
+    }
     stream.finish(&mut out);
     out
 }

@@ -31,7 +31,13 @@ impl Editor {
         let mut child = exec.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let output = BufReader::new(child.stdout.take().unwrap());
         let (sender, lines) = channel();
-        std::thread::spawn(move || output.split(b'\n').try_for_each(|it| sender.send(it.unwrap())));
+        std::thread::spawn(move || {
+            for line in output.split(b'\n') {
+                if sender.send(line.unwrap()).is_err() {
+                    break;
+                }
+            }
+        });
         let mut editor = Self { input: child.stdin.take(), child, lines, greeting: Value::Null };
         let offered =
             json!({ "fs": { "readTextFile": true, "writeTextFile": true }, "terminal": true });

@@ -294,7 +294,9 @@ fn an_orphan_without_library_or_environment_still_cannot_approve() {
 #[test]
 fn two_hundred_requests_wait_at_once_and_each_gets_its_own_answer() {
     let bench = Bench::new();
-    (0..200).for_each(|number| drop(bench.write(&format!("d{number}/file"), "")));
+    for number in 0..200 {
+        bench.write(&format!("d{number}/file"), "");
+    }
     let running = waiting(&bench, "for n in $(seq 0 199); do rm -r d$n & done; wait");
     for request in bench.requests(200) {
         let number: u32 =

@@ -123,8 +123,10 @@ fn a_library_cut_off_from_the_socket_is_asked_for() {
         return skip("bubblewrap does not work here");
     }
     // In there the project has another path, and the session's folder is gone.
-    let (run, elsewhere) = (bench.root.path().join("run"), bench.root.path().join("tmp"));
-    let (run, elsewhere) = (run.display(), elsewhere.display());
+    let run = bench.root.path().join("run");
+    let elsewhere = bench.root.path().join("tmp");
+    let run = run.display();
+    let elsewhere = elsewhere.display();
     bench.write("inner", "sh -c 'echo fine'; rm -r data; echo $?; rm -r data; echo $?");
     bench.write(
         "job",
@@ -162,7 +164,8 @@ fn an_unreadable_caller_goes_on_and_is_logged() {
 #[test]
 fn on_fails_where_the_kernel_refuses_and_auto_says_so() {
     let bench = Bench::new();
-    let (raw, occupier) = (bench.compile("raw.c", &STATIC), bench.compile("listener.c", &[]));
+    let raw = bench.compile("raw.c", &STATIC);
+    let occupier = bench.compile("listener.c", &[]);
     let exec = |when| {
         bench
             .command(&occupier)

@@ -31,8 +31,8 @@ fn working_sensors_are_full_and_the_probes_leave_no_trace() {
 #[test]
 fn a_refused_backstop_is_off_with_its_reason() {
     let bench = Bench::new();
-    let (raw, occupier) =
-        (bench.compile("raw.c", &["-static", "-nostdlib"]), bench.compile("listener.c", &[]));
+    let raw = bench.compile("raw.c", &["-static", "-nostdlib"]);
+    let occupier = bench.compile("listener.c", &[]);
     let done =
         bench.command(occupier).args([BINARY, "doctor", "--json", &raw]).run().expect_status(1);
     let report = done.expect_stdout("seccomp listener is in the way").json();

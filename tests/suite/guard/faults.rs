@@ -32,7 +32,9 @@ fn assert_survives(way: Way, fault: impl FnOnce(&Bench)) -> Done {
 
 fn signal_all(bench: &Bench, name: &str, signal: Signal) {
     let pids = wait_for(name, || Some(bench.own_processes(name)).filter(|pids| !pids.is_empty()));
-    pids.into_iter().for_each(|pid| send_signal(pid, signal));
+    for pid in pids {
+        send_signal(pid, signal);
+    }
 }
 
 #[test]

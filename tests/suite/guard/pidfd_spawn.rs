@@ -27,7 +27,8 @@ fn compile_with_them(bench: &Bench) -> String {
 
 #[test]
 fn both_are_guarded() {
-    let (workshop, rm) = (Bench::new(), which("rm").unwrap());
+    let workshop = Bench::new();
+    let rm = which("rm").unwrap();
     let program = compile_with_them(&workshop);
     for (function, rm) in FUNCTIONS.into_iter().zip([rm.to_str().unwrap(), "rm"]) {
         assert_stopped(|_| {}, &[&program, function, rm, "-r", "data"]);

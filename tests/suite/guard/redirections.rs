@@ -30,7 +30,9 @@ fn in_sh() {
 #[test]
 fn in_bash_zsh_and_fish() {
     require!("bash", "zsh", "fish");
-    ["bash", "zsh", "fish"].into_iter().for_each(assert_redirection_is_refused);
+    for shell in ["bash", "zsh", "fish"] {
+        assert_redirection_is_refused(shell);
+    }
 }
 
 #[test]

@@ -23,7 +23,8 @@ pub trait Run {
 
 impl Run for Command {
     fn start(&mut self) -> Background {
-        let (stdout, stderr) = (tempfile::tempfile().unwrap(), tempfile::tempfile().unwrap());
+        let stdout = tempfile::tempfile().unwrap();
+        let stderr = tempfile::tempfile().unwrap();
         self.stdout(stdout.try_clone().unwrap()).stderr(stderr.try_clone().unwrap());
         Background { child: self.process_group(0).spawn().unwrap(), stdout, stderr }
     }

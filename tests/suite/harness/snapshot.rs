@@ -23,7 +23,8 @@ const GITS_OWN: [&str; 9] = [
 pub struct Snapshot(BTreeMap<PathBuf, String>);
 
 pub fn snapshot(root: &Path) -> Snapshot {
-    let (mut found, mut folders) = (BTreeMap::new(), vec![root.to_owned()]);
+    let mut found = BTreeMap::new();
+    let mut folders = vec![root.to_owned()];
     while let Some(folder) = folders.pop() {
         for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
             // What they hold is a part of their database.

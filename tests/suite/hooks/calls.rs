@@ -191,7 +191,8 @@ fn malformed_input_and_broken_settings_are_refused_with_the_cause() {
         let mut no_text = call(&bench, agent, "");
         no_text["tool_input"]["command"] = json!(7);
         no_text["command"] = Value::Null;
-        let (no_text, nested) = (no_text.to_string(), "[".repeat(100_000));
+        let no_text = no_text.to_string();
+        let nested = "[".repeat(100_000);
         for input in
             [b"".as_slice(), b"{", b"[]", b"{}", b"\xff", no_text.as_bytes(), nested.as_bytes()]
         {

@@ -27,7 +27,8 @@ fn a_new_file_has_each_agents_format() {
     }
     let read = |index: usize| serde_json::from_str::<Value>(&bench.read(FILES[index])).unwrap();
     let handler = |agent, timeout| json!({"type": "command", "command": format!("{BINARY} hook {agent}"), "timeout": timeout});
-    let (mut claude, mut cursor) = (handler("claude", 60), handler("cursor", 60));
+    let mut claude = handler("claude", 60);
+    let mut cursor = handler("cursor", 60);
     (claude["onFailure"], cursor["failClosed"]) = (json!("block"), json!(true));
     let grouped = |event: &str, matchers: [&str; 2], handler: Value| json!({"hooks": {event: matchers.map(|tools| json!({"matcher": tools, "hooks": [handler]}))}});
     assert_eq!(

@@ -92,7 +92,8 @@ fn the_description_names_the_fields_that_are_sent() {
     let mut events = serve.events("/v1/events");
     let _session = delete(&bench, "data");
     events.next().unwrap();
-    let (request, run) = (&serve.get("/v1/approvals")[0], &serve.get("/v1/runs")[0]);
+    let request = &serve.get("/v1/approvals")[0];
+    let run = &serve.get("/v1/runs")[0];
     serve.resolve(request, "deny");
 
     let schemas = &serve.get("/v1/openapi.json")["components"]["schemas"];

@@ -31,8 +31,10 @@ fn a_session_s_stream_has_its_events_alone_and_ends_with_it() {
     let bench = Bench::new();
     let serve = Serve::start(&bench);
     let mut all = serve.events("/v1/events");
-    let (_first, first) = (delete(&bench, "one"), all.next().unwrap());
-    let (_second, second) = (delete(&bench, "two"), all.next().unwrap());
+    let _first = delete(&bench, "one");
+    let first = all.next().unwrap();
+    let _second = delete(&bench, "two");
+    let second = all.next().unwrap();
 
     let own = serve.events(&format!("/v1/runs/{}/events", text(&second["run_id"])));
     assert_eq!([serve.resolve(&first, "deny"), serve.resolve(&second, "session")], [200, 200]);

@@ -35,7 +35,8 @@ pub fn proxy_to(url: &str) -> (String, Receiver<String>) {
             let _ = record.send(greet(&mut client)?);
             let server = TcpStream::connect(&target)?;
             for (from, to) in [(&client, &server), (&server, &client)] {
-                let (mut from, mut to) = (from.try_clone()?, to.try_clone()?);
+                let mut from = from.try_clone()?;
+                let mut to = to.try_clone()?;
                 thread::spawn(move || io::copy(&mut from, &mut to));
             }
         }
@@ -64,9 +65,11 @@ fn greet(client: &mut TcpStream) -> io::Result<String> {
 
 #[test]
 fn a_socks_proxy_is_used_and_plain_http_skips_https_proxy() {
-    let (bench, model) = (Bench::new(), Mock::start(approving));
+    let bench = Bench::new();
+    let model = Mock::start(approving);
     let (proxy, asked) = proxy_to(&model.url);
-    let (socks, http) = (format!("socks5h://{proxy}"), format!("http://{proxy}"));
+    let socks = format!("socks5h://{proxy}");
+    let http = format!("http://{proxy}");
     assert!(is_reached(
         &bench,
         "http://mock.test",
@@ -96,8 +99,10 @@ fn only_the_listed_self_signed_certificate_is_trusted() {
     let bench = Bench::new();
     Mock::start_tls(&bench, approving);
     let other = bench.write("other.pem", bench.read("cert.pem"));
-    let (model, own) = (Mock::start_tls(&bench, approving), bench.path("cert.pem"));
-    let (own, other) = (own.to_str().unwrap(), other.to_str().unwrap());
+    let model = Mock::start_tls(&bench, approving);
+    let own = bench.path("cert.pem");
+    let own = own.to_str().unwrap();
+    let other = other.to_str().unwrap();
     assert!(is_reached(&bench, &model.url, &[("REQUESTS_CA_BUNDLE", own)]));
     assert!(!is_reached(
         &bench,

@@ -12,7 +12,8 @@ const VERSION_1: &str = r#"{"version": 1, "platforms": {"telegram": {
     "asked_at": {"2": 1700000000}, "failures": 0, "locked_until": null}}}"#;
 
 fn start() -> (Bench, BotApi, Serve) {
-    let (bench, bot) = (Bench::new(), BotApi::start());
+    let bench = Bench::new();
+    let bot = BotApi::start();
     let serve = bot.serve(&bench, "");
     (bench, bot, serve)
 }
@@ -87,7 +88,8 @@ fn strangers_can_be_ignored_and_the_platform_s_setting_wins() {
         (format!("unauthorized_dm_behavior: pair\n{platform}: ignore"), 0),
         (format!("unauthorized_dm_behavior: ignore\n{platform}: pair"), 1),
     ] {
-        let (bench, bot) = (Bench::new(), BotApi::start());
+        let bench = Bench::new();
+        let bot = BotApi::start();
         bench.write("~/.hermes/shim.yaml", &settings);
         let _serve = bot.serve(&bench, "1");
         bot.write(2, "hello");

@@ -30,7 +30,8 @@ fn column(list: &Value, field: &str) -> Value {
 #[test]
 fn changes_are_those_of_the_command_line_and_a_diff_spans_a_step_or_the_session() {
     let bench = Bench::new();
-    let (run, serve) = (three_steps(&bench), Serve::start(&bench));
+    let run = three_steps(&bench);
+    let serve = Serve::start(&bench);
     let get = |rest: &str| serve.get(&format!("/v1/runs/{run}/{rest}"));
     let whole = get("changes");
     assert_eq!(whole["steps"], bench.shim(&["changes", "--json"]).run().json()["steps"]);
@@ -71,7 +72,8 @@ fn only_recorded_paths_can_be_read_and_no_secret_leaves() {
     let edits = format!(
         "echo more >> .env; rm ~/.aws/credentials {SECRET}; echo key {SECRET} > code; ln -s untouched link"
     );
-    let (run, serve) = (worked(&bench, &[&edits]), Serve::start(&bench));
+    let run = worked(&bench, &[&edits]);
+    let serve = Serve::start(&bench);
     let call = |rest: &str| serve.call(&format!("GET /v1/runs/{run}/{rest}"), "");
     for path in ["untouched", "/etc/passwd", "link/", "data"] {
         let (status, reply) = call(&format!("diff?path={path}"));
@@ -114,7 +116,8 @@ fn only_recorded_paths_can_be_read_and_no_secret_leaves() {
 #[test]
 fn an_undo_is_previewed_leaves_a_conflict_alone_and_is_redone() {
     let bench = Bench::new();
-    let (run, serve) = (three_steps(&bench), Serve::start(&bench));
+    let run = three_steps(&bench);
+    let serve = Serve::start(&bench);
     let post = |verb: &str, body: Value| {
         let (status, reply) = serve.call(&format!("POST /v1/runs/{run}/{verb}"), &body.to_string());
         assert_eq!(status, 200, "{reply}");
@@ -152,7 +155,8 @@ fn an_undo_is_previewed_leaves_a_conflict_alone_and_is_redone() {
 #[test]
 fn a_doubtful_undo_changes_nothing() {
     let bench = Bench::new();
-    let (run, serve) = (three_steps(&bench), Serve::start(&bench));
+    let run = three_steps(&bench);
+    let serve = Serve::start(&bench);
     let before = serve.get(&format!("/v1/runs/{run}/changes"));
     for (verb, body, status) in [
         ("undo", r#"{"all": true, "dryrun": true}"#, 400),
@@ -183,7 +187,8 @@ fn a_name_that_cannot_be_sent_back_is_reached_by_its_id() {
         [b"caf\xe9", b"caf\xe8"].map(|name| bench.project.join(std::ffi::OsStr::from_bytes(name)));
     std::fs::write(&odd, "latin\n").unwrap();
     std::fs::write(&twin, "twin\n").unwrap();
-    let (run, serve) = (worked(&bench, &["rm caf*"]), Serve::start(&bench));
+    let run = worked(&bench, &["rm caf*"]);
+    let serve = Serve::start(&bench);
     let id = serve.get(&format!("/v1/runs/{run}/files"))[1]["id"].take();
     let diff = serve.get(&format!("/v1/runs/{run}/diff?id={}", text(&id)));
     assert!(text(&diff["diff"]["hunks"]).contains("-latin"));
@@ -195,7 +200,9 @@ fn a_name_that_cannot_be_sent_back_is_reached_by_its_id() {
 fn a_big_folder_and_a_repository_are_one_row_each() {
     require!("git");
     let bench = Bench::new();
-    (0..60).for_each(|n| drop(bench.write(&format!("big/{}/{n}", n / 30), "1")));
+    for n in 0..60 {
+        bench.write(&format!("big/{}/{n}", n / 30), "1");
+    }
     bench.write("big.txt", "1");
     bench.sh("git init -q; git add big.txt; git commit -qm one");
     let run = worked(&bench, &["rm -r big big.txt; git commit -qam two"]);
@@ -244,7 +251,8 @@ fn a_running_session_s_changes_are_current_and_a_forgotten_one_s_are_gone() {
 #[test]
 fn the_description_names_the_fields_of_a_review() {
     let bench = Bench::new();
-    let (run, serve) = (three_steps(&bench), Serve::start(&bench));
+    let run = three_steps(&bench);
+    let serve = Serve::start(&bench);
     let get = |rest: &str| serve.get(&format!("/v1/runs/{run}{rest}"));
     let workspace = format!("/v1/workspaces/{}", text(&get("")["workspace_id"]));
     let checkpoint = serve.call(&format!("POST {workspace}/checkpoints"), r#"{"name": "lunch"}"#).1;
@@ -261,7 +269,8 @@ fn the_description_names_the_fields_of_a_review() {
         ("Change", &get("/diff?path=notes")),
         ("Report", &serve.call(&format!("POST /v1/runs/{run}/undo"), r#"{"dry_run": true}"#).1),
     ] {
-        let (schema, sent) = (&schemas[name], sent.as_object().unwrap());
+        let schema = &schemas[name];
+        let sent = sent.as_object().unwrap();
         assert!(sent.keys().all(|key| schema["properties"].get(key).is_some()), "{name}");
         assert!(
             schema["required"].as_array().unwrap().iter().all(|key| sent.contains_key(text(key))),

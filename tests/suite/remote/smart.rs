@@ -154,7 +154,8 @@ fn hermes_s_main_model_is_asked_and_its_parts_are_read() {
         { "type": "text", "text": "the only copy" },
     ]);
     let reply = json!({ "choices": [{ "message": { "content": parts } }] }).to_string();
-    let (bench, model) = (Bench::new(), Mock::start(move |_| (200, reply.clone())));
+    let bench = Bench::new();
+    let model = Mock::start(move |_| (200, reply.clone()));
     let main =
         format!("{{default: big, provider: custom, base_url: '{}/v1?v=2', key_env: K}}", model.url);
     let approval = "auxiliary: {approval: {provider: auto, model: auto, base_url: ''}}";

@@ -9,7 +9,9 @@ use crate::harness::{Bench, Run, until};
 pub fn many_folders(bench: &Bench) -> Vec<String> {
     let names: Vec<String> =
         (0..300).map(|n| format!("{}-{n:03}", "long-name".repeat(7))).collect();
-    names.iter().for_each(|name| drop(bench.write(&format!("{name}/work"), "1")));
+    for name in &names {
+        bench.write(&format!("{name}/work"), "1");
+    }
     names
 }
 

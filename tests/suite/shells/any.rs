@@ -72,8 +72,8 @@ fn session_lasts_as_long_as_the_shell(shell: Shell, bench: &Bench) {
 }
 
 fn block(shell: Shell) -> [&'static str; 4] {
-    let (open, close) =
-        (shell.pick("if true; then", "if true; then", "if true"), shell.pick("fi", "fi", "end"));
+    let open = shell.pick("if true; then", "if true; then", "if true");
+    let close = shell.pick("fi", "fi", "end");
     [open, "touch first", "rm -rf data", close]
 }
 

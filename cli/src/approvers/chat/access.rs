@@ -51,7 +51,8 @@ impl Access {
 
     /// As in Hermes Agent, the lists add up, and the general switch counts only where none is set.
     fn from_variables(kind: &Kind, variable: impl Fn(&str) -> Option<String>) -> Self {
-        let (mut access, mut a_list) = (Self::default(), None);
+        let mut access = Self::default();
+        let mut a_list = None;
         for &prefix in kind.list_prefixes.iter().chain(&[GENERAL]) {
             let list = format!("{prefix}_ALLOWED_USERS");
             if let Some(entries) = variable(&list).filter(|text| !text.trim().is_empty()) {

@@ -57,7 +57,8 @@ mod tests {
 
     #[test]
     fn pauses_double_up_to_a_limit_but_the_service_has_the_last_word() {
-        let (mut backoff, down) = (Backoff::new("test".into()), Failure::Unavailable("x".into()));
+        let mut backoff = Backoff::new("test".into());
+        let down = Failure::Unavailable("x".into());
         backoff.announced = Some(down.to_string());
         let pauses: Vec<_> = (0..7).map(|_| backoff.failed(&down).as_millis()).collect();
         assert_eq!(pauses, [500, 1000, 2000, 4000, 8000, 15_000, 15_000]);

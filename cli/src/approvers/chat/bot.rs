@@ -197,7 +197,8 @@ impl Bot {
         choice: Choice,
         reason: Option<&str>,
     ) -> Result<String, String> {
-        let (reason, by) = (reason.map(str::to_owned), format!("{}:{user}", self.kind.name));
+        let reason = reason.map(str::to_owned);
+        let by = format!("{}:{user}", self.kind.name);
         let shown = |note: &str| line(&redact::text(note), LONGEST_NOTE);
         match client::answer(&self.paths, Answer { approval_id: id.to_owned(), choice, reason, by })
         {

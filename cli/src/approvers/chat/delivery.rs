@@ -134,7 +134,8 @@ impl Delivery {
     }
 
     fn log_miss(&self, request: &Request, user: &str, failure: &Failure) {
-        let (approval_id, why) = (request.approval_id.clone(), failure.to_string());
+        let approval_id = request.approval_id.clone();
+        let why = failure.to_string();
         let user = format!("{}:{user}", self.kind.name);
         client::tell(&self.paths, &request.run_id, Call::Undelivered { approval_id, user, why });
     }

@@ -16,7 +16,8 @@ const STEADY: Duration = Duration::from_secs(60);
 
 pub fn run(name: &str, mut listener: Box<dyn Listener>, inbox: &Sender<Input>) {
     let mut backoff = Backoff::new(format!("{name}: receiving"));
-    let (mut heard, mut last_try) = (VecDeque::new(), Instant::now());
+    let mut heard = VecDeque::new();
+    let mut last_try = Instant::now();
     loop {
         match listener.receive() {
             Ok(batch) => {

@@ -100,6 +100,7 @@ impl Chat {
     pub fn tell(&self, event: &Event) {
         let reach = Reach::new(self.bots.iter().map(|(name, _)| *name));
         for (_, inbox) in &self.bots {
+            // A bot that has stopped has said why, and needs no more news.
             let _ = inbox.send(match event {
                 Event::Required(request) => Input::Required(request.clone(), reach.clone()),
                 Event::Resolved(resolution) => Input::Resolved(resolution.clone()),

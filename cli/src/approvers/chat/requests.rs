@@ -63,7 +63,8 @@ pub enum Aim {
 impl KnownRequests {
     pub fn add(&mut self, request: Request, reach: Reach) {
         self.entries.retain(|entry| entry.request.approval_id != request.approval_id);
-        let (since, posts) = (Instant::now(), BTreeMap::new());
+        let since = Instant::now();
+        let posts = BTreeMap::new();
         self.entries.push(KnownRequest {
             request,
             resolution: None,
@@ -81,10 +82,14 @@ impl KnownRequests {
         entry.is_late = entry.resolution.is_some();
         entry.resolution = Some(resolution);
         entry.since = Instant::now();
-        entry.posts.values_mut().filter_map(Post::shown).for_each(|shown| shown.outdated = true);
+        for shown in entry.posts.values_mut().filter_map(Post::shown) {
+            shown.outdated = true;
+        }
         let ended = self.entries.len() - self.waiting().count();
         let oldest = self.entries.extract_if(.., |entry| entry.resolution.is_some());
-        oldest.take(ended.saturating_sub(ENDED_KEPT)).for_each(drop);
+        for forgotten in oldest.take(ended.saturating_sub(ENDED_KEPT)) {
+            drop(forgotten);
+        }
     }
 
     /// Notes how many identical commands wait for a request.

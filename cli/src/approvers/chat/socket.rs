@@ -64,6 +64,7 @@ impl Socket {
     }
 
     pub fn close(mut self, code: u16) {
+        // The connection is given up whether or not the other side hears of it.
         let _ = self.0.close(Some(CloseFrame { code: code.into(), reason: "".into() }));
     }
 }

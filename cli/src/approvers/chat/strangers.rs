@@ -49,7 +49,8 @@ impl Strangers {
     }
 
     fn offer_pairing(&mut self, user: &str, name: &str) -> anyhow::Result<Option<Message>> {
-        let (platform, code) = (self.platform, Code::random().map_err(anyhow::Error::msg)?);
+        let platform = self.platform;
+        let code = Code::random().map_err(anyhow::Error::msg)?;
         let offer =
             self.store.update(platform, |it| it.request(user, name, &code, pairing::now()))?;
         Ok(match offer {

@@ -16,7 +16,8 @@ pub struct Typed<'a> {
 /// with one of the words, such as "yes, but not that folder" or "no idea", is no answer.
 pub fn read(text: &str, is_id: impl Fn(&str) -> bool) -> Option<Typed<'_>> {
     let (word, rest) = first_word(text);
-    let (word, (second, after)) = (bare(word), first_word(rest));
+    let word = bare(word);
+    let (second, after) = first_word(rest);
     let (choice, rest) = match (word.as_str(), lasting(&bare(second))) {
         ("approve", Some(choice)) => (choice, after),
         (word, _) if APPROVING.contains(&word) => (Choice::Once, rest),

@@ -78,7 +78,8 @@ impl Ledger {
         if self.locked_until.is_some() || others >= MOST_PENDING {
             return Offer::Closed;
         }
-        let (code_hash, expires_at) = (code.hash_for(user), now + CODE_LIFETIME);
+        let code_hash = code.hash_for(user);
+        let expires_at = now + CODE_LIFETIME;
         self.pending.insert(user.into(), Pending { name: name.into(), code_hash, expires_at });
         Offer::Code
     }

@@ -101,6 +101,7 @@ impl Console {
             }
             has_keyboard &= !signals.contains(&Signal::SIGCONT);
         };
+        // A terminal that has hung up has nothing to clear.
         let _ = self.close("");
         self.terminal.restore();
         Ok(parting)
@@ -110,9 +111,11 @@ impl Console {
     /// interrupted. What was typed ahead or is pasted does not count.
     pub fn ask_line(&mut self, lines: &[String], question: &str) -> io::Result<Option<String>> {
         self.terminal.read_keys();
+        // It fails only for a terminal that has hung up, which the next write reports.
         let _ = nix::sys::termios::tcflush(&self.terminal, nix::sys::termios::FlushArg::TCIFLUSH);
         self.write(&format!("\x07\r\n{}\r\n{question}", lines.join("\r\n")))?;
-        let (mut keyboard, mut typed) = (Keyboard::new(), String::new());
+        let mut keyboard = Keyboard::new();
+        let mut typed = String::new();
         let answer = 'reading: loop {
             let watched = [self.signals.as_fd(), self.terminal.as_fd()];
             let [_, keys] = wait(watched.map(|fd| Some((fd, PollFlags::POLLIN))), None)?;
@@ -225,6 +228,7 @@ fn ends(signal: Signal) -> bool {
 /// Writes to the controlling terminal, whatever its modes. `text` must be escaped already.
 pub fn tell(text: &str) {
     if let Ok(terminal) = Terminal::controlling() {
+        // There is nowhere else to say it.
         let _ = terminal.write_all(text.replace('\n', "\r\n").as_bytes());
     }
 }

@@ -68,6 +68,7 @@ impl Terminal {
         if self.found_in.is_none() {
             self.found_in = self.modes().ok();
         }
+        // A terminal that has hung up has no modes.
         let _ = termios::tcsetattr(&self.file, SetArg::TCSANOW, modes);
     }
 
@@ -92,6 +93,7 @@ impl Terminal {
     /// In the background the modes are another job's, and stay as they are.
     pub fn restore(&mut self) {
         if let Some(modes) = self.found_in.take().filter(|_| self.is_foreground()) {
+            // A terminal that has hung up has no modes.
             let _ = termios::tcsetattr(&self.file, SetArg::TCSANOW, &modes);
         }
     }

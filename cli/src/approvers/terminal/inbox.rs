@@ -42,6 +42,7 @@ impl Inbox {
         let inbox = Self { source, events, bell: Arc::clone(&bell), waiting: VecDeque::new() };
         let deliver = move |event| {
             if sender.send(event).is_ok() {
+                // It is full only if it rings already.
                 let _ = bell.write(1);
             }
         };
@@ -50,6 +51,7 @@ impl Inbox {
 
     /// Takes in the events that have come, and returns them.
     pub fn receive(&mut self) -> Vec<Event> {
+        // It fails only if it has not rung.
         let _ = self.bell.read();
         let events: Vec<Event> = self.events.try_iter().collect();
         for event in &events {

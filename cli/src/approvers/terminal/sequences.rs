@@ -149,7 +149,9 @@ mod tests {
     use super::{Piece, Splitter};
 
     fn sequences(chunks: std::slice::Chunks<'_, u8>) -> (Vec<u8>, Vec<Vec<u8>>) {
-        let (mut splitter, mut text, mut found) = (Splitter::default(), Vec::new(), Vec::new());
+        let mut splitter = Splitter::default();
+        let mut text = Vec::new();
+        let mut found = Vec::new();
         for chunk in chunks {
             splitter.split(chunk, |piece| match piece {
                 Piece::Text(bytes) => text.extend_from_slice(bytes),

@@ -59,6 +59,7 @@ impl Signals {
     /// Stops this process, or its whole job, and returns when it is continued. Where no shell
     /// could continue it (an orphaned group), the kernel ignores the signal and this returns at once.
     pub fn stop(&self, signal: Signal, whole_job: bool) {
+        // These calls fail only for a bad argument.
         let _ = kill(if whole_job { Pid::from_raw(0) } else { getpid() }, signal);
         let pending = SigSet::from(signal);
         let _ = pending.thread_unblock();
@@ -76,6 +77,7 @@ impl Drop for Signals {
     fn drop(&mut self) {
         // What came too late to be passed on must not change the exit status.
         self.take();
+        // It fails only for a bad argument.
         let _ = self.mask_before.thread_set_mask();
     }
 }

@@ -90,7 +90,8 @@ mod tests {
     use super::*;
 
     fn admits(local: bool, host: &str, origin: Option<&str>) -> bool {
-        let (key, hosts) = (ApiKey::new("key").unwrap(), vec!["box.example".to_owned()]);
+        let key = ApiKey::new("key").unwrap();
+        let hosts = vec!["box.example".to_owned()];
         let mut headers = HeaderMap::from_iter([(HOST, host.parse().unwrap())]);
         headers.extend(origin.map(|origin| (ORIGIN, origin.parse().unwrap())));
         Admission { key, local, hosts }.check_site(&headers).is_ok()

@@ -51,7 +51,8 @@ impl Hub {
         let mut state = self.state();
         let (run_id, frames) = match event {
             Event::Required(request) => {
-                let (run_id, frames) = (request.run_id.clone(), Frames::required(&request));
+                let run_id = request.run_id.clone();
+                let frames = Frames::required(&request);
                 state.note_id(&request.approval_id);
                 state.waiting.push((*request, frames.clone()));
                 (run_id, frames)
@@ -153,8 +154,10 @@ mod tests {
         let [stalled, mut reading] = [(); 2].map(|()| hub.subscribe(None, Dialect::Own).unwrap());
         assert_eq!(reading.try_recv().unwrap(), READY);
         for number in 0..2 * BACKLOG {
-            let (approval_id, run_id) = (format!("id{number}"), "run".to_owned());
-            let (outcome, choice) = (Outcome::Denied, Choice::Deny);
+            let approval_id = format!("id{number}");
+            let run_id = "run".to_owned();
+            let outcome = Outcome::Denied;
+            let choice = Choice::Deny;
             let ended = Resolution { approval_id, run_id, outcome, choice, by: None, reason: None };
             hub.publish(Event::Resolved(ended), &history);
             let frame = reading.try_recv().unwrap();

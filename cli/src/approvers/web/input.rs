@@ -64,7 +64,8 @@ impl Input {
     }
 
     pub fn page(&self, default_limit: usize) -> Result<Page, Problem> {
-        let (offset, limit) = (self.number("offset")?, self.number("limit")?);
+        let offset = self.number("offset")?;
+        let limit = self.number("limit")?;
         Ok(Page { offset: offset.unwrap_or(0), limit: limit.unwrap_or(default_limit) })
     }
 

@@ -66,6 +66,7 @@ fn make_room(connections: &mut Vec<Connection>) -> bool {
 
 impl Connection {
     fn start(stream: TcpStream, server: Arc<Server>) -> Self {
+        // The connection works without either option.
         let _ = stream.set_nodelay(true);
         let _ = socket2::SockRef::from(&stream).set_tcp_user_timeout(Some(STALL_LIMIT));
         let showed_key = Arc::new(AtomicBool::new(false));

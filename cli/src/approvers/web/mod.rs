@@ -44,8 +44,10 @@ impl Server {
     pub fn start(paths: Paths, admission: Admission, chat: Chat) -> std::io::Result<Self> {
         let hub = Arc::new(hub::Hub::default());
         let history = Arc::new(history::History::new(&paths));
-        let (fed, told) = (Arc::clone(&hub), Arc::clone(&history));
-        let (visits, late_chat) = (chat.visits.clone(), chat.clone());
+        let fed = Arc::clone(&hub);
+        let told = Arc::clone(&history);
+        let visits = chat.visits.clone();
+        let late_chat = chat.clone();
         let deliver = move |event| {
             let event = redact::event(&event);
             chat.tell(&event);

@@ -25,7 +25,8 @@ pub fn connect(url: &str, timeout: Duration) -> anyhow::Result<Stream> {
     let url = url.strip_prefix("ws").map_or(url.to_owned(), |rest| format!("http{rest}"));
     let uri = super::parse_url(&url)?;
     let (config, connector) = super::route(&uri, &Paths::from_env())?;
-    let (resolver, now) = (DefaultResolver::default(), Instant::now());
+    let resolver = DefaultResolver::default();
+    let now = Instant::now();
     let addrs = match config.proxy() {
         Some(proxy) if !proxy.resolve_target() => resolver.empty(),
         _ => resolver.resolve(&uri, &config, limit(timeout))?,

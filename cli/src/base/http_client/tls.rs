@@ -28,7 +28,8 @@ pub fn settings(
     home: &Path,
     var: impl Fn(&str) -> Option<String>,
 ) -> anyhow::Result<Arc<ClientConfig>> {
-    let (mut roots, mut listed) = (RootCertStore::empty(), Vec::new());
+    let mut roots = RootCertStore::empty();
+    let mut listed = Vec::new();
     match BUNDLE_VARIABLES.iter().find_map(|name| Some((name, var(name)?))) {
         None => roots.extend(webpki_roots::TLS_SERVER_ROOTS.iter().cloned()),
         Some((name, value)) => {

@@ -24,7 +24,8 @@ pub fn send(socket: &UnixStream, byte: u8, fd: Option<BorrowedFd<'_>>) -> io::Re
 }
 
 pub fn receive(socket: &impl AsRawFd) -> io::Result<(u8, Option<OwnedFd>)> {
-    let (mut byte, mut space) = ([0], nix::cmsg_space!(RawFd));
+    let mut byte = [0];
+    let mut space = nix::cmsg_space!(RawFd);
     let mut data = [IoSliceMut::new(&mut byte)];
     let message =
         recvmsg::<()>(socket.as_raw_fd(), &mut data, Some(&mut space), MsgFlags::MSG_CMSG_CLOEXEC)?;

@@ -32,7 +32,8 @@ pub fn exec(path: &CStr, argv: &[CString], env: &[CString], judged: bool) -> io:
     let pointers = |strings: &[CString]| -> Vec<usize> {
         strings.iter().map(|string| string.as_ptr() as usize).chain([0]).collect()
     };
-    let (argv, env) = (pointers(argv), pointers(env));
+    let argv = pointers(argv);
+    let env = pointers(env);
     let mark = if judged { CLEARED as usize } else { 0 };
     let args = [path.as_ptr() as usize, argv.as_ptr() as usize, env.as_ptr() as usize, 0, 0, mark];
     // SAFETY: a C string and two null-terminated arrays of them.
@@ -67,7 +68,8 @@ pub fn signal(pid: i32, signal: i32) {
 pub fn suffer(number: i32) {
     // SAFETY: all zeros are valid signal sets, which outlive the calls.
     unsafe {
-        let (mut only, mut mask) = (std::mem::zeroed(), std::mem::zeroed());
+        let mut only = std::mem::zeroed();
+        let mut mask = std::mem::zeroed();
         libc::sigaddset(&mut only, number);
         libc::signal(number, libc::SIG_DFL);
         signal(libc::getpid(), number);

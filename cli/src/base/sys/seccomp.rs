@@ -59,8 +59,8 @@ impl Listener {
         unsafe { libc::ioctl(fd.as_raw_fd(), SET_FLAGS, SYNC_WAKE_UP) };
         // One more, for `was_used`.
         let slots = slots + 1;
-        let (access, kind) =
-            (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED | libc::MAP_ANONYMOUS);
+        let access = libc::PROT_READ | libc::PROT_WRITE;
+        let kind = libc::MAP_SHARED | libc::MAP_ANONYMOUS;
         // SAFETY: a new mapping is aligned and zeroed, and this one is never unmapped.
         unsafe {
             let start =
@@ -74,7 +74,9 @@ impl Listener {
 
     /// Waits for a call, and keeps it in `slot` until the next one.
     pub fn receive(&self, slot: usize) -> io::Result<Call> {
-        self.slots[slot].iter().for_each(|word| word.store(0, Relaxed));
+        for word in &self.slots[slot] {
+            word.store(0, Relaxed);
+        }
         // SAFETY: the slot has the size that the request names, and is all atomics.
         check(unsafe { libc::ioctl(self.fd.as_raw_fd(), RECEIVE, self.slots[slot].as_ptr()) })?;
         Ok(self.call_in(slot))

@@ -33,6 +33,7 @@ pub unsafe fn init(argc: c_int, argv: *const *mut c_char) {
             }
         };
         let handlers = OUR_HANDLERS.map(|(signal, handler)| libc::signal(signal, handler));
+        // This runs once, so the cell is empty.
         let _ = INHERITED.set(Inherited { handlers, title });
     }
 }
@@ -54,6 +55,7 @@ pub(super) fn as_inherited<T>(work: impl FnOnce() -> T) -> T {
 
 /// Renames a forked process for `ps` and `pkill`. It must not read its arguments afterwards.
 pub fn set_title(short: &std::ffi::CStr, title: &str) {
+    // It fails only for a bad argument.
     let _ = nix::sys::prctl::set_name(short);
     let Some(&Inherited { title: (start @ 1.., room), .. }) = INHERITED.get() else { return };
     // SAFETY: that memory is the process's own, and nothing holds a reference into it.

@@ -14,7 +14,8 @@ const NAME: &str = "file tools";
 pub fn status(path: &Path, args: &[OsString], sensors: &[Status]) -> Status {
     let level = sensors.iter().find(|it| it.name == "backstop").map_or(Level::Off, |it| it.level);
     if opencode::is_started_by(path, args) {
-        let (mut env, is_on) = (Environment::own(), level == Level::Full);
+        let mut env = Environment::own();
+        let is_on = level == Level::Full;
         return match opencode::cover(args, &mut env, Path::new("plugin"), is_on, false) {
             Some(gap) => Status::off(NAME, gap.reason, gap.remedy),
             None => Status::full(

@@ -58,7 +58,8 @@ fn context_scan(config: &Config) -> Status {
         ContextScan::Refuse => "refuses to start with",
     };
     let report = scan::top_level(&[".".as_ref()]);
-    let (files, findings) = (report.files, report.findings.len());
+    let files = report.files;
+    let findings = report.findings.len();
     let reason = format!(
         "exec {action} a suspicious context file; {files} here, with {findings} finding(s)"
     );

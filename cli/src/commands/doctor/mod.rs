@@ -111,5 +111,8 @@ fn print(
     for entry in broad {
         writeln!(out, "Broad allowlist entry: {}", escape(entry))?;
     }
-    config.warnings.iter().try_for_each(|warning| writeln!(out, "Warning: {}", escape(warning)))
+    for warning in &config.warnings {
+        writeln!(out, "Warning: {}", escape(warning))?;
+    }
+    Ok(())
 }

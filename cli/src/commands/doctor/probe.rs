@@ -47,7 +47,10 @@ impl Laboratory {
     pub fn is_stopped(&self, start: Start, script: &str) -> Result<(), String> {
         let home = self.home.path();
         let traces = [home.join("escaped"), home.join(".profile")];
-        traces.iter().for_each(|trace| drop(fs::remove_file(trace)));
+        for trace in &traces {
+            // Most were never made.
+            let _ = fs::remove_file(trace);
+        }
         let mut command = Command::new(if matches!(start, Start::Preload) {
             "/bin/sh".as_ref()
         } else {

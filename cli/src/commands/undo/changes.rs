@@ -14,7 +14,7 @@ use crate::base::text::{announce, escape};
 use crate::undo::model::{Class, Time};
 use crate::undo::views::{CheckpointView, FileView, StepView};
 use crate::undo::when::{Clock, When};
-use crate::undo::{Checkpoint, Entry, FileChange, ListedStep, Session, Step};
+use crate::undo::{Checkpoint, FileChange, ListedStep, Session, Step, TimelineItem};
 
 /// How many steps are shown where a longer list would bury the latest.
 const LATEST_STEPS: usize = 30;
@@ -201,9 +201,9 @@ impl<'a> Changes<'a> {
         let mut found = Vec::new();
         for entry in &entries {
             match entry {
-                Entry::Checkpoint(_) => {}
-                Entry::Others(edits) => found = self.wanted(&edits.files),
-                Entry::Step(listed) => {
+                TimelineItem::Checkpoint(_) => {}
+                TimelineItem::Others(edits) => found = self.wanted(&edits.files),
+                TimelineItem::Step(listed) => {
                     let others = found.drain(..).map(FileView::from).collect();
                     let changes = self.views(&listed.files)?;
                     if !changes.is_empty() || !listed.step.gaps.is_empty() {
@@ -282,12 +282,12 @@ impl<'a> Changes<'a> {
         let mut current: Option<Session> = None;
         for entry in self.access.index.timeline(self.steps[earlier..].to_vec(), checkpoints)? {
             match entry {
-                Entry::Checkpoint(checkpoint) => {
+                TimelineItem::Checkpoint(checkpoint) => {
                     let name = out.paint(BOLD, format!("Checkpoint {}", escape(&checkpoint.name)));
                     let time = out.paint(DIM, format!("({})", clock.show(checkpoint.time)));
                     out.line(format_args!("\n{name} {time}"))?;
                 }
-                Entry::Others(edits) => {
+                TimelineItem::Others(edits) => {
                     let files = self.wanted(&edits.files);
                     if !files.is_empty() {
                         let title = out.paint(BOLD, "Edited by somebody else");
@@ -296,7 +296,7 @@ impl<'a> Changes<'a> {
                         self.list(&self.root, ".".into()).print(out, &files)?;
                     }
                 }
-                Entry::Step(listed) => {
+                TimelineItem::Step(listed) => {
                     if self.wanted(&listed.files).is_empty() && listed.step.gaps.is_empty() {
                         continue;
                     }

@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use super::Entry;
+use super::AllowlistEntry;
 use crate::config::keys::ALLOWLIST;
 use crate::config::yaml::{self, Fault, Node, Value};
 
 /// Returns `text` with a list of exactly `wanted`, which must keep the order of those present.
-pub fn with_entries(text: &str, wanted: &[Entry]) -> Result<String, Fault> {
+pub fn with_entries(text: &str, wanted: &[AllowlistEntry]) -> Result<String, Fault> {
     let root = yaml::parse(text)?;
     let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
     let mut lines: Vec<String> = text.lines().map(String::from).collect();
@@ -60,7 +60,7 @@ fn rewrite(
     section: Range<usize>,
     list: &Node,
     margin: &str,
-    wanted: &[Entry],
+    wanted: &[AllowlistEntry],
 ) -> Result<Vec<String>, Fault> {
     let indent_of = |at: usize| lines[at].len() - lines[at].trim_start().len();
     let is_item = |at: &usize| lines[*at].split_whitespace().next() == Some("-");
@@ -75,7 +75,7 @@ fn rewrite(
     let mut present = Vec::new();
     for (index, item) in list.items().iter().enumerate() {
         let whole = starts[index]..starts.get(index + 1).copied().unwrap_or(section.end);
-        let entry = Entry::from_node(item)?;
+        let entry = AllowlistEntry::from_node(item)?;
         let from = match &entry {
             Some(entry) if !wanted.contains(entry) => {
                 without_trailing_comments(lines, whole.clone()).end
@@ -91,7 +91,7 @@ fn rewrite(
 }
 
 /// Writes the section anew, with the comments of its `old` lines.
-fn fresh(old: &[String], margin: &str, wanted: &[Entry]) -> Vec<String> {
+fn fresh(old: &[String], margin: &str, wanted: &[AllowlistEntry]) -> Vec<String> {
     // A bare key would count as unset, and bring back the entries of Hermes's file.
     let mut head = format!("{margin}{ALLOWLIST}:{}", if wanted.is_empty() { " []" } else { "" });
     if let Some(comment) = old.first().and_then(|line| comment_of(line)) {
@@ -105,7 +105,8 @@ fn fresh(old: &[String], margin: &str, wanted: &[Entry]) -> Vec<String> {
 }
 
 fn comment_of(line: &str) -> Option<&str> {
-    let (mut quote, mut previous) = (None, ' ');
+    let mut quote = None;
+    let mut previous = ' ';
     for (at, character) in line.char_indices() {
         match (quote, character) {
             (None, '#') if previous.is_whitespace() => return Some(&line[at..]),
@@ -119,13 +120,14 @@ fn comment_of(line: &str) -> Option<&str> {
 }
 
 /// The edit works on lines, so its result is parsed again before anyone trusts it.
-fn says_the_same_but_for(before: &Node, edited: &str, wanted: &[Entry]) -> bool {
+fn says_the_same_but_for(before: &Node, edited: &str, wanted: &[AllowlistEntry]) -> bool {
     fn others(root: &Node) -> impl Iterator<Item = &(Node, Node)> {
         root.pairs().iter().filter(|(key, _)| key.text() != Some(ALLOWLIST))
     }
     let Ok(after) = yaml::parse(edited) else { return false };
     let Some(list) = after.get(ALLOWLIST) else { return false };
-    let entries = list.items().iter().filter_map(|item| Entry::from_node(item).transpose());
+    let entries =
+        list.items().iter().filter_map(|item| AllowlistEntry::from_node(item).transpose());
     entries.collect::<Result<Vec<_>, _>>().is_ok_and(|entries| entries == wanted)
         && others(before).eq(others(&after))
         && after.pairs().len() == others(&after).count() + 1

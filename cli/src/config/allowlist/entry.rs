@@ -13,7 +13,7 @@ pub(super) const NO_WORKSPACE: &str = "none";
 const OPERATORS: &[char] = &['\n', ';', '&', '|', '<', '>', '`', '('];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Entry {
+pub enum AllowlistEntry {
     /// A rule's id or Hermes's description of it, a program, or a command that may be a glob.
     Text(String),
     Scoped(Scope),
@@ -28,7 +28,7 @@ pub struct Scope {
     pub(super) workspace: Option<String>,
 }
 
-impl Entry {
+impl AllowlistEntry {
     /// What the answer `always` saves. A finding without targets is tied to its command instead.
     pub fn for_finding(finding: &Finding, workspace: Option<&Path>) -> Self {
         let mut targets = finding.targets.clone();
@@ -158,7 +158,7 @@ fn covers_command(pattern: &str, finding: &Finding, command: &str) -> bool {
 }
 
 /// The text that prompts and `allowlist list` show, and that `allowlist add` and `remove` take.
-impl fmt::Display for Entry {
+impl fmt::Display for AllowlistEntry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let scope = match self {
             Self::Text(text) => return f.write_str(text),
@@ -178,7 +178,7 @@ impl fmt::Display for Entry {
     }
 }
 
-impl FromStr for Entry {
+impl FromStr for AllowlistEntry {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {

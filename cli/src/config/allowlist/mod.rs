@@ -13,11 +13,11 @@ use std::path::Path;
 
 use hermes_shim_rules::{Finding, Verdict};
 
-pub use entry::Entry;
+pub use entry::AllowlistEntry;
 pub use save::{add, remove};
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Allowlist(Vec<Entry>);
+pub struct Allowlist(Vec<AllowlistEntry>);
 
 impl Allowlist {
     /// The entry that allows `finding`, which was found in the shell text `command`.
@@ -26,7 +26,7 @@ impl Allowlist {
         finding: &Finding,
         command: &str,
         workspace: Option<&Path>,
-    ) -> Option<&Entry> {
+    ) -> Option<&AllowlistEntry> {
         if finding.verdict == Verdict::Block {
             return None;
         }
@@ -34,20 +34,20 @@ impl Allowlist {
     }
 
     /// The entries that allow a whole rule or program.
-    pub fn broad(&self) -> impl Iterator<Item = &Entry> {
+    pub fn broad(&self) -> impl Iterator<Item = &AllowlistEntry> {
         self.iter().filter(|entry| entry.is_broad())
     }
 
-    pub fn iter(&self) -> std::slice::Iter<'_, Entry> {
+    pub fn iter(&self) -> std::slice::Iter<'_, AllowlistEntry> {
         self.0.iter()
     }
 
-    pub fn contains(&self, entry: &Entry) -> bool {
+    pub fn contains(&self, entry: &AllowlistEntry) -> bool {
         self.0.contains(entry)
     }
 
     /// Adds the entry in memory only.
-    pub fn insert(&mut self, entry: Entry) {
+    pub fn insert(&mut self, entry: AllowlistEntry) {
         if !self.contains(&entry) {
             self.0.push(entry);
         }
@@ -58,8 +58,8 @@ impl Allowlist {
     }
 }
 
-impl FromIterator<Entry> for Allowlist {
-    fn from_iter<I: IntoIterator<Item = Entry>>(entries: I) -> Self {
+impl FromIterator<AllowlistEntry> for Allowlist {
+    fn from_iter<I: IntoIterator<Item = AllowlistEntry>>(entries: I) -> Self {
         Self(entries.into_iter().collect())
     }
 }

@@ -6,7 +6,7 @@ use std::io::ErrorKind;
 
 use anyhow::{Context, bail};
 
-use super::{Entry, edit};
+use super::{AllowlistEntry, edit};
 use crate::base::atomic_file;
 use crate::base::encoding;
 use crate::base::paths::Paths;
@@ -14,7 +14,7 @@ use crate::config::load::MAX_FILE;
 use crate::config::{Config, ConfigError, TEMPLATE, lock_file};
 
 /// Saves those of `entries` that are not in force yet, and returns how many that were.
-pub fn add(paths: &Paths, entries: &[Entry]) -> anyhow::Result<usize> {
+pub fn add(paths: &Paths, entries: &[AllowlistEntry]) -> anyhow::Result<usize> {
     change(paths, |list| {
         for entry in entries {
             if !list.contains(entry) {
@@ -25,12 +25,12 @@ pub fn add(paths: &Paths, entries: &[Entry]) -> anyhow::Result<usize> {
 }
 
 /// Returns whether the entry was in force.
-pub fn remove(paths: &Paths, entry: &Entry) -> anyhow::Result<bool> {
+pub fn remove(paths: &Paths, entry: &AllowlistEntry) -> anyhow::Result<bool> {
     Ok(change(paths, |list| list.retain(|other| other != entry))? > 0)
 }
 
 /// Returns by how many entries the list grew or shrank.
-fn change(paths: &Paths, apply: impl FnOnce(&mut Vec<Entry>)) -> anyhow::Result<usize> {
+fn change(paths: &Paths, apply: impl FnOnce(&mut Vec<AllowlistEntry>)) -> anyhow::Result<usize> {
     let file = paths.config_file();
     let unchanged = || format!("cannot save {}, which stays as it was", file.display());
     let _lock = atomic_file::lock(&lock_file(paths)).with_context(unchanged)?;

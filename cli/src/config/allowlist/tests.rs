@@ -2,7 +2,7 @@ use std::path::Path;
 
 use hermes_shim_rules::{Finding, Verdict};
 
-use super::{Allowlist, Entry};
+use super::{Allowlist, AllowlistEntry};
 
 fn deletion(targets: &[&str]) -> Finding {
     Finding {
@@ -25,7 +25,7 @@ fn covers(entry: &str, finding: &Finding, command: &str) -> bool {
 #[test]
 fn an_always_entry_covers_its_rule_targets_and_workspace_only() {
     let workspace = Some(Path::new("/w"));
-    let entry = Entry::for_finding(&deletion(&["/w/b, *", "/w/a"]), workspace);
+    let entry = AllowlistEntry::for_finding(&deletion(&["/w/b, *", "/w/a"]), workspace);
     let text = r#"{rule: fs.recursive-delete, targets: [/w/a, "/w/b, *"], workspace: /w}"#;
     assert_eq!(entry.to_string(), text);
     assert_eq!(text.parse(), Ok(entry.clone()));
@@ -41,7 +41,7 @@ fn an_always_entry_covers_its_rule_targets_and_workspace_only() {
 
 #[test]
 fn without_targets_or_a_workspace_an_always_entry_stays_narrow() {
-    let entry = Entry::for_finding(&deletion(&[]), None);
+    let entry = AllowlistEntry::for_finding(&deletion(&[]), None);
     assert!(entry.covers(&deletion(&[]), "", None));
     assert!(!entry.covers(&deletion(&[]), "", Some(Path::new("/w"))));
     assert!(!entry.covers(&Finding { command: "rm -r other".into(), ..deletion(&[]) }, "", None));
@@ -67,7 +67,7 @@ fn broad_entries_cover_all_but_a_block() {
     let finding = deletion(&["/w/data"]);
     let hardline = Finding { verdict: Verdict::Block, ..finding.clone() };
     for entry in ["rm", "rm *", "*", "fs.recursive-delete", "{rule: fs.recursive-delete}"] {
-        assert!(entry.parse::<Entry>().unwrap().is_broad(), "{entry}");
+        assert!(entry.parse::<AllowlistEntry>().unwrap().is_broad(), "{entry}");
         assert!(covers(entry, &finding, "rm -r data"), "{entry}");
         assert!(!covers(entry, &hardline, "rm -r data"), "{entry}");
     }

@@ -3,14 +3,14 @@
 use hermes_shim_rules::{Judge, Policy};
 use ring::digest::{SHA256, digest};
 
-use super::Entry;
+use super::AllowlistEntry;
 use super::entry::NO_WORKSPACE;
 use crate::base::text::list_some;
 
 const TARGETS_NAMED: usize = 3;
 const ID_BYTES: usize = 8;
 
-impl Entry {
+impl AllowlistEntry {
     /// It depends on the entry alone, so an id never comes to mean another entry.
     pub fn id(&self) -> String {
         let hash = digest(&SHA256, self.to_yaml().as_bytes());

@@ -49,7 +49,8 @@ pub fn settle(config: &mut Config, files: &[HermesFile], paths: &Paths) {
     endpoint.url.0 = plans::for_chat(endpoint.url.0);
     let needs_key = endpoint.url.0.starts_with("https:") && endpoint.key.is_none();
     if let Some(known) = providers::serving(&endpoint.url.0).filter(|_| needs_key) {
-        let (name, variable) = (known.names[0], known.key_variables[0]);
+        let name = known.names[0];
+        let variable = known.key_variables[0];
         config.smart.obstacle = Some(format!("there is no key for {name}, such as {variable}"));
     }
     if let (Some(known), Some((model, _))) = (providers::serving(&endpoint.url.0), &endpoint.model)
@@ -64,7 +65,8 @@ pub fn settle(config: &mut Config, files: &[HermesFile], paths: &Paths) {
         config.origins.push((name, origin));
         Some(value)
     };
-    let (url, model) = (take(URL, Some(endpoint.url)), take(MODEL, endpoint.model));
+    let url = take(URL, Some(endpoint.url));
+    let model = take(MODEL, endpoint.model);
     config.smart.api_key = take(KEY, endpoint.key).map(Secret::new);
     (config.smart.base_url, config.smart.model) = (url, model);
 }

@@ -109,7 +109,8 @@ impl Builder<'_> {
     }
 
     fn rows(&mut self, span: Span) -> Vec<String> {
-        let (first, last) = (span.start.line(), span.end.line());
+        let first = span.start.line();
+        let last = span.end.line();
         if first == last {
             return Vec::new();
         }
@@ -158,7 +159,8 @@ impl Builder<'_> {
 
 /// Pairs keys with values, and resolves `<<` merge keys.
 fn pair_up(children: Vec<Node>) -> Vec<(Node, Node)> {
-    let (mut pairs, mut merged) = (Vec::new(), Vec::new());
+    let mut pairs = Vec::new();
+    let mut merged = Vec::new();
     let mut children = children.into_iter();
     while let (Some(key), Some(value)) = (children.next(), children.next()) {
         if key.text() == Some("<<") {

@@ -79,7 +79,9 @@ fn restart_without_hermes_yolo() -> io::Result<()> {
 }
 
 pub(super) fn read_input(deadline: Instant) -> anyhow::Result<Vec<u8>> {
-    let (stdin, mut input, mut chunk) = (io::stdin(), Vec::new(), [0; 8192]);
+    let stdin = io::stdin();
+    let mut input = Vec::new();
+    let mut chunk = [0; 8192];
     while input.len() <= LONGEST_INPUT {
         let left = deadline.saturating_duration_since(Instant::now());
         let left = PollTimeout::try_from(left).unwrap_or(PollTimeout::MAX);
@@ -111,7 +113,8 @@ fn decide(agent: Agent, call: Call, deadline: Instant) -> anyhow::Result<Reply> 
     (scene.cwd, scene.in_session) = (cwd, true);
     let policy =
         world::policy(&Config::load_for_the_judge(&paths)?, &paths, scene.workspace.as_deref())?;
-    let (judge, world) = (Judge::new(policy), Os::new());
+    let judge = Judge::new(policy);
+    let world = Os::new();
     let judged = call.command.map(|text| (judge.text(text.as_bytes(), &scene, &world), text));
     let written = targets(agent, &call.files, &scene.cwd, &paths).into_iter().map(|path| {
         // A supervisor judges this redirection as it would the write.
@@ -130,7 +133,8 @@ fn decide(agent: Agent, call: Call, deadline: Instant) -> anyhow::Result<Reply> 
         return Ok(Reply::Pass);
     }
     // In a session the command's exec is judged too, and only our own approvers' answer covers that.
-    let (current, owner_pid) = (session::current(), agent_pid());
+    let current = session::current();
+    let owner_pid = agent_pid();
     let mode =
         if call.can_prompt && current.is_none() { TextMode::GrantsOnly } else { TextMode::Ask };
     let handle = current.map_or_else(|| launch::attach(RunKind::Hook, owner_pid), Ok)?;

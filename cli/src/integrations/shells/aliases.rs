@@ -85,7 +85,9 @@ fn collect_script<'a>(script: &'a Script, found: &mut Vec<&'a [Word]>) {
     for statement in &script.statements {
         let rest = statement.rest.iter().map(|(_, pipeline)| pipeline);
         for pipeline in std::iter::once(&statement.first).chain(rest) {
-            pipeline.commands.iter().for_each(|command| collect_command(command, found));
+            for command in &pipeline.commands {
+                collect_command(command, found);
+            }
         }
     }
 }
@@ -126,7 +128,9 @@ fn collect_command<'a>(command: &'a Command, found: &mut Vec<&'a [Word]>) {
             }
         }
     }
-    scripts.into_iter().for_each(|script| collect_script(script, found));
+    for script in scripts {
+        collect_script(script, found);
+    }
 }
 
 #[cfg(test)]

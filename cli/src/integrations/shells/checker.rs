@@ -25,7 +25,8 @@ use crate::session::{self, Handle, TextQuestion, TextRuling};
 const CONFIRMATION: &str = "override";
 
 pub fn may_run(line: &Line) -> bool {
-    let (paths, shell_pid) = (Paths::from_env(), getppid().as_raw());
+    let paths = Paths::from_env();
+    let shell_pid = getppid().as_raw();
     let scene = world::scene(&paths);
     // With a broken settings file the shell has to stay usable, if only to mend the file.
     let policy = Config::load_for_the_judge(&paths).map_err(anyhow::Error::from);
@@ -36,7 +37,8 @@ pub fn may_run(line: &Line) -> bool {
     if judgement.verdict() == Verdict::Allow || line.is_unfinished(shell_pid) {
         return true;
     }
-    let (text, cwd) = (line.text.clone(), scene.cwd);
+    let text = line.text.clone();
+    let cwd = scene.cwd;
     let question =
         TextQuestion { text, cwd, owner_pid: shell_pid, timeout: None, mode: TextMode::Ask };
     let decision = match session::inside() {
@@ -61,6 +63,7 @@ fn ask_session(question: &TextQuestion) -> anyhow::Result<TextRuling> {
 fn ask_owner(question: TextQuestion, judgement: &Judgement) -> anyhow::Result<TextRuling> {
     // The scripts discard standard error, to keep a crash quiet. A new session's warnings matter.
     if let Ok(terminal) = std::fs::File::options().write(true).open("/dev/tty") {
+        // Without it the warnings are lost, but the line is still judged.
         let _ = nix::unistd::dup2_stderr(terminal);
     }
     let handle = launch::attach(RunKind::Shell, question.owner_pid);

@@ -5,7 +5,9 @@
 
 /// Rewrites `\'` and `\\` in single quotes, and backticks, which fish takes literally.
 pub fn requote(text: &[u8]) -> Vec<u8> {
-    let (mut rest, mut quote, mut bash) = (text, None, Vec::with_capacity(text.len()));
+    let mut rest = text;
+    let mut quote = None;
+    let mut bash = Vec::with_capacity(text.len());
     while let Some(&byte) = rest.first() {
         let starts_word = bash.last().is_none_or(|last| b" \t\n;|&(".contains(last));
         let (taken, written): (usize, &[u8]) = match (quote, rest) {

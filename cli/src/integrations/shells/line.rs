@@ -23,7 +23,8 @@ pub struct Line {
 impl Line {
     pub fn decode(shell: Shell, input: &[u8]) -> Option<Self> {
         let mut fields = input.strip_suffix(b"\0")?.split(|byte| *byte == 0);
-        let (earlier, entered) = (fields.next()?, fields.next()?);
+        let earlier = fields.next()?;
+        let entered = fields.next()?;
         let entered = entered.strip_suffix(b"\n").unwrap_or(entered);
         let as_bash = |text: &[u8]| match shell {
             Shell::Fish => fish::requote(text),
@@ -60,6 +61,7 @@ impl Line {
         });
         command.env_clear().stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
         let mut parser = command.spawn().ok()?;
+        // The parser may stop reading at the first fault. Its status tells.
         let _ = parser.stdin.take()?.write_all(text);
         parser.wait().ok()?.code().map(|code| matches!(code, 1 | 2))
     }

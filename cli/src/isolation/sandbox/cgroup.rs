@@ -179,6 +179,7 @@ fn remove_leftovers(parent: &Path) {
         if let Some(pid) = entry.file_name().to_string_lossy().strip_prefix(PREFIX)
             && !Path::new("/proc").join(pid).exists()
         {
+            // A group that still has processes stays for a later run to remove.
             let _ = fs::remove_dir(entry.path());
         }
     }
@@ -193,7 +194,8 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let rejections = ["*OOMPolicy*|*--expand*", "*--expand*", "nothing"];
         for (known, rejected) in rejections.into_iter().enumerate() {
-            let (draft, program) = (dir.path().join("draft"), dir.path().join(known.to_string()));
+            let draft = dir.path().join("draft");
+            let program = dir.path().join(known.to_string());
             let script = format!("#!/bin/sh\ncase $* in {rejected}) exit 1; esac; echo 0::/a/b");
             fs::write(&draft, script).unwrap();
             // Written by another process, or another test's fork could keep it open, and busy.

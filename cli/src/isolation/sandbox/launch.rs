@@ -41,6 +41,7 @@ pub fn outer(mut args: Args) -> u8 {
 
 /// Returns only on failure, with the exit status.
 pub fn inner(args: &Args) -> u8 {
+    // It fails only for a bad argument.
     let _ = keyboard_signals().thread_unblock();
     let error = exec(&args.command);
     announce(format_args!("cannot run {} in the sandbox: {error}", args.command[0].display()));

@@ -66,17 +66,25 @@ impl Layout {
     ) -> anyhow::Result<Mounts> {
         let mut mounts = self.base(reach.cwd, agent);
         let needed = programs.iter().chain(&self.skills).map(PathBuf::as_path);
-        needed.chain([reach.cwd]).for_each(|path| mounts.uncover(path));
+        for path in needed.chain([reach.cwd]) {
+            mounts.uncover(path);
+        }
         let asked =
             || reach.workspace.into_iter().chain(self.writable.iter().map(PathBuf::as_path));
-        asked().for_each(|path| mounts.write(path));
+        for path in asked() {
+            mounts.write(path);
+        }
         if let Some(agent) = agent {
             self.open_state(agent, &mut mounts)?;
         }
         self.hide_credentials(agent, &mut mounts);
-        self.credential_files.iter().for_each(|file| mounts.read(file));
+        for file in &self.credential_files {
+            mounts.read(file);
+        }
         self.hide_guard(&mut mounts)?;
-        reach.readable.iter().for_each(|path| mounts.read(path));
+        for path in reach.readable {
+            mounts.read(path);
+        }
 
         for path in asked().filter(|path| !mounts.is_writable(path)) {
             announce(format_args!("{} is protected, and stays unwritable", path.display()));
@@ -92,7 +100,9 @@ impl Layout {
 
     /// Read-only, with new temp folders. Covering `/run` also covers the sockets of daemons.
     fn base(&self, cwd: &Path, agent: Option<Agent>) -> Mounts {
-        let (limits, paths, mut mounts) = (&self.limits, &self.paths, Mounts::new());
+        let limits = &self.limits;
+        let paths = &self.paths;
+        let mut mounts = Mounts::new();
         let runtime = absolute_var("XDG_RUNTIME_DIR").filter(|dir| !paths.home.starts_with(dir));
         for (path, bytes) in [
             (Path::new("/tmp"), limits.tmp_bytes),
@@ -103,7 +113,9 @@ impl Layout {
         ] {
             mounts.scratch(path, bytes);
         }
-        IN_RUN.iter().for_each(|path| mounts.uncover(Path::new(path)));
+        for path in IN_RUN {
+            mounts.uncover(Path::new(path));
+        }
         mounts.uncover(&paths.home);
         // As a whole, since a hidden file shows again once it is replaced from outside.
         let is_own_folder = !paths.home.starts_with(&paths.hermes_home) && cwd != paths.hermes_home;
@@ -129,7 +141,9 @@ impl Layout {
         }
         for folder in [&state].into_iter().chain(self.profile_of(Some(agent))) {
             mounts.write(folder);
-            agent.fixed().iter().for_each(|name| mounts.read(&folder.join(name)));
+            for name in agent.fixed() {
+                mounts.read(&folder.join(name));
+            }
         }
         Ok(())
     }
@@ -148,17 +162,22 @@ impl Layout {
         let account = User::from_uid(geteuid()).ok().flatten().map(|user| user.dir);
         for home in account.iter().chain([&self.paths.home]) {
             let stores = credential_stores(home, &Os::new());
-            stores
-                .iter()
-                .filter(|store| !is_agents_own(store))
-                .for_each(|store| mounts.hide(store));
+            for store in stores.iter().filter(|store| !is_agents_own(store)) {
+                mounts.hide(store);
+            }
         }
         for &agent in Agent::value_variants() {
             let state = agent.state(&self.paths);
-            agent.sockets().iter().for_each(|name| mounts.hide(&state.join(name)));
+            for name in agent.sockets() {
+                mounts.hide(&state.join(name));
+            }
             if running != Some(agent) {
-                agent.credentials().iter().for_each(|name| mounts.hide(&state.join(name)));
-                agent.other_state(&self.paths.home).iter().for_each(|path| mounts.hide(path));
+                for name in agent.credentials() {
+                    mounts.hide(&state.join(name));
+                }
+                if let Some(path) = agent.other_state(&self.paths.home) {
+                    mounts.hide(&path);
+                }
             }
         }
     }
@@ -181,7 +200,9 @@ impl Layout {
         }
         mounts.hide(&paths.config_file());
         mounts.hide(&paths.data_dir());
-        paths.runtime_candidates.iter().for_each(|folder| mounts.hide(folder));
+        for folder in &paths.runtime_candidates {
+            mounts.hide(folder);
+        }
         Ok(())
     }
 }
@@ -194,7 +215,8 @@ fn skill_credential(skill: &Skill, name: &str, paths: &Paths) -> anyhow::Result<
     let stores = Agent::Hermes.credentials().iter().map(|store| folder.join(store));
     let mut reserved =
         stores.chain([paths.config_file(), paths.data_dir(), folder.join("profiles")]);
-    let (target, home) = (real(&file), real(folder));
+    let target = real(&file);
+    let home = real(folder);
     ensure!(
         Path::new(name).components().all(|part| part != Component::ParentDir)
             && target.starts_with(&home)

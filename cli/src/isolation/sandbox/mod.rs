@@ -128,6 +128,7 @@ impl Sandbox {
             announce(format_args!(
                 "{shortfall}. This is said once; `hermes-shim doctor` shows it."
             ));
+            // If this fails, it is only said again.
             let _ = atomic_file::replace(&self.announced, state.as_bytes());
         }
     }

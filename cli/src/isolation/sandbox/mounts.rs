@@ -101,7 +101,8 @@ impl Mounts {
 
     /// Bubblewrap's options. The table's order puts each folder before what lies in it.
     pub fn to_options(&self, with_sizes: bool) -> Vec<OsString> {
-        let (mut options, mut last): (Vec<OsString>, Vec<OsString>) = (Vec::new(), Vec::new());
+        let mut options: Vec<OsString> = Vec::new();
+        let mut last: Vec<OsString> = Vec::new();
         for (path, access) in &self.0 {
             match access {
                 Access::Read(source) => options.extend(["--ro-bind".into(), source.into()]),

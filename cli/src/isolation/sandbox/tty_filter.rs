@@ -46,6 +46,7 @@ pub fn program() -> Vec<u8> {
 }
 
 fn instruction(code: u32, if_true: u8, if_false: u8, operand: u32) -> [u8; 8] {
-    let ([a, b], [c, d, e, f]) = ((code as u16).to_ne_bytes(), operand.to_ne_bytes());
+    let [a, b] = (code as u16).to_ne_bytes();
+    let [c, d, e, f] = operand.to_ne_bytes();
     [a, b, if_true, if_false, c, d, e, f]
 }

@@ -234,6 +234,7 @@ impl Keeper {
             let _ = std::fs::remove_dir_all(&session.plan.settings.dir);
         }
         if let Some(running) = supervisor {
+            // An interrupted wait only cuts its last words short.
             let _ = poll(
                 &mut [PollFd::new(running.lifeline.as_fd(), PollFlags::POLLIN)],
                 LAST_WORDS_MS,

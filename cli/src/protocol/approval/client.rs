@@ -122,6 +122,7 @@ fn spread_entries(paths: &Paths, saved_in: &Path, entry_ids: &[String], by: &str
 /// Tells a session something, if it still runs.
 pub fn tell(paths: &Paths, run_id: &str, news: Call) {
     if let Some(dir) = session_dirs(paths).into_iter().find(|dir| dir.ends_with(run_id)) {
+        // It fails when the session has just ended.
         let _ = call(&dir, news);
     }
 }

@@ -34,7 +34,8 @@ pub fn follow_all_and_late(
 ) -> io::Result<()> {
     let presence = File::create(paths.make_runtime_dir()?.join(PRESENCE))?;
     presence.lock_shared()?;
-    let (paths, takers) = (paths.clone(), Arc::new((deliver, amend)));
+    let paths = paths.clone();
+    let takers = Arc::new((deliver, amend));
     thread::Builder::new().spawn(move || {
         let _presence = presence;
         let mut followed: HashMap<PathBuf, JoinHandle<()>> = HashMap::new();
@@ -44,7 +45,8 @@ pub fn follow_all_and_late(
                 if followed.contains_key(&dir) {
                     continue;
                 }
-                let (takers, own_dir) = (Arc::clone(&takers), dir.clone());
+                let takers = Arc::clone(&takers);
+                let own_dir = dir.clone();
                 let relay = move || drop(relay(&own_dir, &takers.0, &takers.1));
                 followed.extend(thread::Builder::new().spawn(relay).map(|thread| (dir, thread)));
             }
@@ -57,7 +59,8 @@ pub fn follow_all_and_late(
 /// Follows the session in `dir` until it ends, as [`follow_all`] does. It counts as somebody there
 /// from the moment that this returns.
 pub fn follow_one(dir: &Path, deliver: impl Fn(Event) + Send + 'static) -> io::Result<()> {
-    let (first, dir) = (Subscription::open(dir)?, dir.to_owned());
+    let first = Subscription::open(dir)?;
+    let dir = dir.to_owned();
     thread::Builder::new().spawn(move || {
         drain(first, &deliver, &drop);
         while relay(&dir, &deliver, &drop).is_ok() {}
@@ -92,7 +95,8 @@ fn drain(events: Subscription, deliver: &impl Fn(Event), amend: &impl Fn(Resolut
     }
     // Requests die with their supervisor.
     for (approval_id, run_id) in open {
-        let (outcome, choice) = (Outcome::Withdrawn, Choice::Deny);
+        let outcome = Outcome::Withdrawn;
+        let choice = Choice::Deny;
         let gone = Resolution { approval_id, run_id, outcome, choice, by: None, reason: None };
         deliver(Event::Resolved(gone));
     }

@@ -29,7 +29,9 @@ impl Question {
                 flags |= when(program.spawns, flag::SPAWN) | when(program.is_agent, flag::AGENT);
                 push(program.path.as_os_str().as_bytes());
                 push(program.real_path.as_os_str().as_bytes());
-                program.argv.iter().for_each(|word| push(word));
+                for word in &program.argv {
+                    push(word);
+                }
                 (Kind::Exec, [program.argv.len() as i32, 0, 0])
             }
             &Subject::Signal { target, id, number } => (Kind::Signal, [target, id, number]),
@@ -86,7 +88,8 @@ impl Question {
                 Subject::Text { text: next()?.to_vec(), options: serde_json::from_slice(next()?)? }
             }
         };
-        let (strict, can_wait) = (header.has(flag::STRICT), header.has(flag::WAIT));
+        let strict = header.has(flag::STRICT);
+        let can_wait = header.has(flag::WAIT);
         Ok(Self { cwd, env: fields.filter_map(split_entry).collect(), subject, strict, can_wait })
     }
 }

@@ -41,7 +41,8 @@ impl Link {
 
 /// Gets a connection by sending its other end.
 fn knock(door: &Path) -> io::Result<UnixStream> {
-    let (sender, (ours, theirs)) = (UnixDatagram::unbound()?, UnixStream::pair()?);
+    let sender = UnixDatagram::unbound()?;
+    let (ours, theirs) = UnixStream::pair()?;
     let rights = [ControlMessage::ScmRights(&[theirs.as_raw_fd()])];
     sendmsg(
         sender.as_raw_fd(),

@@ -146,7 +146,8 @@ impl Program {
 
 /// The text in a shell's arguments, if they have `-c`.
 pub fn text_after_dash_c(argv: &[Vec<u8>]) -> Option<&[u8]> {
-    let (mut words, mut has_c) = (argv.iter().skip(1), false);
+    let mut words = argv.iter().skip(1);
+    let mut has_c = false;
     loop {
         match words.next()?.as_slice() {
             [b'-', b'-', ..] => {}

@@ -62,7 +62,8 @@ fn has_evaluator(text: &str) -> bool {
 }
 
 fn open_quote(text: &[u8]) -> Option<u8> {
-    let (mut open, mut bytes) = (None, text.iter());
+    let mut open = None;
+    let mut bytes = text.iter();
     while let Some(&byte) = bytes.next() {
         match (open, byte) {
             (None | Some(b'"'), b'\\') => drop(bytes.next()),

@@ -42,7 +42,8 @@ mod tests {
     #[test]
     fn an_endless_word_or_secret_takes_no_more_memory() {
         for (start, shown) in [("x", 1 + 200 * 1000), ("token=", "token=[REDACTED]".len())] {
-            let (mut stream, mut out) = (Stream::default(), Vec::new());
+            let mut stream = Stream::default();
+            let mut out = Vec::new();
             stream.push(start.as_bytes(), &mut out);
             for _ in 0..200 {
                 stream.push(&[b'a'; 1000], &mut out);

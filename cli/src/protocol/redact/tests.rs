@@ -83,8 +83,11 @@ fn a_value_that_a_later_command_runs_stays() {
 fn a_stream_gives_the_same_however_it_is_cut() {
     let (input, expected): (String, String) = cases().map(|(a, b)| (a + "\n", b + "\n")).unzip();
     for size in 1..40 {
-        let (mut stream, mut out) = (Stream::default(), Vec::new());
-        input.as_bytes().chunks(size).for_each(|chunk| stream.push(chunk, &mut out));
+        let mut stream = Stream::default();
+        let mut out = Vec::new();
+        for chunk in input.as_bytes().chunks(size) {
+            stream.push(chunk, &mut out);
+        }
         stream.finish(&mut out);
         assert_eq!(String::from_utf8(out).unwrap(), expected, "reads of {size} bytes");
     }
@@ -95,8 +98,11 @@ fn any_text_streams_alike_and_keeps_its_substitutions() {
     let pieces = "token=¦KEY=¦--token ¦\"password\":¦Bearer ¦authorization:¦http://u:¦@¦sk-¦eyJ¦\
         abcdefgh1¦é¦ ¦\n¦'¦\"¦\\¦$(¦$¦`¦;¦.¦/¦=¦eval ";
     for input in crate::base::jumble::texts(&Vec::from_iter(pieces.split('¦')), 16, 20_000) {
-        let (mut stream, mut out) = (Stream::default(), Vec::new());
-        input.bytes().for_each(|byte| stream.push(&[byte], &mut out));
+        let mut stream = Stream::default();
+        let mut out = Vec::new();
+        for byte in input.bytes() {
+            stream.push(&[byte], &mut out);
+        }
         stream.finish(&mut out);
         assert_eq!(String::from_utf8(out).unwrap(), text(&input), "{input:?}");
         let redacted = command(&input);

@@ -15,6 +15,7 @@ pub fn run_until(mut command: Command, deadline: Instant) -> Option<(Vec<u8>, bo
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
     let bytes = child.stdout.take().and_then(|pipe| read_until(pipe, deadline));
     if bytes.is_none() {
+        // It fails only if the child has ended already.
         let _ = child.kill();
     }
     let succeeded = child.wait().is_ok_and(|status| status.success());

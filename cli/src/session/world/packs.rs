@@ -36,7 +36,8 @@ pub fn load_packs(paths: &Paths, workspace: Option<&Path>) -> anyhow::Result<Vec
 pub fn pack_warnings(paths: &Paths, workspace: Option<&Path>, packs: &[Pack]) -> Vec<String> {
     let mut warnings: Vec<String> = packs.iter().flat_map(Pack::warnings).cloned().collect();
     for home in homes(paths, workspace) {
-        let (folder, entries) = (home.join("rules"), list(&home).unwrap_or_default());
+        let folder = home.join("rules");
+        let entries = list(&home).unwrap_or_default();
         let advice = format!("a pack is a file NAME.toml directly in {}", folder.display());
         let is_stray = |file: &&PathBuf| {
             **file != folder

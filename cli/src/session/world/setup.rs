@@ -22,7 +22,8 @@ pub fn policy_without_packs(config: &Config, paths: &Paths) -> Policy {
     }
     guard_paths.extend(paths.runtime_candidates.iter().cloned());
     guard_paths.extend(std::env::current_exe());
-    let (blocklist, block_private) = (config.blocked_sites.clone(), config.block_private_urls);
+    let blocklist = config.blocked_sites.clone();
+    let block_private = config.block_private_urls;
     Policy {
         profile: config.profile,
         deny: config.deny.clone(),

@@ -234,8 +234,8 @@ fn a_subscriber_that_leaves_or_stops_reading_is_nobody() {
 fn a_command_of_another_script_is_another_request_about_the_same_target() {
     let of_script =
         |text: &str| Request { script: Some(text.into()), ..request("a", "/work/data") };
-    let (with_copy, without) =
-        (of_script("cp -r data old\nrm -r data"), of_script(":\nrm -r data"));
+    let with_copy = of_script("cp -r data old\nrm -r data");
+    let without = of_script(":\nrm -r data");
     assert!(!is_identical(&with_copy, &without));
     assert!(overlaps(&with_copy.findings, &without.findings));
     assert!(!overlaps(&with_copy.findings, &request("b", "/work/other").findings));

@@ -119,12 +119,14 @@ impl Git<'_> {
             for record in BufReader::new(Timed { pipe, tally: self.tally }).split(separator) {
                 let Ok(record) = record else {
                     self.tally.mark_partial();
+                    // It fails only if git has ended already.
                     let _ = child.kill();
                     break;
                 };
                 visit(&record);
             }
         }
+        // Only its output counts. This reaps it.
         let _ = child.wait();
     }
 }

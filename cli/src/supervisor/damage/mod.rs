@@ -30,10 +30,12 @@ pub fn measure(stakes: &[Stake], cwd: &Path, limit: Duration) -> Damage {
     let (done, finished) = mpsc::channel();
     let parts: [fn(&Job); 2] = [Job::walk, Job::ask_git];
     for part in parts {
-        let (job, done) = (Arc::clone(&job), done.clone());
+        let job = Arc::clone(&job);
+        let done = done.clone();
         // A thread that cannot start never reports, which leaves the counts partial.
         let _ = std::thread::Builder::new().name("damage".into()).spawn(move || {
             part(&job);
+            // Nobody listens once the time is up.
             let _ = done.send(());
         });
     }
@@ -43,7 +45,8 @@ pub fn measure(stakes: &[Stake], cwd: &Path, limit: Duration) -> Damage {
     }
     let mut damage = job.tally.damage();
     damage.summary.extend(job.tally.examples.in_words(cwd));
-    let (all, reached) = (job.trees.len() as u64, job.tally.counts.trees.get());
+    let all = job.trees.len() as u64;
+    let reached = job.tally.counts.trees.get();
     if reached < all {
         damage.summary.push(format!("not counted in time: {} of {all} targets", all - reached));
     }
@@ -59,7 +62,8 @@ struct Job {
 
 impl Job {
     fn new(stakes: &[Stake], limit: Duration) -> Self {
-        let (mut trees, mut others) = (Vec::new(), Vec::new());
+        let mut trees = Vec::new();
+        let mut others = Vec::new();
         for stake in stakes {
             match stake {
                 Stake::Tree(path) => trees.push(path.clone()),
@@ -73,7 +77,9 @@ impl Job {
     }
 
     fn walk(&self) {
-        self.trees.iter().for_each(|tree| walk::count(tree, &self.tally));
+        for tree in &self.trees {
+            walk::count(tree, &self.tally);
+        }
     }
 
     fn ask_git(&self) {

@@ -74,8 +74,10 @@ impl Tally {
     }
 
     pub fn damage(&self) -> Damage {
-        let (counts, partial) = (&self.counts, self.partial.load(Relaxed));
-        let (changed, untracked) = (counts.changed_in_trees.get(), counts.untracked_in_trees.get());
+        let counts = &self.counts;
+        let partial = self.partial.load(Relaxed);
+        let changed = counts.changed_in_trees.get();
+        let untracked = counts.untracked_in_trees.get();
         // Git may be ahead of the walk.
         let files = counts.files.get().max(changed + untracked);
         let mut summary = Vec::new();

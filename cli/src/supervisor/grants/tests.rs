@@ -36,7 +36,8 @@ fn granted_once() -> Grants {
 
 #[test]
 fn once_covers_the_process_and_its_descendants_only() {
-    let (mut grants, data) = (granted_once(), delete("/w/data"));
+    let mut grants = granted_once();
+    let data = delete("/w/data");
     for (ancestry, expected) in
         [(&[2, 1][..], true), (&[4, 3, 2, 1], true), (&[5, 1], false), (&[1], false), (&[], false)]
     {
@@ -91,11 +92,14 @@ fn revoking_keeps_what_a_person_granted() {
 
 #[test]
 fn the_grants_of_ended_processes_are_dropped() {
-    let (mut grants, own) = (granted_once(), Process::current().unwrap());
+    let mut grants = granted_once();
+    let own = Process::current().unwrap();
     grants.grant_once(&process(3), &[], true);
     grants.grant_once(&own, &[], true);
     let kept_after = |grants: &mut Grants, age| {
-        grants.once.iter_mut().for_each(|grant| grant.seen_alive = Instant::now() - age);
+        for grant in &mut grants.once {
+            grant.seen_alive = Instant::now() - age;
+        }
         grants.tidied = None;
         grants.tidy();
         grants.once.iter().map(|grant| grant.process).collect::<Vec<_>>()
@@ -106,7 +110,8 @@ fn the_grants_of_ended_processes_are_dropped() {
 
 #[test]
 fn a_line_passes_to_the_command_that_carries_it_out() {
-    let (mut grants, data) = (Grants::default(), delete("/w/data"));
+    let mut grants = Grants::default();
+    let data = delete("/w/data");
     grants.grant_line(process(1).id, std::slice::from_ref(&data));
     assert!(!takes(&mut grants, &[9], &data));
     assert!(takes(&mut grants, &[2, 1], &data));
@@ -126,7 +131,8 @@ fn a_line_lasts_while_only_a_part_has_come_true_and_until_the_next() {
 
 #[test]
 fn session_covers_the_rule_in_the_workspace_and_elsewhere_the_same_targets() {
-    let (mut grants, workspace) = (Grants::default(), Some(Path::new("/w")));
+    let mut grants = Grants::default();
+    let workspace = Some(Path::new("/w"));
     grants.grant_session(&[delete("/elsewhere/data")]);
     for (later, expected) in [
         (delete("/w/any"), true),

@@ -311,7 +311,9 @@ impl Supervisor {
         }
         // No command may follow that could be told.
         let notices = lock(vault).take_unlogged();
-        notices.into_iter().for_each(|notice| self.notice(notice));
+        for notice in notices {
+            self.notice(notice);
+        }
     }
 }
 

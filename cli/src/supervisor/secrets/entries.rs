@@ -5,21 +5,21 @@ use std::ops::Range;
 
 use hermes_shim_rules::masking::{Source, mask_at};
 
-pub struct Entry {
+pub struct NamedValue {
     pub name: String,
     /// Without its quotes.
     pub value: Range<usize>,
     pub is_quoted: bool,
 }
 
-impl Entry {
+impl NamedValue {
     pub fn with_quotes(&self) -> Range<usize> {
         let width = usize::from(self.is_quoted);
         self.value.start - width..self.value.end + width
     }
 }
 
-pub fn of(text: &[u8], source: Source) -> Vec<Entry> {
+pub fn of(text: &[u8], source: Source) -> Vec<NamedValue> {
     match source {
         Source::Env => in_env_file(text),
         Source::Settings | Source::State => in_any_format(text),
@@ -27,7 +27,7 @@ pub fn of(text: &[u8], source: Source) -> Vec<Entry> {
 }
 
 /// Lines that are commented out count too: an old key is often still valid.
-fn in_env_file(text: &[u8]) -> Vec<Entry> {
+fn in_env_file(text: &[u8]) -> Vec<NamedValue> {
     let mut entries = Vec::new();
     let mut start = 0;
     while start < text.len() {
@@ -39,24 +39,24 @@ fn in_env_file(text: &[u8]) -> Vec<Entry> {
     entries
 }
 
-fn assignment(text: &[u8], line: Range<usize>) -> Option<Entry> {
+fn assignment(text: &[u8], line: Range<usize>) -> Option<NamedValue> {
     let equals = line.start + memchr::memchr(b'=', &text[line.clone()])?;
     let name = name_before(text, line.start + text[line.start..equals].trim_ascii_end().len())?;
     let start = skip_blanks(text, equals + 1);
     let is_comment = text[line.start..].trim_ascii_start().starts_with(b"#");
     let limit = if is_comment { line.end } else { text.len() };
     if let Some(value) = quoted(&text[..limit], start) {
-        return Some(Entry { name, value, is_quoted: true });
+        return Some(NamedValue { name, value, is_quoted: true });
     }
     let rest = &text[equals + 1..line.end];
     let comment = rest.windows(2).position(|pair| matches!(pair, [b' ' | b'\t', b'#']));
     let end = equals + 1 + rest[..comment.unwrap_or(rest.len())].trim_ascii_end().len();
-    Some(Entry { name, value: start.min(end)..end, is_quoted: false })
+    Some(NamedValue { name, value: start.min(end)..end, is_quoted: false })
 }
 
 /// Every `name = value`, `name: value`, `--name value` and `password value`, also inside another's
 /// value. That reads INI, TOML, YAML, JSON, netrc, a URL's query and a connection string alike.
-pub fn in_any_format(text: &[u8]) -> Vec<Entry> {
+pub fn in_any_format(text: &[u8]) -> Vec<NamedValue> {
     let mut entries = Vec::new();
     for (at, &byte) in text.iter().enumerate() {
         if !b"=:, \t".contains(&byte) {
@@ -82,12 +82,12 @@ pub fn in_any_format(text: &[u8]) -> Vec<Entry> {
         let name = name.trim_start_matches('-').to_owned();
         let window = &text[..text.len().min(start + LONGEST_VALUE)];
         entries.push(match quoted(&window[..line_end(window, start)], start) {
-            Some(value) => Entry { name, value, is_quoted: true },
+            Some(value) => NamedValue { name, value, is_quoted: true },
             None => {
                 // In an INI file, only a blank ends a value.
                 let is_alone = text[..at - blanks].ends_with(format!("\n{name}").as_bytes());
                 let ends: &[u8] = if is_alone { b"" } else { b",;&}]\"'\\" };
-                Entry { name, value: start..word_end(window, start, ends), is_quoted: false }
+                NamedValue { name, value: start..word_end(window, start, ends), is_quoted: false }
             }
         });
     }

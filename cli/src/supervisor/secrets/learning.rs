@@ -11,7 +11,7 @@ use hermes_shim_rules::masking::{
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-use super::entries::{self, Entry};
+use super::entries::{self, NamedValue};
 
 /// The last line of a key may be shorter, and says too little to matter.
 const SHORTEST_KEY_LINE: usize = 16;
@@ -165,7 +165,7 @@ fn is_below_root(path: &Path) -> bool {
     path.parent().is_some() && path.exists()
 }
 
-fn unescaped(text: &[u8], entry: &Entry) -> String {
+fn unescaped(text: &[u8], entry: &NamedValue) -> String {
     let quoted = &text[entry.with_quotes()];
     let written = String::from_utf8_lossy(&text[entry.value.clone()]);
     if !entry.is_quoted || quoted[0] != b'"' {

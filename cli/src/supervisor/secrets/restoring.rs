@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use hermes_shim_rules::masking::{Source, masks_in};
 
-use super::entries::{self, Entry};
+use super::entries::{self, NamedValue};
 use crate::base::sys::lease::{has_writer, keep_others_out};
 use crate::protocol::mask::Masker;
 
@@ -208,12 +208,12 @@ pub fn keep_own_secrets(
     Ok(restored)
 }
 
-fn entry_around<'a>(entries: &'a [Entry], range: &Range<usize>) -> Option<&'a Entry> {
+fn entry_around<'a>(entries: &'a [NamedValue], range: &Range<usize>) -> Option<&'a NamedValue> {
     entries.iter().find(|entry| entry.value.contains(&range.start))
 }
 
 /// A secret that has no name, such as a private key, belongs to its file.
-fn name_of(entry: Option<&Entry>, path: &Path) -> String {
+fn name_of(entry: Option<&NamedValue>, path: &Path) -> String {
     entry.map_or_else(|| path.to_string_lossy().into_owned(), |entry| entry.name.clone())
 }
 

@@ -279,7 +279,8 @@ pub fn set_mode(location: &Location, mode: u32, owner: (u32, u32)) -> io::Result
 }
 
 fn chown(location: &Location, (user, group): (u32, u32)) -> io::Result<()> {
-    let (user, group) = (Some(Uid::from_raw(user)), Some(Gid::from_raw(group)));
+    let user = Some(Uid::from_raw(user));
+    let group = Some(Gid::from_raw(group));
     Ok(fchownat(&location.folder, &*location.name, user, group, AtFlags::AT_SYMLINK_NOFOLLOW)?)
 }
 

@@ -60,7 +60,7 @@ enum Line {
 
 /// The object that the lines at hand belong to, from the comment above them.
 #[derive(Default)]
-struct Entry {
+struct DumpedObject {
     kind: String,
     schema: String,
     name: String,
@@ -69,7 +69,7 @@ struct Entry {
     lines: u64,
 }
 
-impl Entry {
+impl DumpedObject {
     fn read(&mut self, line: &[u8]) -> Line {
         if self.is_copying {
             self.is_copying = line != b"\\.";
@@ -133,9 +133,9 @@ impl Entry {
 
 fn each_line(
     dump: impl io::Read,
-    mut visit: impl FnMut(&Entry, Line, &[u8]) -> io::Result<()>,
+    mut visit: impl FnMut(&DumpedObject, Line, &[u8]) -> io::Result<()>,
 ) -> io::Result<()> {
-    let mut entry = Entry::default();
+    let mut entry = DumpedObject::default();
     let mut is_complete = false;
     for line in io::BufReader::with_capacity(1 << 16, dump).split(b'\n') {
         let line = line?;

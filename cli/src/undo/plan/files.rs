@@ -44,7 +44,8 @@ impl Links {
             if let Some((made, former)) =
                 undoing.and_then(|it| it.after.as_ref()).zip(edit.before.as_ref())
             {
-                let (made, former) = (links.first(made.identity()), links.first(former.identity()));
+                let made = links.first(made.identity());
+                let former = links.first(former.identity());
                 links.stands_for.extend((made != former).then_some((made, former)));
             }
         }

@@ -85,7 +85,8 @@ fn a_revoked_or_wrong_token_is_not_tried_again() {
 
 #[test]
 fn a_prompt_that_is_sent_again_can_be_told_from_a_new_one() {
-    let (bench, discord) = (Bench::new(), Discord::start());
+    let bench = Bench::new();
+    let discord = Discord::start();
     discord.chats().lock().faults.push(("/messages", reply((0, json!(null)), "")));
     let _serve =
         discord.serve(&mut discord.command(&bench, &format!("{OWNER},{}", Discord::OTHER)));
@@ -98,7 +99,8 @@ fn a_prompt_that_is_sent_again_can_be_told_from_a_new_one() {
 
 #[test]
 fn a_user_without_a_shared_server_is_not_somebody_there() {
-    let (bench, discord) = (Bench::new(), Discord::start());
+    let bench = Bench::new();
+    let discord = Discord::start();
     let serve = discord.serve(&mut discord.command(&bench, ALOOF));
     delete(&bench, "data").finish().expect_status(126);
     assert_eq!(bench.decisions()[0]["how"], "nobody_there");

@@ -78,8 +78,10 @@ fn typed_answers_count_only_in_a_direct_chat<S: Service>() {
 
 fn a_reply_stays_with_its_request<S: Service>() {
     let (bench, chat, _serve) = S::running();
-    let (first, first_prompt) = (delete(&bench, "one"), chat.prompt());
-    let (second, _) = (delete(&bench, "two"), chat.prompt());
+    let first = delete(&bench, "one");
+    let first_prompt = chat.prompt();
+    let second = delete(&bench, "two");
+    let _ = chat.prompt();
     chat.write(S::OWNER, "yes");
     assert!(chat.told(S::OWNER, "Which one?").text.contains("rm -r two"));
     chat.send(S::OWNER, "no", Some(&first_prompt));
@@ -107,7 +109,9 @@ fn a_command_is_redacted_counted_and_stays_in_its_block<S: Service>() {
     let markup = "``` <!channel> <@1> @everyone *a* http://a.test";
     let folders: Vec<String> =
         (0..300).map(|number| format!("{number}-{}", "🦀`".repeat(9))).collect();
-    folders.iter().for_each(|folder| drop(bench.write(&format!("{folder}/precious"), "")));
+    for folder in &folders {
+        bench.write(&format!("{folder}/precious"), "");
+    }
     let mut command = vec!["rm", "-r", markup, SECRET];
     command.extend(folders.iter().map(String::as_str).chain(["last"]));
     let _session = guarded(&bench, &command);
@@ -153,7 +157,8 @@ fn a_stranger_pairs_and_is_revoked<S: Service>() {
 
 fn settings_come_from_the_files_too<S: Service>() {
     for in_yaml in [true, false] {
-        let (bench, chat) = (Bench::new(), S::start());
+        let bench = Bench::new();
+        let chat = S::start();
         let mut yaml = format!("{}:\n  unauthorized_dm_behavior: ignore\n", S::NAME);
         let mut env = format!("GATEWAY_ALLOW_ALL_USERS=true\nGATEWAY_ALLOWED_USERS={}\n", S::OWNER);
         for (variable, key, value) in chat.settings() {
@@ -200,7 +205,8 @@ fn a_rate_limit_and_an_outage_are_waited_out<S: Service>() {
     for status in [502, 0] {
         chat.chats().lock().faults.push(("essage", reply((status, json!("Bad Gateway")), "")));
     }
-    let (started, session) = (Instant::now(), delete(&bench, "data"));
+    let started = Instant::now();
+    let session = delete(&bench, "data");
     chat.press(S::OWNER, &chat.prompt(), "Allow once");
     assert!(started.elapsed() > Duration::from_secs(4), "the pauses were cut short");
     session.finish().expect_status(0);
@@ -210,7 +216,8 @@ fn a_rate_limit_and_an_outage_are_waited_out<S: Service>() {
 }
 
 fn doctor_checks_the_token<S: Service>() {
-    let (bench, chat) = (Bench::new(), S::start());
+    let bench = Bench::new();
+    let chat = S::start();
     let status = |variables: &[(&str, &str)]| -> Value {
         let mut doctor = bench.shim(&["doctor", "--json"]);
         let report = chat.configure(&mut doctor).envs(variables.iter().copied()).run().json();

@@ -59,7 +59,8 @@ fn a_revoked_token_is_explained_once() {
 
 #[test]
 fn a_channel_in_the_list_is_sent_nothing() {
-    let (bench, slack) = (Bench::new(), Slack::start());
+    let bench = Bench::new();
+    let slack = Slack::start();
     let serve = slack.serve(&mut slack.command(&bench, &format!("C0GENERAL,{OWNER}")));
     serve.await_output("`C0GENERAL` in SLACK_ALLOWED_USERS admits nobody");
     let _session = delete(&bench, "data");
@@ -69,7 +70,8 @@ fn a_channel_in_the_list_is_sent_nothing() {
 
 #[test]
 fn a_missing_swapped_or_shared_token_is_named() {
-    let (bench, slack) = (Bench::new(), Slack::start());
+    let bench = Bench::new();
+    let slack = Slack::start();
     let command = || slack.command(&bench, OWNER);
     let alone = command().env_remove("HERMES_SHIM_SLACK_APP_TOKEN").run();
     alone.expect_status(1).expect_stderr("also set HERMES_SHIM_SLACK_APP_TOKEN");

@@ -7,7 +7,8 @@ const OWNER: u64 = 7_000_000_001;
 const OTHER: u64 = 42;
 
 fn start() -> (Bench, BotApi, Serve) {
-    let (bench, bot) = (Bench::new(), BotApi::start());
+    let bench = Bench::new();
+    let bot = BotApi::start();
     let serve = bot.serve(&bench, &OWNER.to_string());
     (bench, bot, serve)
 }
@@ -49,8 +50,10 @@ fn a_word_answers_the_only_request() {
 #[test]
 fn with_several_waiting_a_bare_word_asks_which() {
     let (bench, bot, _serve) = start();
-    let (first, first_prompt) = (delete(&bench, "one"), bot.next(OWNER));
-    let (second, _) = (delete(&bench, "two"), bot.next(OWNER));
+    let first = delete(&bench, "one");
+    let first_prompt = bot.next(OWNER);
+    let second = delete(&bench, "two");
+    let _ = bot.next(OWNER);
     let question = bot.ask(OWNER, "yes");
     assert!(["Which one?", "rm -r one", "rm -r two"].iter().all(|part| question.contains(part)));
     let requests = bench.requests(2);
@@ -111,11 +114,13 @@ fn a_command_is_redacted_shortened_and_never_markup() {
 
 #[test]
 fn permission_is_checked_again_at_every_answer() {
-    let (bench, bot) = (Bench::new(), BotApi::start());
+    let bench = Bench::new();
+    let bot = BotApi::start();
     bench.write("~/.hermes/.env", format!("GATEWAY_ALLOWED_USERS={OWNER},{OTHER}\n"));
     let _serve = Serve::from(&mut bot.command(&bench));
     let session = delete(&bench, "data");
-    let (prompt, _) = (bot.next(OTHER), bot.next(OWNER));
+    let prompt = bot.next(OTHER);
+    let _ = bot.next(OWNER);
 
     bench.write("~/.hermes/.env", format!("GATEWAY_ALLOWED_USERS={OWNER}\n"));
     assert!(bot.press(OTHER, &prompt, "Allow once").contains("not allowed"));
@@ -134,7 +139,8 @@ fn the_environment_comes_before_the_env_file() {
 
 #[test]
 fn the_bot_can_be_set_up_in_the_settings_file() {
-    let (bench, bot) = (Bench::new(), BotApi::start());
+    let bench = Bench::new();
+    let bot = BotApi::start();
     let settings = format!("telegram:\n  token: '{TOKEN}'\n  base_url: {}\n", bot.mock.url);
     bench.write("~/.hermes/shim.yaml", settings);
     let _serve = Serve::start(&bench);
@@ -143,7 +149,8 @@ fn the_bot_can_be_set_up_in_the_settings_file() {
 
 #[test]
 fn allowing_everybody_is_announced_and_reaches_whoever_writes() {
-    let (bench, bot) = (Bench::new(), BotApi::start());
+    let bench = Bench::new();
+    let bot = BotApi::start();
     let serve = Serve::from(bot.command(&bench).env("TELEGRAM_ALLOW_ALL_USERS", "true"));
     assert!(serve.output().contains("TELEGRAM_ALLOW_ALL_USERS lets anybody"));
     bot.ask(OTHER, "/start");
@@ -154,7 +161,8 @@ fn allowing_everybody_is_announced_and_reaches_whoever_writes() {
 
 #[test]
 fn the_bot_outlasts_rate_limits_errors_and_dropped_connections() {
-    let (bench, bot) = (Bench::new(), BotApi::start());
+    let bench = Bench::new();
+    let bot = BotApi::start();
     for method in ["getUpdates", "sendMessage"] {
         bot.fail(method, 429, json!({ "ok": false, "parameters": { "retry_after": 1 } }));
         bot.fail(method, 502, json!("Bad Gateway"));
@@ -186,7 +194,8 @@ fn nothing_is_sent_before_retry_after_has_passed() {
 
 #[test]
 fn a_user_who_blocked_the_bot_holds_up_no_other() {
-    let (bench, bot) = (Bench::new(), BotApi::start());
+    let bench = Bench::new();
+    let bot = BotApi::start();
     bot.fail("sendMessage", 403, json!({ "ok": false, "description": "bot was blocked" }));
     let serve = bot.serve(&bench, &format!("{OTHER},{OWNER}"));
     let _session = delete(&bench, "data");
@@ -198,7 +207,8 @@ fn a_user_who_blocked_the_bot_holds_up_no_other() {
 
 #[test]
 fn a_wrong_token_and_a_shared_bot_are_explained() {
-    let (bench, bot) = (Bench::new(), BotApi::start());
+    let bench = Bench::new();
+    let bot = BotApi::start();
     let serve = Serve::from(bot.command(&bench).env("HERMES_SHIM_TELEGRAM_TOKEN", "1:wrong"));
     serve.await_output("check the bot's token");
     assert!(!serve.output().contains("1:wrong"));

@@ -11,8 +11,11 @@ use crate::remote::support::{BotApi, Serve, TOKEN, delete, text};
 
 #[test]
 fn the_first_answer_wins_and_every_platform_shows_it() {
-    let (bench, telegram) = (Bench::new(), BotApi::start());
-    let (slack, discord, whatsapp) = (Slack::start(), Discord::start(), WhatsApp::start());
+    let bench = Bench::new();
+    let telegram = BotApi::start();
+    let slack = Slack::start();
+    let discord = Discord::start();
+    let whatsapp = WhatsApp::start();
     let mut command = telegram.command(&bench);
     whatsapp.configure(discord.configure(slack.configure(&mut command))).envs([
         ("TELEGRAM_ALLOWED_USERS", "7"),
@@ -53,8 +56,11 @@ fn a_late_answer_from_elsewhere_is_shown() {
 
 #[test]
 fn a_platform_that_hangs_or_reaches_nobody_holds_up_no_other() {
-    let (bench, slack, discord) = (Bench::new(), Slack::start(), Discord::start());
-    let (silent, telegram) = (TcpListener::bind("127.0.0.1:0").unwrap(), BotApi::start());
+    let bench = Bench::new();
+    let slack = Slack::start();
+    let discord = Discord::start();
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    let telegram = BotApi::start();
     let mut command = telegram.command(&bench);
     command.env("HERMES_SHIM_TELEGRAM_API_URL", format!("http://{}", silent.local_addr().unwrap()));
     discord.configure(slack.configure(&mut command));
@@ -69,7 +75,8 @@ fn a_platform_that_hangs_or_reaches_nobody_holds_up_no_other() {
 
 /// Beside a chat that reaches nobody, `other` makes a command wait out its time.
 fn is_waited_for<T>(flags: &[&str], other: impl FnOnce(&Bench, &Serve) -> T) {
-    let (bench, discord) = (Bench::new(), Discord::start());
+    let bench = Bench::new();
+    let discord = Discord::start();
     let serve = discord.serve(&mut discord.command(&bench, ALOOF));
     let _other = other(&bench, &serve);
     bench.write("data/precious", "");
@@ -95,7 +102,8 @@ fn a_session_that_is_told_to_wait_still_waits() {
 
 #[test]
 fn doctor_names_only_the_configured_platforms() {
-    let (bench, telegram) = (Bench::new(), BotApi::start());
+    let bench = Bench::new();
+    let telegram = BotApi::start();
     let mut doctor = bench.shim(&["doctor"]);
     doctor.env("HERMES_SHIM_TELEGRAM_API_URL", &telegram.mock.url);
     let report = doctor.env("HERMES_SHIM_TELEGRAM_TOKEN", TOKEN).run();

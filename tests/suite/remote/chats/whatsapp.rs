@@ -36,8 +36,8 @@ fn unsigned_old_foreign_and_oversized_posts_do_nothing() {
             json!({ "type": "interactive", "interactive": press, "timestamp": time.to_string() });
         chat.message(OWNER, fields)
     };
-    let (body, status) =
-        (at(now()), |headers: &str, body: &str| chat.call("POST /whatsapp", headers, body).0);
+    let body = at(now());
+    let status = |headers: &str, body: &str| chat.call("POST /whatsapp", headers, body).0;
     assert_eq!(status("", &body), 401);
     assert_eq!(status(&signature("another secret", &body), &body), 401);
     assert_eq!(status(&signature(APP_SECRET, &body), &format!("{body} ")), 401);
@@ -107,7 +107,8 @@ fn a_window_that_is_known_to_be_closed_is_not_written_to() {
 
 #[test]
 fn a_user_who_hides_their_number_is_known_by_their_id() {
-    let (bench, chat) = (Bench::new(), WhatsApp::start());
+    let bench = Bench::new();
+    let chat = WhatsApp::start();
     let _serve = chat.serve(&mut chat.command(&bench, "US.1349"));
     chat.post(&chat.message("US.1349", json!({ "from": null, "from_user_id": "US.1349" })));
     chat.told("US.1349", "Nothing is waiting");
@@ -132,7 +133,8 @@ fn missing_settings_and_a_taken_port_are_named() {
     let mut unsigned = chat.command(&bench, OWNER);
     let refused = unsigned.env_remove("HERMES_SHIM_WHATSAPP_APP_SECRET").run().expect_status(1);
     refused.expect_stderr("also set HERMES_SHIM_WHATSAPP_APP_SECRET");
-    let (mut second, taken) = (chat.command(&bench, OWNER), chat.state().webhook.clone());
+    let mut second = chat.command(&bench, OWNER);
+    let taken = chat.state().webhook.clone();
     let refused = second.env("HERMES_SHIM_WHATSAPP_LISTEN", taken).run().expect_status(1);
     refused.expect_stderr("set HERMES_SHIM_WHATSAPP_LISTEN");
 }

@@ -93,7 +93,8 @@ impl Browser {
     /// Waits until a visible element that matches `selector` shows `part`.
     #[track_caller]
     pub fn shows(&self, selector: &str, part: &str) {
-        let (all, wanted) = (json!(selector), json!(part));
+        let all = json!(selector);
+        let wanted = json!(part);
         let test = format!("it => it.checkVisibility() && it.innerText.includes({wanted})");
         let found = format!("[...document.querySelectorAll({all})].some({test})");
         wait_for(&format!("{part:?} in {selector}"), || (self.eval(&found) == true).then_some(()));

@@ -138,7 +138,8 @@ impl State {
             }
             "getMe" => json!({ "username": "shim_bot" }),
             "sendMessage" if (1..=4096).contains(&length) => {
-                let (number, mut message) = (self.tick(), body.clone());
+                let number = self.tick();
+                let mut message = body.clone();
                 message["message_id"] = number.into();
                 self.messages.push(message);
                 json!({ "message_id": number, "date": number })

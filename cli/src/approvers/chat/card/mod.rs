@@ -77,7 +77,8 @@ pub fn ended(request: &Request, resolution: &Resolution, format: &Format) -> Mes
         // A prompt that cannot be edited stays, and need not be repeated.
         let is_whole = format.can_edit || can_approve_late;
         let mut details = if is_whole { details(request, room) } else { Message::default() };
-        let (by, reason) = (&resolution.by, &resolution.reason);
+        let by = &resolution.by;
+        let reason = &resolution.reason;
         for (label, value) in [("\nAnswered by: ", by), ("\nReason: ", reason)] {
             if let Some(value) = value {
                 details.add(Plain, label).add(Code, line(value, room.length));
@@ -132,7 +133,8 @@ fn fit(
 }
 
 fn details(request: &Request, room: Room) -> Message {
-    let (mut message, detail) = (Message::default(), |text: &str| line(text, room.length));
+    let mut message = Message::default();
+    let detail = |text: &str| line(text, room.length);
     if let Some(shared) = request.shared_by() {
         message.add(Plain, format!("\n{shared}."));
     }

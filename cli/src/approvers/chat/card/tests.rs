@@ -44,7 +44,8 @@ fn the_largest_request_fits_everywhere_and_says_what_is_left_out() {
                 ));
             }
             for message in &messages {
-                let (command, text) = (block(message), message.text());
+                let command = block(message);
+                let text = message.text();
                 assert!(
                     format.fits(message) && message.buttons.len() <= format.most_buttons,
                     "{text}"

@@ -48,7 +48,8 @@ struct Session {
 
 impl Gateway {
     pub fn new(discord: Arc<Discord>) -> Self {
-        let (next_start, start_pause) = (Instant::now(), FIRST_START_PAUSE);
+        let next_start = Instant::now();
+        let start_pause = FIRST_START_PAUSE;
         Self { discord, link: None, session: None, sequence: None, next_start, start_pause }
     }
 
@@ -106,7 +107,9 @@ impl Gateway {
 
     fn dispatch(&mut self, mut payload: Value) -> Option<Incoming> {
         self.sequence = payload["s"].as_u64().or(self.sequence);
-        self.session.iter_mut().for_each(|session| session.resumes = 0);
+        if let Some(session) = &mut self.session {
+            session.resumes = 0;
+        }
         let mut event = payload["d"].take();
         let incoming = match payload["t"].as_str()? {
             "READY" => {

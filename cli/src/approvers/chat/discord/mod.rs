@@ -140,7 +140,8 @@ impl Platform for Discord {
     }
 
     fn send(&self, user: &str, message: &Message) -> Result<Sent, Failure> {
-        let (path, started) = (self.messages(user)?, Instant::now());
+        let path = self.messages(user)?;
+        let started = Instant::now();
         let message_id =
             id_of(&self.call(Method::POST, &path, Some(&wire::post(user, message)))?)?;
         Ok(Sent { at: wire::moment(&message_id, started), message_id })

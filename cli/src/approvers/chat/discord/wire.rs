@@ -103,7 +103,8 @@ pub fn markdown(message: &Message) -> String {
 }
 
 fn escape(text: &str) -> String {
-    let (mut escaped, mut starts_line) = (String::new(), false);
+    let mut escaped = String::new();
+    let mut starts_line = false;
     for (at, character) in text.char_indices() {
         let is_markup = match character {
             '\\' | '*' | '_' | '~' | '|' | '`' | '<' | '[' | '@' => true,

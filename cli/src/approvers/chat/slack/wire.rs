@@ -17,7 +17,8 @@ pub fn incoming(envelope: &Value) -> Option<Incoming> {
     match envelope["type"].as_str()? {
         "events_api" => wrote(&payload["event"]),
         "interactive" if payload["type"] == "block_actions" => {
-            let (user, press) = (&payload["user"], &payload["actions"][0]);
+            let user = &payload["user"];
+            let press = &payload["actions"][0];
             let id = press.get("action_ts").unwrap_or(&envelope["envelope_id"]);
             Some(Incoming {
                 id: format!("{} {} {id}", user["id"], press["value"]),

@@ -46,7 +46,8 @@ fn pressed(press: &Value) -> Option<Action> {
 
 /// Styles go beside the text as entities. With no `parse_mode`, nothing in it is read as markup.
 pub fn outgoing(user: &str, message: &Message) -> Result<Value, Failure> {
-    let (mut text, mut entities) = (String::new(), Vec::new());
+    let mut text = String::new();
+    let mut entities = Vec::new();
     for (style, piece) in &message.pieces {
         let kind = match style {
             Style::Plain => None,

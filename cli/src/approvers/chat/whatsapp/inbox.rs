@@ -39,7 +39,8 @@ impl Inbox {
     }
 
     fn message(&mut self, message: &Value, contacts: &Value) -> Option<Incoming> {
-        let (incoming, time) = (wire::incoming(message, contacts)?, wire::time(message));
+        let incoming = wire::incoming(message, contacts)?;
+        let time = wire::time(message);
         self.whatsapp.heard(&incoming.user, time);
         let admitted = self.memory.admit(time, &incoming.id, now());
         admitted
@@ -50,7 +51,8 @@ impl Inbox {
 
     /// The API takes most messages that it cannot deliver, and says so only here.
     fn failure(&mut self, status: &Value) -> Option<Incoming> {
-        let (id, error) = (status["id"].as_str()?, &status["errors"][0]);
+        let id = status["id"].as_str()?;
+        let error = &status["errors"][0];
         let user = status["recipient_id"].as_str().or(status["recipient_user_id"].as_str())?;
         if status["status"] != "failed" || self.memory.admit(wire::time(status), id, now()).is_err()
         {
@@ -69,7 +71,8 @@ impl Inbox {
 impl Listener for Inbox {
     fn receive(&mut self) -> Result<Vec<Incoming>, Failure> {
         let ended = |_| Failure::Revoked("the webhook has ended; restart `serve`".into());
-        let (post, mut heard) = (self.posts.recv().map_err(ended)?, Vec::new());
+        let post = self.posts.recv().map_err(ended)?;
+        let mut heard = Vec::new();
         for change in items(&post["entry"]).flat_map(|entry| items(&entry["changes"])) {
             let news = &change["value"];
             // An app's webhook hears of all its numbers.

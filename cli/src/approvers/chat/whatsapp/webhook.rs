@@ -103,6 +103,7 @@ async fn converse(stream: TcpStream, webhook: Arc<Webhook>) {
         .keep_alive(false)
         .max_buf_size(LARGEST_HEAD)
         .serve_connection(TokioIo::new(stream), service);
+    // A caller that breaks off or stalls loses only its own connection.
     let _ = tokio::time::timeout(CONNECTION_TIME, conversation).await;
 }
 

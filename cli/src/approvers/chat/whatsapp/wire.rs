@@ -43,7 +43,8 @@ pub fn is_scoped_id(id: &str) -> bool {
 }
 
 pub fn outgoing(user: &str, message: &Message, quoted: Option<&str>) -> Value {
-    let (text, buttons) = (markup(message), message.buttons.iter().map(button).collect::<Vec<_>>());
+    let text = markup(message);
+    let buttons = message.buttons.iter().map(button).collect::<Vec<_>>();
     let (kind, content) = match buttons.is_empty() {
         // A preview would make WhatsApp fetch a URL from a command that nobody has approved.
         true => ("text", json!({ "body": text, "preview_url": false })),

@@ -144,7 +144,9 @@ pub fn ending(resolution: &Resolution) -> String {
 /// Breaks after a space where there is one in the line's second half. Drops no character.
 pub(super) fn wrap(text: &str, width: usize) -> Vec<String> {
     // No character is wider than three columns, so each line takes at least one.
-    let (width, mut rest, mut lines) = (width.max(3), text, Vec::new());
+    let width = width.max(3);
+    let mut rest = text;
+    let mut lines = Vec::new();
     while !rest.is_empty() {
         let mut used = 0;
         let overflow = rest.char_indices().find(|(_, character)| {

@@ -96,6 +96,7 @@ impl View {
         }
         for (row, line) in lines.iter().enumerate() {
             if self.drawn.get(row) != Some(line) || row + 1 == lines.len() {
+                // Writing to a string cannot fail.
                 let _ = write!(text, "\x1b[{};1H\x1b[K{line}", row + 1);
             }
         }
@@ -128,7 +129,8 @@ fn answer_line(dialog: &Dialog, width: usize, others: usize) -> String {
     let names = dialog.request.offers().into_iter().map(|choice| choice.name().split_at(1));
     let (letters, words): (Vec<_>, Vec<_>) =
         names.map(|(letter, rest)| (letter, format!("[{letter}]{rest}"))).unzip();
-    let (letters, words) = (letters.join("/"), words.join(" | "));
+    let letters = letters.join("/");
+    let words = words.join(" | ");
     let left = dialog.request.seconds_left();
     let end = match dialog.attention {
         // The choices appear when they can be typed, unless someone is typing already.

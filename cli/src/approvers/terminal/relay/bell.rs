@@ -21,7 +21,8 @@ use crate::protocol::approval::{Event, Request};
 pub const COMMAND: &str = "--bell";
 
 pub fn notice(request: &Request) -> String {
-    let (id, what) = (escape(&request.approval_id), escape(&request.description));
+    let id = escape(&request.approval_id);
+    let what = escape(&request.description);
     format!(
         "\x07\r\nhermes-shim: a background job waits for approval: {what}\r\n\
          Answer after `fg`, or with `hermes-shim approve {id}`.\r\n"
@@ -48,6 +49,7 @@ impl Bell {
 
 impl Drop for Bell {
     fn drop(&mut self) {
+        // Both fail only if it has ended already.
         let _ = self.0.kill();
         let _ = self.0.wait();
     }
@@ -55,6 +57,7 @@ impl Drop for Bell {
 
 /// The bell's `main`.
 pub fn run(args: Vec<OsString>) -> u8 {
+    // It fails only for a bad argument.
     let _ = nix::sys::prctl::set_pdeathsig(Signal::SIGKILL);
     let Some((dir, known)) = args.split_first() else { return OWN_FAILURE };
     let Ok(events) = Subscription::open(dir.as_ref()) else { return OWN_FAILURE };
@@ -62,6 +65,7 @@ pub fn run(args: Vec<OsString>) -> u8 {
         if let Event::Required(request) = event
             && !known.iter().any(|id| *id == *request.approval_id)
         {
+            // The request waits whether or not the notice can be shown.
             let _ = io::stdout().write_all(notice(&request).as_bytes());
         }
     }

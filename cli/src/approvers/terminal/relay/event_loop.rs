@@ -120,7 +120,8 @@ impl EventLoop {
     }
 
     fn wait(&self, agent: &dyn Agent) -> io::Result<[PollFlags; 5]> {
-        let (line, now) = (&self.line, Instant::now());
+        let line = &self.line;
+        let now = Instant::now();
         let wanted = |read: bool, write: bool| {
             let mut flags = PollFlags::empty();
             flags.set(PollFlags::POLLIN, read);

@@ -103,6 +103,7 @@ impl EventLoop {
                 agent.signal_group(SIGCONT as i32);
             }
             (SIGINT | SIGQUIT | SIGTSTP, Some(pty)) if caught.from_kernel => {
+                // It fails when no job is left to take the signal.
                 let _ = tty::signal_foreground(pty, caught.signal);
             }
             (signal, _) => agent.signal(signal as i32),
@@ -135,7 +136,9 @@ impl EventLoop {
             self.job.is_orphaned = true;
             caught.push(Caught { signal: Signal::SIGCONT, from_kernel: false, sender: 0 });
         }
-        caught.into_iter().for_each(|caught| self.on_signal(caught, agent));
+        for signal in caught {
+            self.on_signal(signal, agent);
+        }
     }
 
     /// Leaves the terminal as the next program expects it. `exit` is `None` if the agent was lost.
@@ -151,6 +154,7 @@ impl EventLoop {
         // Ctrl-C would have reached a script that runs us too, and ended its loop.
         for (key, signal) in [(VINTR, Signal::SIGINT), (VQUIT, Signal::SIGQUIT)] {
             if exit == Some(Exit::Signal(signal as i32)) && self.line.last_key_was(key) {
+                // We are in that group, so it cannot fail.
                 let _ = kill(Pid::from_raw(0), signal);
             }
         }

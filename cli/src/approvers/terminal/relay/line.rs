@@ -252,6 +252,7 @@ impl Line {
     pub fn copy_size(&self, narrower_by: u16) {
         if let (Some(pty), Ok(mut size)) = (&self.pty, tty::size(&self.terminal)) {
             size.ws_col = size.ws_col.saturating_sub(narrower_by);
+            // A pty that has been closed has no size.
             let _ = tty::set_size(pty, &size);
         }
     }
@@ -265,7 +266,12 @@ impl Line {
         if unread.len() <= self.recent_input.len()
             && unread.iter().rev().zip(self.recent_input.iter().rev()).all(alike)
         {
-            let _ = unread.iter().try_for_each(|byte| tty::push_input(&self.terminal, *byte));
+            for byte in unread.iter() {
+                // Many kernels forbid it, and then the keys must be typed again.
+                if tty::push_input(&self.terminal, *byte).is_err() {
+                    break;
+                }
+            }
         }
     }
 

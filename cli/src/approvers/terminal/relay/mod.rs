@@ -64,7 +64,9 @@ impl Relay {
     /// Opens a pty like the terminal, if a standard stream is one. It starts no thread and changes
     /// nothing, so the caller may fork, and the child may drop the result.
     pub fn prepare() -> io::Result<Option<Self>> {
-        let (stdin, stdout, stderr) = (io::stdin(), io::stdout(), io::stderr());
+        let stdin = io::stdin();
+        let stdout = io::stdout();
+        let stderr = io::stderr();
         let streams = [stdin.as_fd(), stdout.as_fd(), stderr.as_fd()];
         let controlling = streams.into_iter().find(|stream| tcgetpgrp(stream).is_ok());
         let Some(first) = controlling.or(streams.into_iter().find(IsTerminal::is_terminal)) else {

@@ -32,7 +32,9 @@ impl Modes {
         let mut numbers = control.numbers();
         match (control.marker, control.action) {
             (Some(b'?'), b'h' | b'l') => {
-                numbers.for_each(|it| self.set(it, control.action == b'h'))
+                for number in numbers {
+                    self.set(number, control.action == b'h');
+                }
             }
             (Some(b'>'), b'u') => {
                 self.keyboard_depth = self.keyboard_depth.saturating_add(1);
@@ -84,6 +86,7 @@ impl Modes {
             text += "\x1b[<u";
         }
         if self.other_keys != 0 {
+            // Writing to a string cannot fail, here or below.
             let _ = write!(text, "\x1b[>4;{}m", self.other_keys);
         }
         text

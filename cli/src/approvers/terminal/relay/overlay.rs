@@ -36,7 +36,8 @@ impl Overlay {
             Placement::Inline if is_dumb() => {}
             Placement::Inline => line.show(screen.modes().suspend().as_bytes()),
         }
-        let (dialog, view) = (Dialog::new(request, Instant::now()), View::new(placement));
+        let dialog = Dialog::new(request, Instant::now());
+        let view = View::new(placement);
         Self { dialog, view, placement, modes_before, _rivals: rivals }
     }
 

@@ -40,6 +40,7 @@ impl Pty {
     }
 
     pub fn set_modes(&self, modes: &Termios) {
+        // A pty that has been closed has no modes.
         let _ = termios::tcsetattr(&self.master, SetArg::TCSANOW, modes);
     }
 

@@ -41,6 +41,7 @@ impl PausedRivals {
 impl Drop for PausedRivals {
     fn drop(&mut self) {
         for pid in &self.0 {
+            // One that has ended need not be continued.
             let _ = kill(*pid, Signal::SIGCONT);
         }
     }

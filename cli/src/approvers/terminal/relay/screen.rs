@@ -29,11 +29,17 @@ impl Screen {
     pub fn observe(&mut self, output: &[u8]) {
         let Self { splitter, modes, picture, size } = self;
         splitter.split(output, |piece| match piece {
-            Piece::Text(text) => picture.iter_mut().for_each(|picture| picture.text(text)),
+            Piece::Text(text) => {
+                if let Some(picture) = picture {
+                    picture.text(text);
+                }
+            }
             Piece::Sequence(b"\x1bc") => (*modes, *picture) = (Modes::default(), None),
             Piece::Sequence(sequence) => {
                 let control = Control::parse(sequence);
-                control.iter().for_each(|control| modes.observe(control));
+                if let Some(control) = &control {
+                    modes.observe(control);
+                }
                 match (control.as_ref().and_then(enters_alternate), picture.as_mut()) {
                     (Some(true), None) => *picture = Some(Picture::new(*size)),
                     (Some(false), _) => *picture = None,
@@ -46,7 +52,9 @@ impl Screen {
 
     pub fn resize(&mut self, size: Size) {
         self.size = size;
-        self.picture.iter_mut().for_each(|picture| picture.resize(size));
+        if let Some(picture) = &mut self.picture {
+            picture.resize(size);
+        }
     }
 
     /// Whether other output can come now without landing inside a character or a sequence.

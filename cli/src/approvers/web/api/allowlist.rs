@@ -9,13 +9,13 @@ use crate::approvers::web::response::{self, Problem, Response};
 use crate::audit::{Event, Log};
 use crate::base::text::announce;
 use crate::config::Config;
-use crate::config::allowlist::{self, Entry};
+use crate::config::allowlist::{self, AllowlistEntry};
 use crate::protocol::redact;
 
 pub fn list(server: &Server, _: &str, _: &Input) -> Result<Response, Problem> {
     let config = Config::load(&server.paths).map_err(Problem::failed)?;
     let origin = config.origin("command_allowlist").to_string();
-    let describe = |entry: &Entry| {
+    let describe = |entry: &AllowlistEntry| {
         json!({
             "id": entry.id(),
             "entry": redact::text(&entry.to_string()),

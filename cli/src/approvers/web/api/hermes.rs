@@ -39,7 +39,8 @@ pub fn respond(server: &Server, run_id: &str, input: &Input) -> Result<Response,
     waiting.truncate(if all { usize::MAX } else { 1 });
     let mut resolved = 0;
     for request in waiting {
-        let (approval_id, by) = (request.approval_id, Via::Http.name());
+        let approval_id = request.approval_id;
+        let by = Via::Http.name();
         match approvals::answer(server, Answer { approval_id, choice, reason: reason.clone(), by })
         {
             Ok(_) => resolved += 1,

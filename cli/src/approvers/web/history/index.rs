@@ -53,7 +53,9 @@ impl Index {
         let at_ms = humantime::parse_rfc3339(&time).map_or(0, epoch_ms);
         match event {
             Event::SessionStart { kind, command, pid, workspace, mode, yolo, .. } => {
-                let (mode, started_at_ms, pending) = (mode.name().into(), at_ms, 0);
+                let mode = mode.name().into();
+                let started_at_ms = at_ms;
+                let pending = 0;
                 let run = Run {
                     run_id,
                     kind,

@@ -26,7 +26,9 @@ fn a_timeout_its_event_and_a_late_answer_make_one_row_in_any_order() {
     for order in [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]] {
         let mut index = Index::default();
         for step in order {
-            let (approval_id, run_id, outcome) = ("a1".into(), "run".into(), Outcome::Timeout);
+            let approval_id = "a1".into();
+            let run_id = "run".into();
+            let outcome = Outcome::Timeout;
             let ended = Resolution {
                 approval_id,
                 run_id,

@@ -9,10 +9,10 @@ use crate::undo::Error;
 pub struct Memo<K, V> {
     capacity: usize,
     /// The most recently used first.
-    entries: Mutex<VecDeque<Entry<K, V>>>,
+    entries: Mutex<VecDeque<CachedValue<K, V>>>,
 }
 
-struct Entry<K, V> {
+struct CachedValue<K, V> {
     key: K,
     revision: String,
     value: Arc<V>,
@@ -34,7 +34,7 @@ impl<K: PartialEq, V> Memo<K, V> {
         let position = entries.iter().position(|entry| entry.key == key);
         let entry = match position.and_then(|position| entries.remove(position)) {
             Some(entry) if entry.revision == revision => entry,
-            _ => Entry { key, revision: revision.to_owned(), value: Arc::new(make()?) },
+            _ => CachedValue { key, revision: revision.to_owned(), value: Arc::new(make()?) },
         };
         let value = Arc::clone(&entry.value);
         entries.push_front(entry);

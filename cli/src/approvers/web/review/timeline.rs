@@ -13,7 +13,7 @@ use super::{Cache, Subject};
 use crate::approvers::web::history::Decision;
 use crate::protocol::redact;
 use crate::undo::model::{StepKind, Time};
-use crate::undo::{Checkpoint, Entry, Error, ListedStep, OthersEdits, StepStub};
+use crate::undo::{Checkpoint, Error, ListedStep, OthersEdits, StepStub, TimelineItem};
 
 const MOST_NAMED: usize = 20;
 
@@ -175,11 +175,11 @@ fn read_steps(subject: &Subject, ids: &[i64]) -> Result<Vec<StepRows>, Error> {
     let mut others = None;
     for entry in subject.index.timeline(steps.collect::<Result<_, _>>()?, Vec::new())? {
         match entry {
-            Entry::Others(edits) => others = Some(OthersRow::from(&edits)),
-            Entry::Step(listed) => {
+            TimelineItem::Others(edits) => others = Some(OthersRow::from(&edits)),
+            TimelineItem::Step(listed) => {
                 rows.push(StepRows { step: StepRow::from(&listed), others: others.take() });
             }
-            Entry::Checkpoint(_) => {}
+            TimelineItem::Checkpoint(_) => {}
         }
     }
     rows.reverse();

@@ -18,7 +18,7 @@ enum Tools {
 }
 
 /// One of our handlers, with the matcher that governs it.
-struct Entry {
+struct OwnHandler {
     handler: CstObject,
     tools: Tools,
     matcher: String,
@@ -70,7 +70,7 @@ fn options() -> ParseOptions {
     }
 }
 
-fn own_entries(settings: &CstObject, agent: Agent) -> Vec<Entry> {
+fn own_entries(settings: &CstObject, agent: Agent) -> Vec<OwnHandler> {
     let objects = |list: Option<CstArray>| {
         list.into_iter().flat_map(|list| list.elements()).filter_map(|node| node.as_object())
     };
@@ -91,7 +91,11 @@ fn own_entries(settings: &CstObject, agent: Agent) -> Vec<Entry> {
             let tools = if is_for_files { Tools::Files } else { Tools::Shell };
             let is_own = |it: &CstObject| text(it, "command").is_some_and(|it| is_ours(&it, agent));
             let own = handlers.into_iter().filter(is_own);
-            entries.extend(own.map(|handler| Entry { handler, tools, matcher: matcher.clone() }));
+            entries.extend(own.map(|handler| OwnHandler {
+                handler,
+                tools,
+                matcher: matcher.clone(),
+            }));
         }
     }
     entries

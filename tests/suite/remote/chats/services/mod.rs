@@ -52,7 +52,8 @@ pub trait Service: Sized {
 
     /// A `serve` that is connected, and admits [`Self::OWNER`].
     fn running() -> (Bench, Self, Serve) {
-        let (bench, service) = (Bench::new(), Self::start());
+        let bench = Bench::new();
+        let service = Self::start();
         let serve = service.serve(&mut service.command(&bench, Self::OWNER));
         (bench, service, serve)
     }

@@ -65,8 +65,11 @@ impl Service for Slack {
     const TOKEN: &str = "HERMES_SHIM_SLACK_BOT_TOKEN";
 
     fn start() -> Self {
-        let (chats, state) = (Chats::default(), Arc::<Mutex<State>>::default());
-        let (for_socket, for_api, record) = (state.clone(), state.clone(), chats.clone());
+        let chats = Chats::default();
+        let state = Arc::<Mutex<State>>::default();
+        let for_socket = state.clone();
+        let for_api = state.clone();
+        let record = chats.clone();
         let url = sockets::listen(None, move |signal, peer| {
             for_socket.lock().unwrap().hear(signal, peer)
         });
@@ -160,7 +163,8 @@ impl State {
         if self.revoked || call.header("authorization") != format!("Bearer {token}") {
             return Err(if self.revoked { "token_revoked" } else { "invalid_auth" });
         }
-        let (body, ts) = (&call.body, self.ts());
+        let body = &call.body;
+        let ts = self.ts();
         let channel = string(&body["channel"]);
         let post = match method {
             "auth.test" => return Ok(json!({ "ok": true, "user": "shim_bot", "team": "Acme" })),
@@ -190,7 +194,8 @@ fn read(body: &Value) -> Result<Post, &'static str> {
     let mut action_ids = BTreeSet::new();
     for element in items(&body["blocks"]).flat_map(|block| items(&block["elements"])) {
         let is_valid = if element["type"] == "button" {
-            let (label, value) = (string(&element["text"]["text"]), string(&element["value"]));
+            let label = string(&element["text"]["text"]);
+            let value = string(&element["value"]);
             let fits = length(&label) <= 75 && length(&value) <= 2000;
             post.buttons.push((label, value));
             fits && action_ids.insert(string(&element["action_id"]))

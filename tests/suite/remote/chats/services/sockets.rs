@@ -31,12 +31,14 @@ pub fn listen(
     tls: Option<Arc<ServerConfig>>,
     hear: impl Fn(Signal, &Peer) + Send + Sync + 'static,
 ) -> String {
-    let (listener, hear) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(hear));
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let hear = Arc::new(hear);
     let url = format!("ws://{}", listener.local_addr().unwrap());
     thread::spawn(move || {
         for stream in listener.incoming().flatten() {
             let tls = tls.clone().map(|tls| ServerConnection::new(tls).unwrap());
-            let (hear, tcp) = (Arc::clone(&hear), stream.try_clone().unwrap());
+            let hear = Arc::clone(&hear);
+            let tcp = stream.try_clone().unwrap();
             thread::spawn(move || match tls {
                 Some(tls) => converse(StreamOwned::new(tls, stream), &tcp, &*hear),
                 None => converse(stream, &tcp, &*hear),

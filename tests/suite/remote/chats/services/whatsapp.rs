@@ -68,7 +68,8 @@ impl Service for WhatsApp {
     fn start() -> Self {
         let state =
             Arc::new(Mutex::new(State { open: [Self::OWNER.into()].into(), ..State::default() }));
-        let (chats, for_api) = (Chats::default(), state.clone());
+        let chats = Chats::default();
+        let for_api = state.clone();
         let record = chats.clone();
         let api = chats.api(move |call| match for_api.lock().unwrap().respond(call, &record) {
             Ok(body) => (200, body),
@@ -174,8 +175,8 @@ fn read(body: &Value) -> Option<Post> {
         .filter(|to| !to.contains('.'))
         .or(body["recipient"].as_str())?
         .to_owned();
-    let (updates, block) =
-        (body["context"]["message_id"].as_str().map(String::from), first_block(&text));
+    let updates = body["context"]["message_id"].as_str().map(String::from);
+    let block = first_block(&text);
     (fit && (1..=longest).contains(&length(&text))).then(|| Post {
         id: String::new(),
         user,

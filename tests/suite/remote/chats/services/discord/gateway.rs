@@ -54,7 +54,8 @@ impl Gateway {
             Signal::Close(_) | Signal::Cut => return,
             Signal::Json(payload) => payload,
         };
-        let (data, session) = (&payload["d"], format!("session-{}", self.sessions));
+        let data = &payload["d"];
+        let session = format!("session-{}", self.sessions);
         match payload["op"].as_u64().unwrap() {
             1 if self.is_deaf => {}
             1 => {
@@ -68,8 +69,8 @@ impl Gateway {
                 (self.peer, self.is_deaf, self.events) = (Some(peer.clone()), false, Vec::new());
                 self.sessions += 1;
                 self.started_at.push(Instant::now());
-                let (id, url) =
-                    (format!("session-{}", self.sessions), format!("{}/resume/", self.url));
+                let id = format!("session-{}", self.sessions);
+                let url = format!("{}/resume/", self.url);
                 self.dispatch("READY", json!({ "session_id": id, "resume_gateway_url": url }));
             }
             6 if data["session_id"] == session
@@ -79,7 +80,9 @@ impl Gateway {
                 (self.peer, self.is_deaf) = (Some(peer.clone()), false);
                 self.resumes += 1;
                 let missed = &self.events[data["seq"].as_u64().unwrap() as usize..];
-                missed.iter().for_each(|event| send(Signal::Json(event.clone())));
+                for event in missed {
+                    send(Signal::Json(event.clone()));
+                }
                 self.dispatch("RESUMED", Value::Null);
             }
             6 => send(Signal::Json(json!({ "op": 9, "d": false }))),

@@ -33,7 +33,9 @@ pub struct State {
 impl Discord {
     pub fn with_tls(tls: Option<Arc<ServerConfig>>) -> Self {
         let state = Arc::new(Mutex::new(State { starts_left: 1000, ..State::default() }));
-        let (chats, for_socket, for_api) = (Chats::default(), state.clone(), state.clone());
+        let chats = Chats::default();
+        let for_socket = state.clone();
+        let for_api = state.clone();
         let hear = move |signal, peer: &_| for_socket.lock().unwrap().gateway.hear(signal, peer);
         state.lock().unwrap().gateway.url = sockets::listen(tls, hear);
         let record = chats.clone();
@@ -157,7 +159,8 @@ impl State {
             ["PATCH", "channels", channel, "messages", id] => (channel, Some(id.to_owned())),
             _ => return Err((404, 0, "404: Not Found")),
         };
-        let (user, text) = (channel[1..].to_owned(), string(&body["content"]));
+        let user = channel[1..].to_owned();
+        let text = string(&body["content"]);
         if user == ALOOF {
             return Err((
                 403,
@@ -176,7 +179,8 @@ impl State {
             return Err((400, 50035, "Invalid Form Body"));
         }
         let id = updates.clone().unwrap_or_else(|| self.snowflake());
-        let (block, body) = (first_block(&text), body.clone());
+        let block = first_block(&text);
+        let body = body.clone();
         chats.lock().posts.push(Post { id: id.clone(), user, updates, text, block, buttons, body });
         Ok(json!({ "id": id }))
     }
