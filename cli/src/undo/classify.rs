@@ -100,7 +100,8 @@ impl Classifier {
             Places::new(&home, &real(&paths.hermes_home), workspace.as_deref(), &unsaved, exclude)
                 .with_moved_folders(|variable, usual| {
                     real(&absolute_var(variable).unwrap_or(usual.into()))
-                });
+                })
+                .with_work_trees(workspace.as_deref().map(layout::work_trees).unwrap_or_default());
         Self {
             places,
             folders: Mutex::default(),
@@ -143,8 +144,8 @@ impl Classifier {
             });
         }
         if let Some(repository) = &around.repository {
-            let acts_as_git =
-                policy.is_git_writer && !(policy.removes_repositories && subject.is_being_removed);
+            let acts_as_git = policy.is_git_writer
+                && !(subject.is_being_removed && policy.may_remove_whole(repository));
             let part = path.strip_prefix(repository).map_or(Part::Plain, layout::part_of);
             return Ok(match if acts_as_git { part } else { Part::Plain } {
                 Part::State => Treatment::GitState(repository.to_path_buf()),

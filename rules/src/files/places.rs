@@ -72,6 +72,16 @@ impl Places {
         self
     }
 
+    /// The project's other work trees hold its files too, even those that lie in a temp folder.
+    pub fn with_work_trees(mut self, work_trees: Vec<PathBuf>) -> Self {
+        for work_tree in work_trees {
+            if self.is_temporary(&work_tree) {
+                self.folders.push((work_tree, true));
+            }
+        }
+        self
+    }
+
     /// What a path in a moved folder would usually be called.
     pub(super) fn usual_names(&self, path: &Path) -> impl Iterator<Item = PathBuf> {
         self.moved

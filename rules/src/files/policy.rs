@@ -1,6 +1,6 @@
 //! Which files are a program's own business.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::Places;
 use crate::glob;
@@ -18,6 +18,8 @@ pub struct ProgramPolicy {
     pub is_git_writer: bool,
     /// It is git, and may delete a whole repository.
     pub removes_repositories: bool,
+    /// It is git, and checks files out in this work tree, whatever is in their way.
+    checkout: Option<PathBuf>,
     /// It is a database server, whose folder is of no use as loose files.
     pub is_store_server: bool,
 }
@@ -37,19 +39,43 @@ impl ProgramPolicy {
         };
         Self {
             owners: OWNERS.iter().filter(applies).collect(),
-            is_git_writer: is_named(lists::GIT_WRITERS, names),
-            removes_repositories: false,
             is_store_server: is_named(lists::STORE_SERVERS, names),
-            shreds: is_named(lists::SHREDDERS, names),
             is_version_control: is_named(lists::VERSION_CONTROL, names),
+            ..Self::default()
         }
     }
 
-    /// Takes its arguments into account.
-    pub fn with_arguments(self, argv: &[Vec<u8>]) -> Self {
-        let is_removal =
-            |word: &Vec<u8>| lists::GIT_REMOVALS.iter().any(|it| it.as_bytes() == word);
-        Self { removes_repositories: self.is_git_writer && argv.iter().any(is_removal), ..self }
+    /// Adds what lets it destroy files without a copy. That goes by the program itself, as anybody
+    /// may call a script `wipe` or `git-tidy`.
+    pub fn running(
+        self,
+        program: &Path,
+        argv: &[Vec<u8>],
+        cwd: impl FnOnce() -> Option<PathBuf>,
+    ) -> Self {
+        let path = program.to_string_lossy();
+        let title = String::from_utf8_lossy(argv.first().map_or(&[], Vec::as_slice));
+        let is_named =
+            |list: &[&str]| is_listed(list, basename(&path)) || is_listed(list, basename(&title));
+        let has_word =
+            |list: &[&str]| argv.iter().any(|word| list.iter().any(|it| it.as_bytes() == word));
+        let is_installed = lists::INSTALLED_PLACES.iter().any(|place| program.starts_with(place));
+        let is_git_writer = is_named(lists::GIT_WRITERS);
+        let checks_out = is_git_writer && has_word(lists::GIT_CHECKOUTS);
+        Self {
+            shreds: is_installed && is_named(lists::SHREDDERS),
+            is_git_writer,
+            removes_repositories: is_git_writer && has_word(lists::GIT_REMOVALS),
+            checkout: checks_out.then(cwd).flatten(),
+            ..self
+        }
+    }
+
+    /// Whether it may be deleting this repository as `rm` would, and not changing it as git does.
+    pub fn may_remove_whole(&self, repository: &Path) -> bool {
+        let inner = self.checkout.as_ref().and_then(|top| repository.strip_prefix(top).ok());
+        let is_nested = inner.is_some_and(|it| it.iter().count() > 1 && !it.starts_with(".git"));
+        !self.is_git_writer || self.removes_repositories || is_nested
     }
 
     /// Whether the path is among what an agent keeps for itself, and is not known to matter.

@@ -166,6 +166,33 @@ fn shred_is_not_saved_and_takes_earlier_copies_along() {
 }
 
 #[test]
+fn a_program_of_ones_own_is_not_taken_for_the_tool_whose_name_it_has() {
+    require!("git", "perl");
+    let bench = Bench::new();
+    bench
+        .sh("git init -q; git add data; git commit -qm one; cp /bin/rm ../srm; echo a | tee a > b");
+    bench.script("../wipe", "#!/bin/sh\n: > a");
+    bench.script("../git-tidy", "#!/usr/bin/perl\nunlink glob '.git/objects/??/*'");
+    let before = snapshot(&bench.project);
+    bench.act(Way::Library, &["../wipe", "../srm b", "../git-tidy"]);
+    bench.undo(&["--all"]).expect_status(0);
+    assert_eq!(snapshot(&bench.project).differences(&before), [""; 0]);
+}
+
+#[test]
+fn the_projects_work_tree_in_a_temp_folder_is_saved() {
+    require!("git");
+    for way in GUARDED {
+        let bench = Bench::new();
+        bench.sh("git init -q; git add data; git commit -qm one; git worktree add -q $TMPDIR/other
+            echo unstaged > $TMPDIR/other/data/precious");
+        bench.act(way, &["rm -r $TMPDIR/other/data"]);
+        bench.undo(&[]).expect_status(0);
+        assert_eq!(bench.sh("cat $TMPDIR/other/data/precious").stdout, "unstaged\n", "{way:?}");
+    }
+}
+
+#[test]
 fn a_large_file_is_linked_or_kept_by_its_length_and_else_listed_as_not_saved() {
     let bench = Bench::new();
     let content = "0123456789".repeat(20_000);

@@ -53,6 +53,23 @@ fn a_session_goes_once_it_is_older_than_the_limit() {
 }
 
 #[test]
+fn the_list_of_sessions_counts_the_old_ones_that_it_leaves_out() {
+    let bench = Bench::new();
+    bench.act(Way::Library, &["rm data/precious"]);
+    bench.act(Way::Library, &["true"]);
+    let copies = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 102)
+        INSERT INTO sessions (run_id, command, workspace, cwd, place, started, active, step_count)
+        SELECT printf('%08x', i), 'older', workspace, cwd, place, started - i, active, 1
+        FROM sessions, n WHERE step_count > 0";
+    bench.index().execute(copies, []).unwrap();
+    let latest = bench.shim(&["sessions"]).run().expect_stdout("also lists 3 older sessions");
+    assert_eq!(latest.stdout.matches("  older\n").count(), 99);
+    let all = bench.shim(&["sessions", "--all"]).run();
+    assert_eq!(all.stdout.matches("  older\n").count(), 102);
+    assert!(!all.stdout.contains("also lists"));
+}
+
+#[test]
 fn a_damaged_copy_is_not_restored_and_the_preview_says_so() {
     let bench = Bench::new();
     bench.act(Way::Library, &["rm data/precious"]);

@@ -148,6 +148,21 @@ fn a_nested_repository_that_git_cleans_away_comes_back() {
 }
 
 #[test]
+fn a_nested_repository_that_is_in_the_way_of_a_checkout_comes_back() {
+    require!("git");
+    for step in ["git checkout -qf file", "git reset -q --hard file"] {
+        let bench = repository();
+        bench.sh("git checkout -qb file; echo file > nested; git add nested; git commit -qm file
+            git checkout -q main
+            git clone -q . nested; git -C nested commit -qm only-here --allow-empty");
+        bench.act(Way::Library, &[step]);
+        assert_eq!(bench.read("nested"), "file\n");
+        bench.undo(&[]).expect_status(0);
+        bench.sh("cd nested; git fsck; git log --format=%s").expect_stdout("only-here");
+    }
+}
+
+#[test]
 fn small_changes_of_a_large_database_share_their_chunks() {
     require!("sqlite3");
     let bench = Bench::new();

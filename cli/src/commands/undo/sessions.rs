@@ -1,5 +1,6 @@
 //! `hermes-shim sessions`
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io;
 
@@ -10,14 +11,20 @@ use super::names::{Namer, brief, count};
 use super::output::{Output, WARNING, print_json};
 use crate::base::text::{escape, size};
 use crate::session::leftovers::{self, Leftover};
+use crate::undo::{Error, Session};
+
 use crate::undo::views::SessionView;
 use crate::undo::when::Clock;
 
 const INDENT: &str = "          ";
 const MOST_LEFTOVERS: usize = 10;
+const LATEST: usize = 100;
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// Also those before the latest 100
+    #[arg(long)]
+    all: bool,
     /// All of them, also those that ended without a change
     #[arg(long)]
     json: bool,
@@ -32,13 +39,16 @@ struct Listed<'a> {
 
 pub fn run(args: &Args) -> anyhow::Result<u8> {
     let access = Access::new()?;
-    let mut sessions = access.index.sessions()?;
-    sessions.retain(|session| access.can_reach(session));
     let running = access.store.running();
     let mut left = BTreeMap::new();
     for session in leftovers::live_sessions(&access.paths) {
         left.insert(session.run_id.clone(), leftovers::of(&session));
     }
+    let mut sessions = match args.json || args.all {
+        true => access.index.sessions()?,
+        false => latest_and_live(&access, running.iter().chain(left.keys()))?,
+    };
+    sessions.retain(|session| access.can_reach(session));
     let mut all = Vec::new();
     for session in &sessions {
         let id = &session.header.run_id;
@@ -56,10 +66,15 @@ pub fn run(args: &Args) -> anyhow::Result<u8> {
     }
     let namer = Namer::from_home(&access.paths);
     let clock = Clock::local();
-    let mut quiet = 0;
+    let total = access.index.count_sessions(access.reach())?;
+    let mut older = total.eventful;
+    let mut quiet = total.all - total.eventful;
     for (session, Listed { view, left_running }) in sessions.iter().zip(&all) {
-        if view.steps == 0 && !view.running && view.warning.is_none() {
-            quiet += 1;
+        if view.steps > 0 || view.warning.is_some() {
+            older = older.saturating_sub(1);
+        } else if view.running {
+            quiet = quiet.saturating_sub(1);
+        } else {
             continue;
         }
         let place = namer.name(session.header.place());
@@ -82,13 +97,39 @@ pub fn run(args: &Args) -> anyhow::Result<u8> {
         }
         print_leftovers(&mut out, view.run_id, left_running)?;
     }
-    if sessions.is_empty() {
+    if total.all == 0 {
         out.line("No sessions yet. `hermes-shim exec -- AGENT` starts one.")?;
-    } else if quiet > 0 {
+    }
+    if older > 0 {
+        let older = count(older, "older session");
+        out.line(format_args!("`hermes-shim sessions --all` also lists {older}."))?;
+    }
+    if quiet > 0 {
         out.line(format_args!("{} changed nothing.", count(quiet, "ended session")))?;
     }
     out.finish()?;
     Ok(0)
+}
+
+/// A session that still has a process is listed however old it is.
+fn latest_and_live<'a>(
+    access: &Access,
+    live: impl Iterator<Item = &'a String>,
+) -> anyhow::Result<Vec<Session>> {
+    let mut sessions = access.index.latest_eventful_sessions(access.reach(), LATEST)?;
+    for id in live {
+        if sessions.iter().any(|session| session.header.run_id == *id) {
+            continue;
+        }
+        match access.index.session(id) {
+            Ok(session) => sessions.push(session),
+            // It saves nothing, or has been forgotten.
+            Err(Error::UnknownSession(_)) => {}
+            Err(error) => return Err(error.into()),
+        }
+    }
+    sessions.sort_by_key(|session| Reverse(session.header.started));
+    Ok(sessions)
 }
 
 fn print_leftovers(out: &mut Output, run_id: &str, processes: &[Leftover]) -> io::Result<()> {

@@ -62,7 +62,10 @@ impl Actor {
             .collect();
         let argv = process.arguments();
         let is_ours = runs_our_binary(process);
-        let policy = ProgramPolicy::of(&names_of(process, &argv), &above).with_arguments(&argv);
+        let exe = process.link("exe").unwrap_or_default();
+        let policy =
+            ProgramPolicy::of(&names_of(process, &argv), &above)
+                .running(&exe, &argv, || process.link("cwd"));
         let in_family = kin.ancestry.iter().position(|above| above.id == kin.family).unwrap_or(0);
         let starter = kin.ancestry.get(in_family + 1);
         let role = match starter {
@@ -85,9 +88,7 @@ impl Actor {
                 .any(is_restoring),
             policy,
             is_ours,
-            is_shell: process.link("exe").is_some_and(|exe| {
-                exe.file_name().is_some_and(|name| is_shell(&name.to_string_lossy()))
-            }),
+            is_shell: exe.file_name().is_some_and(|name| is_shell(&name.to_string_lossy())),
             ancestry: kin.ancestry,
             is_orphan: kin.is_orphan,
             family: kin.family,

@@ -95,6 +95,23 @@ pub fn branches_of_work_trees(repository: &Path) -> Vec<(PathBuf, Name)> {
     names.into_iter().filter_map(|name| branch(all.join(name))).collect()
 }
 
+/// The work trees that share their repository with this one, as git has them on record.
+pub fn work_trees(work_tree: &Path) -> Vec<PathBuf> {
+    let Some(repository) = repository_of_work_tree(work_tree) else { return Vec::new() };
+    let shared = shared_folder(&repository);
+    let all = shared.join("worktrees");
+    // Without the folder there are no linked ones.
+    let names = Location::open(&all).and_then(|it| it.names()).unwrap_or_default();
+    let linked = |folder: PathBuf| {
+        let link = Source::open(&Location::open(&folder.join("gitdir")).ok()?).ok()?;
+        let link = link.start(4096).bytes().ok()?;
+        let marker = folder.join(std::ffi::OsStr::from_bytes(link.trim_ascii()));
+        marker.parent()?.canonicalize().ok()
+    };
+    let main = shared.parent().filter(|_| shared.ends_with(".git")).map(Path::to_owned);
+    names.into_iter().filter_map(|name| linked(all.join(name))).chain(main).collect()
+}
+
 /// A linked work tree or a submodule has a file that names its repository.
 pub fn repository_of_work_tree(work_tree: &Path) -> Option<PathBuf> {
     let own = work_tree.join(".git");

@@ -82,6 +82,7 @@ pub struct OpenPath {
     /// The mount point, if it may be slow.
     pub mount: Option<Arc<Path>>,
     pub calls: Vec<Call>,
+    pub last_call: Instant,
     /// The session's descriptors that can write to it.
     pub writers: u32,
     /// Who opened the first of them.
@@ -179,6 +180,7 @@ impl OpenPath {
             serial,
             mount: mount_of(&intent.path),
             calls: Vec::new(),
+            last_call: Instant::now(),
             writers: 0,
             holder: None,
             is_held_open: intent.is_held_open,
@@ -316,6 +318,7 @@ impl Ledger {
         }
         if let Some(open) = self.paths.get_mut(path) {
             open.serial = serial;
+            open.last_call = Instant::now();
             open.calls.retain(|earlier| {
                 earlier.thread != call.thread
                     && calls.get(&earlier.thread).is_some_and(|it| it.serial == earlier.serial)

@@ -51,7 +51,7 @@ impl Recorder {
             Treatment::Saved(_, Some(unit))
                 if unit.kind == UnitKind::Repository
                     && touch == Touch::Remove
-                    && (!caller.policy.is_git_writer || caller.policy.removes_repositories) =>
+                    && caller.policy.may_remove_whole(&unit.root) =>
             {
                 self.close_repositories_in(&unit.root, pace)?;
                 self.hold_objects_of_work_tree(&target.path, caller, pace)?;

@@ -224,8 +224,9 @@ fn is_due(ledger: &Ledger, open: &OpenPath, occasion: Occasion) -> bool {
         }
         _ if step.is_over => true,
         _ => {
-            !is_being_written
-                && (ledger.paths.len() > MOST_OPEN || step.last_call.elapsed() > quiet)
+            // Until it is looked at, other people's changes of a database count as the step's.
+            let last_call = if open.is_database() { open.last_call } else { step.last_call };
+            !is_being_written && (ledger.paths.len() > MOST_OPEN || last_call.elapsed() > quiet)
         }
     }
 }

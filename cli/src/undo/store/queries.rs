@@ -131,6 +131,16 @@ fn change_in(row: &Row<'_>) -> Result<Change> {
     }
 }
 
+const IS_IN_PLACE: &str = "(?1 IS NULL OR place = ?1)";
+const IS_EVENTFUL: &str = "(step_count > 0 OR warning IS NOT NULL)";
+
+#[derive(Default)]
+pub struct SessionCount {
+    pub all: usize,
+    /// Those that have a step or a warning.
+    pub eventful: usize,
+}
+
 impl Index {
     fn sessions_where(&self, rest: &str, values: impl Params) -> Result<Vec<Session>> {
         self.rows(&format!("{SESSION} {rest}"), values, session_in)
@@ -153,6 +163,31 @@ impl Index {
     /// Newest first.
     pub fn sessions(&self) -> Result<Vec<Session>> {
         self.sessions_where("ORDER BY started DESC, id DESC", [])
+    }
+
+    /// The latest that have a step or a warning, newest first, in one place or in all.
+    pub fn latest_eventful_sessions(
+        &self,
+        place: Option<&Path>,
+        most: usize,
+    ) -> Result<Vec<Session>> {
+        let rest = format!(
+            "WHERE {IS_IN_PLACE} AND {IS_EVENTFUL} ORDER BY started DESC, id DESC LIMIT ?2"
+        );
+        self.sessions_where(&rest, params![place.map(bytes), most as i64])
+    }
+
+    pub fn count_sessions(&self, place: Option<&Path>) -> Result<SessionCount> {
+        let sql = format!(
+            "SELECT count(*), count(*) FILTER (WHERE {IS_EVENTFUL}) FROM sessions WHERE {IS_IN_PLACE}"
+        );
+        let count = |row: &Row<'_>| {
+            Ok(SessionCount {
+                all: row.get::<_, u32>(0)? as usize,
+                eventful: row.get::<_, u32>(1)? as usize,
+            })
+        };
+        Ok(self.rows(&sql, [place.map(bytes)], count)?.pop().unwrap_or_default())
     }
 
     /// The session with this id, or the only one whose id begins so.
