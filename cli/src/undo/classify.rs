@@ -46,6 +46,8 @@ pub struct Subject {
     pub is_folder: bool,
     pub is_database: bool,
     pub is_being_removed: bool,
+    /// It is written in place, and has hard links that may lie anywhere.
+    pub changes_other_names: bool,
 }
 
 impl Subject {
@@ -70,11 +72,13 @@ struct Surroundings {
     output: Option<Arc<Path>>,
 }
 
-/// The hashes of the paths in an index, sorted. `None` if it cannot be read.
+/// The hashes of the paths in an index and of the folders above them, sorted. `None` if it cannot be read.
 type Tracked = (Option<FileState>, Option<Arc<Vec<u64>>>);
 
 pub struct Classifier {
     pub places: Places,
+    /// The temp folders and caches that lie in the workspace, where git may track files.
+    scratch: Vec<PathBuf>,
     /// `rm -r` takes the markers away before it is done, so this holds until a step ends.
     folders: Mutex<TreeMap<Arc<Surroundings>>>,
     /// Older folders that the session itself has tagged as caches, which proves nothing of their files.
@@ -90,11 +94,12 @@ impl Classifier {
         let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
         let named =
             ["TMPDIR", "XDG_CACHE_HOME", "XDG_RUNTIME_DIR"].into_iter().filter_map(absolute_var);
-        let unsaved: Vec<PathBuf> = named
-            .chain([paths.data_dir(), paths.home.join(".cache")])
-            .map(|path| real(&path))
-            .collect();
         let workspace = workspace.map(real);
+        let is_in_workspace =
+            |path: &PathBuf| workspace.as_ref().is_some_and(|top| path.starts_with(top));
+        let (scratch, mut unsaved): (Vec<_>, Vec<_>) =
+            named.map(|path| real(&path)).partition(is_in_workspace);
+        unsaved.extend([real(&paths.data_dir()), real(&paths.home.join(".cache"))]);
         let home = real(&paths.home);
         let places =
             Places::new(&home, &real(&paths.hermes_home), workspace.as_deref(), &unsaved, exclude)
@@ -104,6 +109,7 @@ impl Classifier {
                 .with_work_trees(workspace.as_deref().map(layout::work_trees).unwrap_or_default());
         Self {
             places,
+            scratch,
             folders: Mutex::default(),
             wrongly_tagged: Mutex::default(),
             ignored: Mutex::default(),
@@ -147,13 +153,15 @@ impl Classifier {
             let acts_as_git = policy.is_git_writer
                 && !(subject.is_being_removed && policy.may_remove_whole(repository));
             let part = path.strip_prefix(repository).map_or(Part::Plain, layout::part_of);
-            return Ok(match if acts_as_git { part } else { Part::Plain } {
+            let is_own_lock =
+                policy.is_git_writer && path.extension().is_some_and(|it| it == "lock");
+            return Ok(match if acts_as_git || is_own_lock { part } else { Part::Plain } {
                 Part::State => Treatment::GitState(repository.to_path_buf()),
                 Part::Object => Treatment::GitObject(repository.to_path_buf()),
                 Part::Incidental => Treatment::Excluded,
                 // Like objects, these are never taken away by an undo.
-                Part::LargeFile if !subject.is_being_removed => Treatment::Excluded,
-                Part::LargeFile | Part::Plain => {
+                Part::Attachment if !subject.is_being_removed => Treatment::Excluded,
+                Part::Attachment | Part::Plain => {
                     Treatment::Saved(class, Some(repository_unit(repository)))
                 }
             });
@@ -176,8 +184,8 @@ impl Classifier {
             return Ok(Treatment::Saved(class, None));
         }
         let is_output = match (is_tools, tracked) {
-            (true, Some(_)) => return Ok(Treatment::ToolMade),
-            (true, None) => true,
+            (true, Some(_)) if !subject.changes_other_names => return Ok(Treatment::ToolMade),
+            (true, _) => true,
             (false, _) => self.is_ignored(&around, path, pattern, pace)?,
         };
         Ok(Treatment::Saved(if is_output && !is_own { Class::Output } else { class }, None))
@@ -253,6 +261,7 @@ impl Classifier {
             Some(FolderRole::Store) => around.store = around.store.or(Some(folder.into())),
             None => {}
         }
+        around.is_cache |= self.scratch.iter().any(|scratch| scratch == folder);
         around.is_tool_made |= names::markers_for(folder)
             .any(|marker| Location::open(&marker).is_ok_and(|it| it.exists()));
         // A folder that is still to be made has no markers.
@@ -347,7 +356,17 @@ fn read_tracked(work_tree: &Path, known: Option<Tracked>) -> Tracked {
     }
     let mut hashes = Vec::new();
     let bytes = index::load(&location).ok();
-    let read = bytes.and_then(|it| index::read(&it, &mut |_, _, path| hashes.push(xxh3_64(path))));
+    let mut last_folder = Vec::new();
+    let mut note = |path: &[u8]| {
+        hashes.push(xxh3_64(path));
+        let folder = &path[..memchr::memrchr(b'/', path).map_or(0, |slash| slash + 1)];
+        if folder != last_folder {
+            hashes.extend(memchr::memchr_iter(b'/', folder).map(|slash| xxh3_64(&folder[..slash])));
+            last_folder = folder.to_vec();
+        }
+    };
+    let read = bytes.and_then(|it| index::read(&it, &mut |_, _, path| note(path)));
     hashes.sort_unstable();
+    hashes.dedup();
     (state, read.map(|()| Arc::new(hashes)))
 }

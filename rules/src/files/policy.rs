@@ -60,7 +60,10 @@ impl ProgramPolicy {
         let has_word =
             |list: &[&str]| argv.iter().any(|word| list.iter().any(|it| it.as_bytes() == word));
         let is_installed = lists::INSTALLED_PLACES.iter().any(|place| program.starts_with(place));
-        let is_git_writer = is_named(lists::GIT_WRITERS);
+        let is_rebuild = |words: &[Vec<u8>]| {
+            lists::GIT_REBUILDS.iter().any(|it| it.split(' ').map(str::as_bytes).eq(words))
+        };
+        let is_git_writer = is_named(lists::GIT_WRITERS) && !argv.windows(2).any(is_rebuild);
         let checks_out = is_git_writer && has_word(lists::GIT_CHECKOUTS);
         Self {
             shreds: is_installed && is_named(lists::SHREDDERS),

@@ -132,3 +132,37 @@ fn a_file_that_two_processes_fail_to_remove_at_once_has_not_been_removed() {
     let listed = ["changed data/precious", "created made"];
     remove_twice("echo new > data/precious", "data/precious", "fail", &listed, 1);
 }
+
+#[test]
+fn a_persons_rename_in_the_middle_of_a_step_is_not_taken_for_the_steps_delete() {
+    for (work, is_held) in [("echo more >> data/precious", false), ("exec 3>> data/precious", true)]
+    {
+        let bench = Bench::new();
+        let step = format!("{work}; touch ../ready; {}", until("../go"));
+        let running = bench.agent(Way::Library, &[step]).start();
+        bench.await_file("../ready");
+        bench.sh("mv data/precious mine");
+        bench.shim(&["changes"]).run();
+        bench.write("../go", "");
+        running.finish().expect_status(0);
+        let listing = bench.shim(&["changes"]).run().stdout;
+        assert_eq!(listing.contains("while the session had it open"), is_held, "{listing}");
+        bench.undo(&["--all"]).expect_status(10);
+        assert!(bench.exists("mine") && !bench.exists("data/precious"));
+    }
+}
+
+#[test]
+fn a_persons_edit_after_a_call_that_was_bound_to_fail_stays() {
+    require!("busybox");
+    let bench = Bench::new();
+    bench.sh("chmod 444 data/precious");
+    let step = format!("busybox sh -c 'echo > data/precious'; touch ../ready; {}", until("../go"));
+    let running = bench.agent(Way::Backstop, &[step]).start();
+    bench.await_file("../ready");
+    bench.sh("chmod 644 data/precious; echo mine > data/precious");
+    bench.write("../go", "");
+    running.finish().expect_status(0);
+    bench.undo(&["--all"]);
+    assert_eq!(bench.read("data/precious"), "mine\n");
+}

@@ -39,6 +39,45 @@ fn temp_folders_caches_and_output_are_not_saved_but_what_is_precious_there_is() 
 }
 
 #[test]
+fn a_persons_file_stays_saved_whichever_way_it_gets_among_a_tools() {
+    require!("git");
+    let tag = "echo 'Signature: 8a477f597d28d172789f06886806bc55' >";
+    for (prepare, steps) in [
+        (
+            "mkdir node_modules; mv data node_modules/p; git add -f .",
+            &["mv node_modules/p node_modules/.p-old; rm -r node_modules/.p-old"][..],
+        ),
+        (":", &["mkdir out; mv data out/", &format!("{tag} out/CACHEDIR.TAG"), "rm -r out"]),
+        ("mkdir lib; mv data lib/python", &["touch pyvenv.cfg", "rm -r lib"]),
+        (
+            "mkdir -p p/node_modules",
+            &["mv data p/node_modules/", "mv p q", "rm -r q/node_modules/data"],
+        ),
+        (
+            "mkdir node_modules; ln data/precious node_modules/",
+            &["echo > node_modules/precious; touch a"],
+        ),
+    ] {
+        let bench = Bench::new();
+        bench.sh(&format!("git init -q; {prepare}"));
+        let before = snapshot(&bench.project);
+        bench.act(Way::Library, steps);
+        bench.undo(&["--all"]).expect_status(0);
+        assert_eq!(snapshot(&bench.project).differences(&before), [""; 0], "{steps:?}");
+    }
+}
+
+#[test]
+fn a_temp_folder_in_the_workspace_keeps_its_tracked_files_saved() {
+    require!("git");
+    let bench = Bench::new();
+    bench.sh("git init -q; git add data; touch data/scratch");
+    let mut agent = bench.agent(Way::Library, &["rm data/precious data/scratch"]);
+    agent.env("TMPDIR", bench.path("data")).run().expect_status(0);
+    assert_eq!(bench.changes(), [["deleted data/precious"]]);
+}
+
+#[test]
 fn a_file_that_was_moved_to_a_temp_folder_stays_covered_in_later_steps() {
     for way in GUARDED {
         let bench = Bench::new();
@@ -220,6 +259,16 @@ fn a_sparse_file_stays_sparse_in_the_store_and_after_undo() {
     bench.undo(&[]).expect_status(0);
     let image = bench.path("image").metadata().unwrap();
     assert!(image.len() == (1 << 30) + 4 && image.blocks() < 2048);
+}
+
+#[test]
+fn a_terabyte_of_holes_is_not_read() {
+    let bench = Bench::new();
+    bench.sh("truncate -s 1T image");
+    bench.act(Way::Library, &["echo x | dd of=image conv=notrunc; truncate -s 1T data/precious"]);
+    assert_eq!(bench.changes(), [["changed data/precious", "changed image (not saved)"]]);
+    bench.undo(&["data"]).expect_status(0);
+    assert_eq!(bench.read("data/precious"), "a day's work");
 }
 
 #[test]

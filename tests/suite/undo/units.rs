@@ -190,6 +190,56 @@ fn the_rows_in_a_log_that_is_moved_aside_come_back() {
 }
 
 #[test]
+fn the_rows_in_a_log_that_another_replaces_come_back() {
+    require!("sqlite3");
+    for step in [
+        "mv old/d.db-wal old/d.db-shm old/d.db .",
+        "mv old/d.db old/d.db-wal old/d.db-shm .",
+        "for name in d.db d.db-shm d.db-wal; do cp old/$name .draft; mv .draft $name; done",
+    ] {
+        let bench = Bench::new();
+        bench.sh("mkdir old; for db in d.db old/d.db; do sqlite3 $db 'pragma journal_mode = wal'
+            sqlite3 $db '.dbconfig no_ckpt_on_close on' \"create table t as select '$db'\"; done");
+        bench.act(Way::Library, &[step]);
+        bench.undo(&[]).expect_status(0);
+        let rows = bench.sh("for db in d.db old/d.db; do sqlite3 $db 'select * from t'; done");
+        assert_eq!(rows.stdout, "d.db\nold/d.db\n", "{step}");
+    }
+}
+
+#[test]
+fn a_split_index_comes_back_with_its_shared_part() {
+    require!("git");
+    let bench = repository();
+    bench.sh("git config core.splitIndex true; git config splitIndex.sharedIndexExpire now
+        git update-index --split-index; echo staged > a; git add a");
+    let before = bench.sh(STATE).stdout;
+    bench.act(Way::Library, &["git reset -q --hard; touch c d e; git add ."]);
+    bench.undo(&[]).expect_status(0);
+    assert_eq!(bench.sh(STATE).stdout, before);
+}
+
+#[test]
+fn a_repository_whose_refs_were_migrated_goes_back_whole() {
+    require!("git");
+    let bench = repository();
+    bench.sh("rm -r .git/logs");
+    let before = bench.sh(STATE).stdout;
+    // Git before 2.46 has no such command, and then changes nothing.
+    bench.act(Way::Library, &["git refs migrate --ref-format=reftable; touch made"]);
+    bench.undo(&[]).expect_status(0);
+    assert_eq!(bench.sh(STATE).stdout, before);
+}
+
+#[test]
+fn a_git_command_that_fails_and_drops_its_lock_makes_no_step() {
+    require!("git");
+    let bench = repository();
+    bench.act(Way::Library, &["rm a", "git rm -f missing"]);
+    assert_eq!(bench.changes(), [["deleted a"]]);
+}
+
+#[test]
 fn what_git_lfs_prunes_comes_back_and_what_it_adds_stays() {
     require!("git");
     let bench = repository();

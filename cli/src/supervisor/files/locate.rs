@@ -9,6 +9,7 @@ use std::sync::Arc;
 use nix::fcntl::{AT_FDCWD, OFlag, OpenHow, ResolveFlag, openat, openat2};
 use nix::sys::stat::Mode;
 use nix::sys::statvfs::{FsFlags, fstatvfs};
+use nix::unistd::{AccessFlags, faccessat};
 
 use crate::base::procfs;
 use crate::undo::disk::{Location, mounts, path_of};
@@ -170,9 +171,15 @@ impl Located {
             && (entry.is_some() && !or_its_name || is_open(&self.location.folder))
     }
 
+    /// Whether it is there, and its mode keeps this user from writing to it.
+    pub fn is_write_protected(&self) -> bool {
+        let Location { folder, name } = &self.location;
+        faccessat(folder, &**name, AccessFlags::W_OK, nix::fcntl::AtFlags::empty())
+            == Err(nix::errno::Errno::EACCES)
+    }
+
     /// Whether its folder lets this user change names.
     pub fn is_in_open_folder(&self) -> bool {
-        use nix::unistd::{AccessFlags, faccessat};
         faccessat(
             &self.location.folder,
             ".",

@@ -13,6 +13,8 @@ use crate::undo::{Classifier, Store, Treatment, disk};
 
 /// These run their command where the library cannot follow.
 const OTHER_USERS: [&str; 5] = ["sudo", "doas", "su", "pkexec", "run0"];
+/// So many files are searched however long it takes, or a busy machine would change the answer.
+const ALWAYS_SEARCHED: usize = 500;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Prospect {
@@ -77,6 +79,7 @@ fn check(
         store_device: store.writable_device().ok_or("the store cannot be written")?,
         room: store.spare_room().into(),
         max_copy: settings.undo.max_copy,
+        searched: 0,
         deadline,
     };
     for finding in findings {
@@ -111,6 +114,7 @@ struct Search {
     store_device: u64,
     room: i128,
     max_copy: u64,
+    searched: usize,
     deadline: Instant,
 }
 
@@ -131,7 +135,8 @@ impl Search {
     }
 
     fn file(&mut self, path: &Path, state: &FileState, can_link: bool) -> Result<(), String> {
-        if Instant::now() > self.deadline {
+        self.searched += 1;
+        if self.searched > ALWAYS_SEARCHED && Instant::now() > self.deadline {
             return Err("there are too many files to be sure".into());
         }
         match self.classifier.treatment_of(path, state) {

@@ -160,14 +160,14 @@ impl Files {
             thread,
             policy: &actor.policy,
             step: &|| occupied.step(),
-            may_link: call.looks_possible,
+            looks_possible: call.looks_possible,
         };
         let mut receipt = match recorder.record(&caller, call.operation(), pace) {
             Ok(receipt) => receipt,
             Err(NeedsTime) => return Handled::NeedsTime,
         };
-        if let Some(followed) = &receipt.followed {
-            self.publish_places([(followed.as_path(), true)]);
+        if !receipt.followed.is_empty() {
+            self.publish_places(receipt.followed.iter().map(|path| (path.as_path(), true)));
         }
         let Some(&step) = occupied.step.get().filter(|_| route != Route::Note) else {
             return Handled::Done;

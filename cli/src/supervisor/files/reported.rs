@@ -93,8 +93,12 @@ impl ReportedCall {
         {
             self.details |= detail::CROSSES;
         }
-        self.looks_possible = !changes_names
-            || first.is_in_open_folder() && second.as_ref().is_none_or(Located::is_in_open_folder);
+        self.looks_possible = match changes_names {
+            true => {
+                first.is_in_open_folder() && second.as_ref().is_none_or(Located::is_in_open_folder)
+            }
+            false => self.action != Action::Open || !first.is_write_protected(),
+        };
         self.named.push(first.named);
         self.first = first.path;
         self.second = second.map(|second| second.path);

@@ -11,8 +11,9 @@ pub enum Part {
     /// It holds refs, HEAD, the stash or the index.
     State,
     Object,
-    /// The content of a file under Git LFS, which no object of git's holds.
-    LargeFile,
+    /// The content of a file under Git LFS, or the shared part of a split index. An old state may
+    /// need it, and no object of git's holds it.
+    Attachment,
     /// A lock, a log or a cache.
     Incidental,
     /// Settings, hooks, and the state of a merge or a rebase.
@@ -55,8 +56,8 @@ pub fn part_of(inner: &Path) -> Part {
         Part::Incidental
     } else if inner.starts_with("objects") {
         Part::Object
-    } else if inner.starts_with("lfs/objects") {
-        Part::LargeFile
+    } else if inner.starts_with("lfs/objects") || bytes.starts_with(b"sharedindex.") {
+        Part::Attachment
     } else if inner == Path::new("logs/refs/stash") {
         Part::State
     } else if INCIDENTAL.iter().any(|name| inner.starts_with(name))

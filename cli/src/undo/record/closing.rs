@@ -144,6 +144,14 @@ impl Recorder {
             log::info!("somebody else may have changed {} during its step", path.display());
             ledger.note_foreign(path, &open);
         }
+        if let Some(new_name) = &finding.moved_to {
+            let cause = format!(
+                "somebody moved {} to {} while the session had it open, so writes to it are not saved",
+                path.display(),
+                new_name.display()
+            );
+            ledger.add_for(open.step, &Event::Gap { step: open.step, cause });
+        }
         let Finding { state, unit, stays_open, .. } = finding;
         if !state.as_ref().is_some_and(FileState::is_folder) {
             ledger.paths.take_from(path);
@@ -167,6 +175,7 @@ impl Recorder {
             is_watched: open.is_watched,
             folder_watch: open.folder_watch,
             is_made: open.is_made && !is_foreign,
+            is_removed: open.is_removed && !is_foreign && intent.state.is_some(),
             ..OpenPath::new(&intent, ledger.next_serial())
         };
         ledger.add_for(step, &Event::Intent(intent));

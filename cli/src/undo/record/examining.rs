@@ -11,7 +11,7 @@ use crate::base::procfs::ProcessId;
 use crate::base::sys::lease;
 use crate::undo::Pace;
 use crate::undo::classify::Treatment;
-use crate::undo::disk::{Cursor, Location, holders};
+use crate::undo::disk::{Cursor, Location, holders, mounts, state_at};
 use crate::undo::model::{Class, Content, FileState, Unit};
 
 const LARGEST_NEW_COPY: u64 = 16 << 20;
@@ -31,6 +31,8 @@ pub struct Finding {
     pub writers: u32,
     /// A descriptor or a call can still change it.
     pub stays_open: bool,
+    /// Where somebody else has moved it, while the session can still write to it.
+    pub moved_to: Option<PathBuf>,
 }
 
 /// What one batch of looks shares.
@@ -136,6 +138,11 @@ impl Recorder {
         };
         let Some((location, state)) = found else {
             finding.is_nothing = open.before.is_none();
+            // The session announces each delete and each rename.
+            if open.before.is_some() && open.is_watched && !open.is_removed && !is_awaited {
+                finding.is_foreign = true;
+                finding.moved_to = new_name_of(open);
+            }
             return finding;
         };
         if let Some(before) = &open.before {
@@ -189,6 +196,11 @@ impl Survey {
     /// The session's descriptors that can write to a file, and whether somebody else has had one.
     fn count_writers(&mut self, path: &Path, location: &Location, open: &OpenPath) -> (u32, bool) {
         let is_still_held = open.holder.as_ref().is_some_and(|&(holder, _)| {
+            let has_closed = |files: &HashSet<PathBuf>| open.writers == 0 && files.contains(path);
+            if self.written.get(&holder).is_some_and(has_closed) {
+                // The list may be older than that close.
+                self.written.remove(&holder);
+            }
             self.written.entry(holder).or_insert_with(|| holders::written_by(holder)).contains(path)
         });
         if is_still_held {
@@ -204,6 +216,17 @@ impl Survey {
             _ => (0, false),
         }
     }
+}
+
+/// The name under which its holder has the file open now.
+fn new_name_of(open: &OpenPath) -> Option<PathBuf> {
+    let (holder, _) = open.holder.as_ref().filter(|_| open.writers > 0)?;
+    let identity = open.before.as_ref()?.identity();
+    let is_it = |path: &PathBuf| {
+        !mounts::is_slow(path)
+            && matches!(state_at(path), Ok(Some(it)) if it.identity() == identity)
+    };
+    holders::written_by(*holder).into_iter().find(is_it)
 }
 
 /// Whether the file is known to be as its span found it, without reading it.

@@ -24,6 +24,8 @@ use crate::undo::{NeedsTime, Pace};
 const PER_FOLDER: u64 = 64;
 /// A larger file takes long enough to hold up others, and is worth remembering.
 pub const SMALL: u64 = 256 << 10;
+/// Holes take no room, but they take as long to sum as any other bytes.
+const MOST_HOLES: u64 = 4 << 30;
 const MOST_TRIES: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -172,6 +174,15 @@ impl Holding {
     fn content_of(&self, source: &Source, need: Need) -> io::Result<Option<Content>> {
         let is_database = source.state.database.is_some();
         let is_large = source.length() > SMALL;
+        if source.length() > MOST_HOLES
+            && need != Need::Start
+            && source.length().saturating_sub(source.room()?) > MOST_HOLES
+        {
+            let limit = size(MOST_HOLES);
+            return Err(io::Error::other(format!(
+                "it is a sparse file with over {limit} of holes"
+            )));
+        }
         if source.length() == 0 || need == Need::Sum {
             let sum = source.sum()?;
             return Ok(source.is_untouched()?.then_some(Content::Summed(sum)));

@@ -162,6 +162,8 @@ impl Recorder {
         }
         let mut subject = Subject { is_being_removed: touch == Touch::Remove, ..target.subject() };
         subject.is_folder |= makes_folder;
+        subject.changes_other_names = matches!(touch, Touch::Open { .. } | Touch::Truncate)
+            && target.state().is_some_and(FileState::has_other_names);
         let treatment = self.treatment(&target.path, subject, caller, pace);
         if creates {
             self.classifier.note_creation(path, makes_folder);
@@ -253,7 +255,8 @@ impl Recorder {
             Err(NeedsTime) if pace == Pace::Unwaited => Treatment::Saved(Class::Shown, None),
             treatment => treatment?,
         };
-        let is_unsaved = matches!(treatment, Treatment::Temporary | Treatment::ToolMade);
+        let is_unsaved = matches!(treatment, Treatment::Temporary | Treatment::ToolMade)
+            || subject.changes_other_names && treatment == Treatment::Saved(Class::Output, None);
         let followed = is_unsaved.then(|| self.ledger().followed.nearest(path).map(|(_, it)| *it));
         Ok(followed.flatten().map_or(treatment, |class| Treatment::Saved(class, None)))
     }
@@ -353,7 +356,7 @@ impl Recorder {
             Touch::Open { appends: true, .. } if is_log && !is_in_use => Need::Start,
             _ if is_in_use => Need::Copy,
             Touch::Mode => return None,
-            Touch::Remove | Touch::Replace if caller.may_link => Need::Link,
+            Touch::Remove | Touch::Replace if caller.looks_possible => Need::Link,
             _ => Need::Copy,
         })
     }
@@ -397,7 +400,7 @@ impl Recorder {
             Touch::Remove | Touch::Leave | Touch::Replace => {
                 // The kernel tells nothing more of a file that has lost its name.
                 open.writers = 0;
-                open.is_removed = touch != Touch::Replace;
+                open.is_removed = touch != Touch::Replace && recording.caller.looks_possible;
             }
             Touch::Create { .. } => {
                 open.is_removed = false;
@@ -409,7 +412,7 @@ impl Recorder {
             }
             _ => {}
         }
-        if call.effect == Effect::Open {
+        if call.effect == Effect::Open && recording.caller.looks_possible {
             if open.writers == 0 {
                 open.holder = header.map(|header| (recording.caller.process, header));
             }

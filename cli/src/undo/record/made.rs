@@ -15,7 +15,21 @@ impl Recorder {
         self.ledger().has_made(path, state)
     }
 
-    /// Whether the session made this folder, whatever is in it.
+    /// Somebody else's file arrives, so the folders that hold it are no longer the session's alone.
+    pub(super) fn disown_folders_above(&self, path: &Path) {
+        for folder in path.ancestors().skip(1).take_while(|folder| self.has_made_folder(folder)) {
+            let state = (!mounts::is_slow(folder)).then(|| state_at(folder));
+            let mut ledger = self.ledger();
+            if let Some(open) = ledger.paths.get_mut(folder) {
+                open.is_made = false;
+            }
+            if let Some(Ok(Some(state))) = state {
+                ledger.made.remove(&state.identity());
+            }
+        }
+    }
+
+    /// Whether the session made this folder, and has moved nobody else's file into it.
     pub(super) fn has_made_folder(&self, folder: &Path) -> bool {
         if let Some(open) = self.ledger().paths.get(folder) {
             return open.is_made;

@@ -81,8 +81,9 @@ pub struct Caller<'a> {
     pub policy: &'a ProgramPolicy,
     /// It is asked only for a call that is recorded.
     pub step: &'a dyn Fn() -> StepKey,
-    /// A failure would be reported, or is unlikely. Otherwise a hard link could stay behind.
-    pub may_link: bool,
+    /// A failure would be reported, or is unlikely. Otherwise a hard link could stay behind, and
+    /// somebody else's change could be taken for this call's.
+    pub looks_possible: bool,
     /// The caller's editor makes the call.
     pub delegated: Option<DelegatedWrite>,
 }
@@ -93,8 +94,8 @@ pub struct Receipt {
     pub unsaved: Option<Unsaved>,
     /// The size of a file that is held by a link, and so frees no space.
     pub linked_bytes: u64,
-    /// An unsaved place in which something is now saved.
-    pub followed: Option<PathBuf>,
+    /// The unsaved places in which something is now saved.
+    pub followed: Vec<PathBuf>,
 }
 
 #[derive(Debug)]

@@ -1,15 +1,15 @@
 //! Renames. Most only put a draft in a file's place, and are recorded as two changes of content.
 //! The others are moves, which need no copy at any size, but are not known until they are made.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::intents::{Recording, Target, Touch};
-use super::ledger::{Call, Effect, Ledger, PendingRename, Saved, mount_of};
+use super::ledger::{Call, Effect, Ledger, OpenPath, PendingRename, Saved, mount_of};
 use super::{Caller, Receipt, Recorder};
 use crate::undo::classify::{Subject, Treatment};
 use crate::undo::disk::{mounts, sqlite, state_at};
 use crate::undo::model::{Class, Event, FileState, Intent, Move, Unit};
-use crate::undo::tree_map::lies_in;
+use crate::undo::tree_map::{lies_in, rebase};
 use crate::undo::{NeedsTime, Pace};
 
 /// A larger file is not copied just to show what it replaces as one change.
@@ -51,11 +51,12 @@ impl Recorder {
         if is_same_file || from == to || caller.policy.shreds {
             return Ok(Receipt::default());
         }
-        if let Some(database) = self.database_beside(&source, pace)? {
-            return self.take_log_away(caller, database, target, pace);
-        }
-        if self.is_log_of(&source, &target, pace)? {
-            return Ok(Receipt::default());
+        let arrived = Target { path: target.path.clone(), found: source.found.clone() };
+        let left_database = self.database_beside(&source, pace)?;
+        let entered_database = self.database_beside(&arrived, pace)?;
+        if left_database.is_some() || entered_database.is_some() {
+            let from = (source, left_database);
+            return self.move_log(caller, from, (target, entered_database), pace);
         }
         let origin = self.treatment(&source.path, source.subject(), caller, pace)?;
         let arriving = Subject { is_database: target.subject().is_database, ..source.subject() };
@@ -80,6 +81,9 @@ impl Recorder {
         if !leaves_saved && target_listing.is_none() || is_tools_folder {
             return Ok(Receipt::default());
         }
+        if leaves_saved && !is_new && !self.has_made_file(&source.path, &moved) {
+            self.disown_folders_above(&target.path);
+        }
         let recording = self.recording(caller, pace);
         let is_copied = moved.size <= LARGEST_COPIED
             && !moved.has_other_names()
@@ -93,17 +97,33 @@ impl Recorder {
         // It is listed unless it stays among what is folded.
         let listing =
             target_listing.clone().filter(|(class, _)| *class == Class::Shown).unwrap_or(listing);
-        let follows = match (&origin, &destination) {
-            (_, Treatment::Temporary | Treatment::ToolMade) => Some(target.path.clone()),
-            (Treatment::Temporary | Treatment::ToolMade, _) if swaps => Some(source.path.clone()),
-            _ => None,
-        };
+        let mut follows = self.followed_after_move(&source.path, &target.path);
+        if swaps {
+            follows.extend(self.followed_after_move(&target.path, &source.path));
+        }
+        match (&origin, &destination) {
+            (_, Treatment::Temporary | Treatment::ToolMade) => follows.push(target.path.clone()),
+            (Treatment::Temporary | Treatment::ToolMade, _) if swaps => {
+                follows.push(source.path.clone());
+            }
+            _ => {}
+        }
         let moving = Move { to: target.path.as_path().into(), moved, swaps };
         let replaced =
             target_listing.filter(|_| target.found.is_some() && !swaps).map(|it| (target, it));
         let mut receipt = self.begin_move(&recording, source, listing, moving, replaced)?;
-        receipt.followed = follows.inspect(|path| self.follow(path));
+        for path in &follows {
+            self.follow(path);
+        }
+        receipt.followed = follows;
         Ok(receipt)
+    }
+
+    /// The new names of what is followed below a folder that is about to move.
+    fn followed_after_move(&self, from: &Path, to: &Path) -> Vec<PathBuf> {
+        let ledger = self.ledger();
+        let followed = ledger.followed.below(from).filter(|(_, class)| **class != Class::Origin);
+        followed.filter_map(|(path, _)| rebase(path, from, to)).collect()
     }
 
     fn follow(&self, path: &Path) {
@@ -131,7 +151,7 @@ impl Recorder {
             return Ok(None);
         }
         self.follow(to);
-        Ok(Some(Receipt { followed: Some(to.to_owned()), ..Receipt::default() }))
+        Ok(Some(Receipt { followed: vec![to.to_owned()], ..Receipt::default() }))
     }
 
     /// What is copied in from an unsaved place and then deleted there goes back there.
@@ -152,21 +172,31 @@ impl Recorder {
         Ok(Receipt::default())
     }
 
-    /// The database loses what is only in its log, which becomes a plain file unless it stays a log.
-    fn take_log_away(
+    /// A rename that takes a SQLite database's log away, or gives it one, changes that database.
+    /// Each end comes with the database that lies beside it.
+    fn move_log(
         &self,
         caller: &Caller<'_>,
-        database: Target,
-        target: Target,
+        (source, left): (Target, Option<Target>),
+        (target, entered): (Target, Option<Target>),
         pace: Pace,
     ) -> Result<Receipt, NeedsTime> {
+        let has_logs_name = |end: &Target| sqlite::database_named_by(&end.path).is_some();
         let mut touches = Vec::new();
-        if database.found.is_some() {
-            touches.push((database, Touch::Log));
+        match entered {
+            // A database that has just moved takes its log along.
+            Some(database) if has_logs_name(&source) && self.is_on_record(&database.path) => {}
+            Some(_) if has_logs_name(&source) && left.is_none() && target.found.is_none() => {}
+            Some(database) => touches.push((database, Touch::Log)),
+            None if has_logs_name(&target) => {}
+            None => touches.push((target, Touch::Replace)),
         }
-        if sqlite::database_named_by(&target.path).is_none() {
-            touches.push((target, Touch::Replace));
+        match left {
+            Some(database) => touches.push((database, Touch::Log)),
+            None if has_logs_name(&source) => {}
+            None => touches.push((source, Touch::Leave)),
         }
+        touches.retain(|(end, touch)| *touch != Touch::Log || end.found.is_some());
         let recording = self.recording(caller, pace);
         let mut prepared = Vec::new();
         for (target, touch) in touches {
@@ -178,16 +208,14 @@ impl Recorder {
         let mut ledger = self.ledger();
         let mut receipt = Receipt::default();
         for touch in prepared {
-            receipt = self.commit(&mut ledger, &recording, touch);
+            receipt.unsaved =
+                self.commit(&mut ledger, &recording, touch).unsaved.or(receipt.unsaved);
         }
         Ok(receipt)
     }
 
-    /// A database that has just moved takes its log along.
-    fn is_log_of(&self, source: &Target, target: &Target, pace: Pace) -> Result<bool, NeedsTime> {
-        let arriving = Target { path: target.path.clone(), found: source.found.clone() };
-        Ok(sqlite::database_named_by(&source.path).is_some()
-            && self.database_beside(&arriving, pace)?.is_some())
+    fn is_on_record(&self, database: &Path) -> bool {
+        self.ledger().paths.get(database).is_some_and(OpenPath::is_database)
     }
 
     fn holds_saved_places(&self, folder: &Path) -> bool {
