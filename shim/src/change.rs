@@ -123,7 +123,7 @@ pub const COLUMNS: [usize; 2] = if cfg!(target_arch = "x86_64") { [0, 1] } else 
 
 /// Each call's numbers on x86-64, i386, AArch64 and Arm. Those that differ only in what they set,
 /// as `chown` does from `chmod`, go by one name.
-pub const CALLS: [(Call, [u16; 4]); 31] = {
+pub const CALLS: [(Call, [u16; 4]); 34] = {
     use Call::*;
     const NO: u16 = NO_CALL;
     [
@@ -158,6 +158,10 @@ pub const CALLS: [(Call, [u16; 4]); 31] = {
         (FchmodAt, [268, 306, 53, 333]),
         (FchmodAt2, [452; 4]),
         (FchownAt, [260, 298, 54, 325]),
+        // `setxattr` and its kin: `cp -a` sets a mode by way of the ACL.
+        (Chmod, [188, 226, 5, 226]),
+        (Lchown, [189, 227, 6, 227]),
+        (Fchmod, [190, 228, 7, 228]),
     ]
 };
 
@@ -296,6 +300,9 @@ mod tests {
             (libc::SYS_fchmodat, Call::FchmodAt),
             (libc::SYS_fchown, Call::Fchmod),
             (libc::SYS_fchownat, Call::FchownAt),
+            (libc::SYS_setxattr, Call::Chmod),
+            (libc::SYS_lsetxattr, Call::Lchown),
+            (libc::SYS_fsetxattr, Call::Fchmod),
         ] {
             assert_eq!(Call::from_number(COLUMNS[0], number as u32), Some(call));
         }

@@ -26,7 +26,7 @@ macro_rules! hooks {
             static NEXT: Lazy = Lazy::new();
             let name = $crate::next::name!($name);
             let given = pad([$($parameter),+]);
-let direct = pad([$($argument),+]);
+            let direct = pad([$($argument),+]);
             // SAFETY: the program's own arguments.
             unsafe { on_function(&NEXT, name, given, libc::$number, direct) }
         }
@@ -57,6 +57,9 @@ hooks! {
     lchown: (path, user, group) => SYS_fchownat(CWD, path, user, group, NO_FOLLOW);
     fchown: (fd, user, group) => SYS_fchown(fd, user, group);
     fchownat: (dir, path, user, group, flags) => SYS_fchownat(dir, path, user, group, flags);
+    setxattr: (path, name, value, size, flags) => SYS_setxattr(path, name, value, size, flags);
+    lsetxattr: (path, name, value, size, flags) => SYS_lsetxattr(path, name, value, size, flags);
+    fsetxattr: (fd, name, value, size, flags) => SYS_fsetxattr(fd, name, value, size, flags);
 }
 
 #[cfg_attr(preloaded, unsafe(no_mangle))]

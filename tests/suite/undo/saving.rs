@@ -143,6 +143,23 @@ fn a_folder_that_is_removed_and_at_once_made_again_comes_back_with_its_empty_fol
 }
 
 #[test]
+fn a_rename_that_fails_unheard_is_no_move_although_its_source_then_goes() {
+    require!("busybox");
+    let bench = Bench::new();
+    bench.write("full/other", "other");
+    let before = snapshot(&bench.project);
+    bench.act(Way::Backstop, &["busybox mv -T data full || { cp -r data/. full; rm -r data; }"]);
+    assert!(bench.exists("full/precious") && bench.exists("full/other"));
+    bench.undo(&[]).expect_status(0);
+    assert_eq!(snapshot(&bench.project).differences(&before), [""; 0]);
+}
+
+#[test]
+fn a_mode_that_is_set_by_way_of_the_acl_comes_back() {
+    expect_each_undone(&["mkdir -m 700 $TMPDIR/from; cp -a $TMPDIR/from/. a; touch made"]);
+}
+
+#[test]
 fn a_socket_that_came_and_went_is_not_brought_back_to_block_its_server() {
     require!("python3");
     let bench = Bench::new();
@@ -268,7 +285,7 @@ fn a_terabyte_of_holes_is_not_read() {
     bench.act(Way::Library, &["echo x | dd of=image conv=notrunc; truncate -s 1T data/precious"]);
     assert_eq!(bench.changes(), [["changed data/precious", "changed image (not saved)"]]);
     bench.undo(&["data"]).expect_status(0);
-    assert_eq!(bench.read("data/precious"), "a day's work");
+    assert_eq!(bench.read("data/precious"), "a day's work\n");
 }
 
 #[test]

@@ -130,10 +130,13 @@ pub struct LatestCall {
     deadline: Instant,
 }
 
+#[derive(Clone)]
 pub struct PendingRename {
     pub time: Time,
     pub intent: Intent,
     pub moving: Move,
+    /// What was at the target. While it is there, the rename has not happened.
+    pub occupant: Option<FileState>,
     pub call: Option<Call>,
     pub mount: Option<Arc<Path>>,
 }

@@ -49,7 +49,8 @@ impl Recorder {
         if !is_all_made && !is_saved(path, &state) {
             return None;
         }
-        if is_all_made && state.is_folder() {
+        // By its name, as `rm -r` takes away early what shows it to be a repository.
+        if is_all_made && state.is_folder() && !path.ends_with(".git") {
             let mut searched = 0;
             let walked = walk(path, |inner, state| {
                 searched += 1;

@@ -108,10 +108,12 @@ impl Recorder {
             }
             _ => {}
         }
+        let occupant = target.state().cloned();
         let moving = Move { to: target.path.as_path().into(), moved, swaps };
         let replaced =
             target_listing.filter(|_| target.found.is_some() && !swaps).map(|it| (target, it));
-        let mut receipt = self.begin_move(&recording, source, listing, moving, replaced)?;
+        let mut receipt =
+            self.begin_move(&recording, source, listing, (moving, occupant), replaced)?;
         for path in &follows {
             self.follow(path);
         }
@@ -267,7 +269,7 @@ impl Recorder {
         recording: &Recording<'_>,
         source: Target,
         (class, unit): Listing,
-        moving: Move,
+        (moving, occupant): (Move, Option<FileState>),
         replaced: Option<(Target, Listing)>,
     ) -> Result<Receipt, NeedsTime> {
         let path = source.path.clone();
@@ -310,6 +312,7 @@ impl Recorder {
             time,
             intent,
             moving,
+            occupant,
             call: Some(call),
             mount: mount_of(&path),
         });
@@ -336,17 +339,21 @@ impl Recorder {
     /// Finds out which of the announced renames on a mount have been made, or never will be.
     pub(super) fn resolve_renames(&self, mount: Option<&Path>) {
         let ledger = self.ledger();
-        let pending: Vec<_> = (ledger.renames.iter())
-            .filter(|rename| rename.mount.as_deref() == mount)
-            .map(|rename| {
-                let is_in_flight =
-                    rename.call.as_ref().is_some_and(|call| ledger.is_in_flight(call));
-                (rename.time, rename.intent.path.clone(), rename.moving.clone(), is_in_flight)
-            })
-            .collect();
+        let mut pending = Vec::new();
+        for rename in ledger.renames.iter().filter(|rename| rename.mount.as_deref() == mount) {
+            let call = rename.call.clone().filter(|call| ledger.is_in_flight(call));
+            pending.push(PendingRename { call, ..rename.clone() });
+        }
         drop(ledger);
-        for (time, from, moving, is_in_flight) in pending {
-            let has_happened = has_moved(&from, &moving);
+        for rename in pending {
+            let time = rename.time;
+            let mut has_happened = rename.has_happened();
+            let lives = |call: &Call| call.thread.0.find().is_some();
+            let is_in_flight = !has_happened && rename.call.as_ref().is_some_and(lives);
+            if !has_happened && !is_in_flight {
+                // Its process may have made the call and ended in between.
+                has_happened = rename.has_happened();
+            }
             let mut ledger = self.ledger();
             if let Some(at) = ledger.renames.iter().position(|rename| rename.time == time)
                 && (has_happened || !is_in_flight)
@@ -392,8 +399,16 @@ impl Recorder {
     }
 }
 
-fn has_moved(from: &Path, moving: &Move) -> bool {
-    let is_it = |state: &FileState| state.identity() == moving.moved.identity();
-    let has_left = state_at(from).is_ok_and(|state| !state.as_ref().is_some_and(is_it));
-    has_left && state_at(&moving.to).is_ok_and(|state| state.is_some())
+impl PendingRename {
+    /// The backstop hears of no failure, and a program whose rename fails often copies and deletes.
+    fn has_happened(&self) -> bool {
+        let is_moved = |state: &FileState| state.identity() == self.moving.moved.identity();
+        let is_new = |state: &FileState| {
+            is_moved(state)
+                || self.occupant.as_ref().is_none_or(|it| it.identity() != state.identity())
+        };
+        let has_left =
+            state_at(&self.intent.path).is_ok_and(|state| !state.as_ref().is_some_and(is_moved));
+        has_left && state_at(&self.moving.to).is_ok_and(|state| state.as_ref().is_some_and(is_new))
+    }
 }

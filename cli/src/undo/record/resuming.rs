@@ -102,6 +102,7 @@ fn adopt(ledger: &mut Ledger, indexer: &Indexer) {
             time,
             intent: intent.clone(),
             moving: moving.clone(),
+            occupant: fold.spans.get(&moving.to).and_then(|span| span.intent.state.clone()),
             call: None,
             mount,
         });
