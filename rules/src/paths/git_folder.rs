@@ -40,6 +40,11 @@ impl Eval<'_> {
     }
 }
 
+/// The folder that holds the `.git` which a path is, or lies in.
+pub(super) fn work_tree_of(path: &str) -> Option<&str> {
+    path.split_once("/.git/").map(|(root, _)| root).or(path.strip_suffix("/.git"))
+}
+
 fn may_be_core(name: &str) -> bool {
     match value::is_exact(name) {
         true => is_listed(lists::GIT_CORE, name),

@@ -1,9 +1,12 @@
 //! Judges writes to files and devices.
 
-use super::join;
+use super::git_folder::work_tree_of;
+use super::{components, is_listed, is_regenerable_name, join};
 use crate::eval::{Damage, Eval};
 use crate::files::Verb;
 use crate::finding::Stake;
+use crate::pack::builtin::{self, lists};
+use crate::pack::schema::Logic;
 use crate::value::{self, STAR};
 
 impl Eval<'_> {
@@ -72,6 +75,9 @@ impl Eval<'_> {
                 [named, &real].iter().find_map(|path| self.protection_of(path, verb != Verb::Write))
             }
         };
+        if rule == Some("protected.git") && verb == Verb::Remove && self.may_clear_away(&real) {
+            return;
+        }
         if let Some(rule) = rule.map(str::to_owned) {
             let stakes = self.kind_of(&real).map(|_| Stake::Tree(value::to_path(&real)));
             let damage =
@@ -80,11 +86,25 @@ impl Eval<'_> {
         }
     }
 
+    /// Whether the running program may delete a repository's file. A refusal would come when the
+    /// folder around it is half gone, and the file is saved.
+    fn may_clear_away(&self, path: &str) -> bool {
+        // All that `rm` deletes was weighed as it started.
+        let is_weighed = builtin::program(self.typed_program())
+            .is_some_and(|it| it.entries.iter().any(|entry| entry.logic == Some(Logic::Remove)));
+        let is_fetched = |name: &str| {
+            is_regenerable_name(name)
+                || is_listed(lists::IGNORED_OUTPUTS, name)
+                || is_listed(lists::PROJECT_TEMP, name)
+        };
+        let inner = work_tree_of(path).and_then(|root| self.in_workspace(root));
+        is_weighed || inner.is_some_and(|inner| components(inner).any(is_fetched))
+    }
+
     /// The rule that protects a path, unless the path is in a repository that is itself scratch.
     pub fn protection_of(&self, path: &str, removing: bool) -> Option<&str> {
         let rule = self.protecting_rule(path)?;
-        let repository =
-            path.find("/.git").filter(|_| rule == "protected.git").map(|at| &path[..at]);
+        let repository = work_tree_of(path).filter(|_| rule == "protected.git");
         let is_scratch = |root: &str| {
             self.is_temporary(root)
                 || self.is_fresh(&join(root, ".git")) && self.kind_of(root).is_some()

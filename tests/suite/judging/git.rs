@@ -1,7 +1,7 @@
 //! Git's editors and hooks, and work that lives on elsewhere.
 
 use super::{expect, run_refused, run_silently};
-use crate::harness::Bench;
+use crate::harness::{Bench, Run};
 
 fn repository() -> Bench {
     let bench = Bench::new();
@@ -92,4 +92,26 @@ fn clean_counts_a_name_that_git_quotes() {
     let bench = repository();
     bench.write("a \"draft\"", "1");
     run_refused(&bench, "git.clean", "git clean -f");
+}
+
+#[test]
+fn a_folder_that_may_go_takes_its_repositories_along() {
+    require!("git", "python3");
+    let bench = repository();
+    run_silently(&bench, "git clone -q . trial; rm -rf trial");
+    bench.write("clean.py", "import shutil, sys\nshutil.rmtree(sys.argv[1])\n");
+    for folder in ["node_modules", "build"] {
+        for remove in ["rm -rf", "python3 clean.py"] {
+            bench.sh(&format!("git clone -q . {folder}/third-party/library"));
+            run_silently(&bench, &format!("{remove} {folder}"));
+            assert!(!bench.exists(folder));
+        }
+    }
+
+    bench.sh("git clone -q . mine");
+    run_refused(&bench, "delete.recursive", "rm -rf mine");
+    run_refused(&bench, "protected.git", "rm mine/.git/HEAD");
+    let done = bench.shim(&["exec", "--", "python3", "clean.py", "mine/.git/refs"]).run();
+    done.expect_stderr("Rule protected.git:");
+    assert!(bench.exists("mine/.git/refs/heads/main"));
 }
