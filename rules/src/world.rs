@@ -24,7 +24,8 @@ pub trait World {
         None
     }
 
-    /// The same for the command's standard input, if that is a regular file.
+    /// The same for the command's standard input, if that is a regular file or a pipe. Nothing is
+    /// taken out of a pipe.
     fn read_input(&self, _limit: usize) -> Option<FileStart> {
         None
     }

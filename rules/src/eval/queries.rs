@@ -20,7 +20,6 @@ struct Query {
     text: String,
     /// The client's exec shows the text, or the name of its file.
     shows_in_exec: bool,
-    is_from_file: bool,
 }
 
 impl Eval<'_> {
@@ -29,9 +28,7 @@ impl Eval<'_> {
         let mut queries = self.queries(call);
         for query in &mut queries {
             let mut includes_left = MOST_INCLUDES;
-            let whole = self.with_includes(&query.text, dialect, 0, &mut includes_left);
-            query.is_from_file |= includes_left < MOST_INCLUDES;
-            query.text = whole;
+            query.text = self.with_includes(&query.text, dialect, 0, &mut includes_left);
         }
         let opens_another = |query: &Query| {
             let text = query.text.to_ascii_lowercase();
@@ -83,8 +80,7 @@ impl Eval<'_> {
                     } else {
                         None
                     };
-                    let is_from_file = read.is_some();
-                    queries.push(Query { text: read.unwrap_or(text), shows_in_exec, is_from_file });
+                    queries.push(Query { text: read.unwrap_or(text), shows_in_exec });
                 }
             }
         }
@@ -120,18 +116,11 @@ impl Eval<'_> {
     fn judge_query(&mut self, query: &Query, dialect: Dialect, is_scratch: bool, stakes: &[Stake]) {
         let bytes = value::export(&query.text, "…");
         let dangers = if is_scratch { Vec::new() } else { sql::scan(&bytes, dialect) };
-        // A file may drop hundreds of tables, which make one finding.
+        // One finding for each rule, since an answer to the text must also cover the client's exec.
         let mut targets_by_rule: BTreeMap<&str, Vec<String>> = BTreeMap::new();
         for danger in dangers {
             let target = Some(danger.target).filter(|target| !target.is_empty());
-            if query.is_from_file {
-                targets_by_rule.entry(danger.kind.rule()).or_default().extend(target);
-            } else {
-                self.report(
-                    danger.kind.rule(),
-                    Damage { stakes: stakes.to_vec(), ..Damage::named(target) },
-                );
-            }
+            targets_by_rule.entry(danger.kind.rule()).or_default().extend(target);
         }
         for (rule, mut targets) in targets_by_rule {
             targets.sort_unstable();

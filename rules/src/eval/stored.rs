@@ -73,7 +73,7 @@ impl Eval<'_> {
         whole
     }
 
-    /// What the exec in hand has as its input, if that is a file. A script's `< file` shows only here.
+    /// What the exec in hand has as its input. A script's redirections and pipes show only here.
     pub fn read_own_input(&mut self) -> Option<String> {
         // Until a spawned program has a process, the input in sight is its parent's.
         if !self.is_exec || self.setting.shells > 0 || self.scene.pid.is_none() {

@@ -27,6 +27,8 @@ pub enum Kind {
     UpdateAll,
     /// Drops a column, partition or constraint.
     AlterDrop,
+    /// Replaces the whole database with a copy.
+    Restore,
 }
 
 impl Kind {
@@ -38,6 +40,7 @@ impl Kind {
             Self::DeleteAll => "sql.delete-all",
             Self::UpdateAll => "sql.update-all",
             Self::AlterDrop => "sql.alter-drop",
+            Self::Restore => "sql.restore-over",
         }
     }
 }

@@ -90,6 +90,9 @@ impl Reader<'_> {
             match token {
                 Token::Block(code) if runs_strings => self.open(code),
                 Token::Text(code) if runs_strings => self.open(&unquote(code)),
+                Token::ClientCommand(line) if line.starts_with(b".restore ") => {
+                    self.found.push(Danger { kind: Kind::Restore, target: String::new() });
+                }
                 Token::Word(_) if token.is("exec execute prepare sp_executesql") => {
                     runs_strings |= self.starts_statement(&tokens[..index]);
                 }

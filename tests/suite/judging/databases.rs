@@ -86,6 +86,25 @@ fn a_session_reads_the_file_as_the_client_starts() {
 }
 
 #[test]
+fn a_session_looks_into_the_clients_pipe_and_leaves_it_full() {
+    let bench = with_sql_files();
+    bench.sh("printf '#!/bin/sh\\ncat > got\\n' > psql; chmod +x psql");
+    let piped = |file: &str| {
+        format!(
+            "rm -f sent; {{ cat {file}; : > sent; }} |
+             {{ until [ -e sent ]; do sleep 0.01; done; ./psql; }}"
+        )
+    };
+    run_refused(&bench, "sql.drop", &piped("drop.sql"));
+    run_refused(&bench, "sql.delete-all", "./psql <<END\nDELETE FROM users\nEND\n");
+    assert!(!bench.exists("got"));
+
+    bench.write("rows.sql", "DELETE FROM notes WHERE id = 7;\n".repeat(10_000));
+    bench.write("job", format!("{}; cmp got seed.sql; cat rows.sql | ./psql", piped("seed.sql")));
+    run_silently(&bench, "sh -e job; cmp got rows.sql");
+}
+
+#[test]
 fn a_test_environment_counts_only_with_a_database_of_its_own() {
     let bench = Bench::new();
     let laravel =

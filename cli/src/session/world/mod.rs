@@ -4,6 +4,7 @@ mod containers;
 mod git;
 mod output;
 mod packs;
+mod pipe;
 mod processes;
 mod setup;
 
@@ -133,7 +134,9 @@ impl World for Os {
     }
 
     fn read_input(&self, limit: usize) -> Option<FileStart> {
-        read_start(&self.viewpoint.as_ref()?.input(), limit)
+        let viewpoint = self.viewpoint.as_ref()?;
+        let input = viewpoint.input();
+        read_start(&input, limit).or_else(|| pipe::peek(&input, viewpoint.is_in_pipeline()))
     }
 
     fn measure(&self, path: &Path) -> Option<Measures> {

@@ -25,6 +25,15 @@ impl Viewpoint {
         procfs::path(self.caller.id.pid, "fd/0")
     }
 
+    /// Whether a shell has given the caller an input of its own. Other programs write to a child
+    /// only once it runs, and an inherited input may stay silent for ever.
+    pub fn is_in_pipeline(&self) -> bool {
+        let Some(parent) = self.caller.ancestry().nth(1) else { return false };
+        let program = parent.link("exe").unwrap_or_default();
+        let name = program.file_name().unwrap_or_default().to_string_lossy();
+        hermes_shim_rules::hosts::is_shell(&name) && parent.link("fd/0") != self.caller.link("fd/0")
+    }
+
     pub fn shares_output(&self, pid: u32) -> Option<bool> {
         let output = |pid: i32| {
             fs::metadata(procfs::path(pid, "fd/1")).ok().map(|file| (file.dev(), file.ino()))
