@@ -109,3 +109,25 @@ fn a_session_cannot_change_the_settings() {
     }
     assert!(!bench.exists(OWN));
 }
+
+#[test]
+fn an_entry_that_can_allow_nothing_is_not_taken_in_silence() {
+    let bench = Bench::new();
+    for (entry, cause) in [
+        ("hardline.delete", "that rule blocks"),
+        ("make clean && rm -r data", "only a simple command"),
+        ("{rule: delete.recursive, targets: [data]}", "`data` must be an absolute path"),
+        ("{rule: git.clean, workspace: ~/shop}", "`~/shop` must be an absolute path"),
+    ] {
+        allowlist(&bench, &["add", entry]).expect_status(1).expect_stderr(cause);
+        bench.write(OWN, format!("command_allowlist:\n- {entry}\n"));
+        allowlist(&bench, &["list"]).expect_status(0).expect_stderr(cause);
+        allowlist(&bench, &["remove", entry]).expect_status(0);
+    }
+    allowlist(&bench, &["add", "git.reset_hard"]).expect_stdout("there is no rule");
+    for sound in ["git.clean", "deploy.sh", "psql -c 'truncate a; truncate b'", "rm -r data"] {
+        allowlist(&bench, &["add", sound]).expect_status(0).expect_stdout("It allows");
+    }
+    let checked = bench.shim(&["check", "rm -r data"]).run().expect_status(10);
+    checked.expect_stdout("allowed: by the allowlist entry `rm -r data`");
+}

@@ -2,7 +2,8 @@
 
 use std::io::Write;
 
-use anyhow::ensure;
+use anyhow::{bail, ensure};
+use hermes_shim_rules::Judge;
 use serde_json::{Value, json};
 
 use super::config::refuse_inside_session;
@@ -11,6 +12,7 @@ use crate::base::paths::Paths;
 use crate::base::text::{announce, escape};
 use crate::config::Config;
 use crate::config::allowlist::{self, AllowlistEntry};
+use crate::session::world;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -45,11 +47,20 @@ pub fn run(args: &Args) -> anyhow::Result<u8> {
         Action::List { json } => return list(&config, *json),
         Action::Add { entry } => {
             refuse_inside_session("change the allowlist")?;
+            if let Some(flaw) = entry.flaw() {
+                bail!("{flaw}; `hermes-shim check COMMAND` prints a command's rule and targets");
+            }
             if allowlist::add(&paths, std::slice::from_ref(entry))? == 0 {
                 announce(format_args!("`{entry}` is in the allowlist already"));
                 return Ok(0);
             }
-            format!("Added `{entry}` to the allowlist. It allows {}.", entry.reach())
+            match entry.unknown_rule(&judge_here(&config, &paths)) {
+                Some(rule) => format!(
+                    "Added `{entry}` to the allowlist, but there is no rule `{rule}` here; \
+                     `hermes-shim rules` lists them all."
+                ),
+                None => format!("Added `{entry}` to the allowlist. It allows {}.", entry.reach()),
+            }
         }
         Action::Remove { entry } => {
             refuse_inside_session("change the allowlist")?;
@@ -64,6 +75,12 @@ pub fn run(args: &Args) -> anyhow::Result<u8> {
     log.record("", Event::Notice { message: report.clone() }).unwrap_or_else(announce);
     writeln!(std::io::stdout(), "{}", escape(&report))?;
     Ok(0)
+}
+
+/// A pack that does not load is reported by the commands that need it.
+fn judge_here(config: &Config, paths: &Paths) -> Judge {
+    let workspace = world::scene(paths).workspace;
+    Judge::new(world::policy(config, paths, workspace.as_deref()).unwrap_or_default())
 }
 
 fn list(config: &Config, json: bool) -> anyhow::Result<u8> {

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::paths::Paths;
 use crate::base::text::{announce, escape};
+use crate::config::allowlist::AllowlistEntry;
 use crate::config::{self, Config};
 use crate::session::world::{self, Os};
 
@@ -71,8 +72,12 @@ pub fn run(args: &Args) -> anyhow::Result<u8> {
     }
     let judgement = judge.text(&text, &scene, &Os::new());
     let mut out = BufWriter::new(std::io::stdout().lock());
-    let shown =
-        if args.json { answer(&mut out, &judgement) } else { explain(&mut out, &judgement, &text) };
+    let command = String::from_utf8_lossy(&text);
+    let entry_for = |finding: &Finding| config.allowlist.covers(finding, &command, workspace);
+    let shown = match args.json {
+        true => answer(&mut out, &judgement),
+        false => explain(&mut out, &judgement, &text, entry_for),
+    };
     // The status is the verdict, even if nobody reads the rest.
     match shown.and_then(|()| out.flush()) {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
@@ -124,7 +129,12 @@ fn answer(out: &mut impl Write, judgement: &Judgement) -> std::io::Result<()> {
     writeln!(out)
 }
 
-fn explain(out: &mut impl Write, judgement: &Judgement, text: &[u8]) -> std::io::Result<()> {
+fn explain<'a>(
+    out: &mut impl Write,
+    judgement: &Judgement,
+    text: &[u8],
+    entry_for: impl Fn(&Finding) -> Option<&'a AllowlistEntry>,
+) -> std::io::Result<()> {
     if judgement.findings.is_empty() {
         return writeln!(out, "allow");
     }
@@ -150,6 +160,9 @@ fn explain(out: &mut impl Write, judgement: &Judgement, text: &[u8]) -> std::io:
             writeln!(out, "           and {} more", finding.targets.len() - SHOWN_TARGETS)?;
         }
         writeln!(out, "  instead: {}", escape(&finding.alternative))?;
+        if let Some(entry) = entry_for(finding) {
+            writeln!(out, "  allowed: by the allowlist entry `{}`", escape(&entry.to_string()))?;
+        }
     }
     Ok(())
 }

@@ -111,7 +111,15 @@ impl<'a> Reader<'a> {
                 self.remark(item, format!("`{shown}` has {}; type it again", typography::CAUSE));
             }
         }
-        node.items().iter().filter_map(|item| AllowlistEntry::from_node(item).transpose()).collect()
+        let mut entries = Vec::new();
+        for item in node.items() {
+            let Some(entry) = AllowlistEntry::from_node(item)? else { continue };
+            if let Some(flaw) = entry.flaw() {
+                self.remark(item, flaw);
+            }
+            entries.push(entry);
+        }
+        Ok(entries.into_iter().collect())
     }
 
     /// The items that are not empty. In Hermes's file a bad one does not spoil the others.

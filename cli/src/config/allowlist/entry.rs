@@ -4,7 +4,9 @@ use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
 
-use hermes_shim_rules::{Finding, Judge, Policy, glob, is_simple_command, rules_for_hermes};
+use hermes_shim_rules::{
+    Finding, Judge, Policy, Verdict, glob, is_simple_command, rules_for_hermes,
+};
 
 use crate::config::yaml::{self, Fault, Node, Value, quote};
 
@@ -81,6 +83,40 @@ impl AllowlistEntry {
         }
     }
 
+    /// Why the entry can never allow anything, if that is plain from how it is written.
+    pub fn flaw(&self) -> Option<String> {
+        let name = match self {
+            Self::Text(text) => text,
+            Self::Scoped(scope) => &scope.rule,
+        };
+        let judge = Judge::new(Policy::default());
+        let cause = match self {
+            _ if judge.rule(name).is_some_and(|rule| rule.verdict == Verdict::Block) => {
+                "that rule blocks, and no entry can allow a blocked command".to_owned()
+            }
+            Self::Text(text) if is_list_of_commands(text) => {
+                "an entry matches only a simple command, so name the rule and its targets"
+                    .to_owned()
+            }
+            Self::Text(_) => return None,
+            Self::Scoped(scope) => format!("`{}` must be an absolute path", scope.relative_path()?),
+        };
+        Some(format!("`{self}` allows nothing: {cause}"))
+    }
+
+    /// The name that looks like a rule's id, if `judge` has no such rule.
+    pub fn unknown_rule(&self, judge: &Judge) -> Option<&str> {
+        let name = match self {
+            Self::Scoped(scope) => &scope.rule,
+            Self::Text(text) => {
+                let (group, _) = text.split_once('.').filter(|_| !text.contains(' '))?;
+                judge.rules().iter().find(|rule| rule.id.split('.').next() == Some(group))?;
+                text
+            }
+        };
+        judge.rule(name).is_none().then_some(name.as_str())
+    }
+
     /// What the entry allows, as the end of a sentence.
     pub fn reach(&self) -> String {
         let text = match self {
@@ -125,6 +161,15 @@ impl Scope {
         if scope.rule.is_empty() { Err(misfit(node)) } else { Ok(scope) }
     }
 
+    /// Findings name paths in full. Those of other rules may name a branch or a table instead.
+    fn relative_path(&self) -> Option<&String> {
+        let takes_paths = ["delete.", "protected."].iter().any(|it| self.rule.starts_with(it));
+        let targets = self.targets.iter().flatten().filter(|_| takes_paths);
+        let workspace = self.workspace.iter().filter(|it| *it != NO_WORKSPACE);
+        // A saved target may also lie on another machine, or under a folder that was not known.
+        targets.chain(workspace).find(|path| !path.starts_with('/') && !path.contains([':', '…']))
+    }
+
     fn covers(&self, finding: &Finding, workspace: Option<&Path>) -> bool {
         let names_all = |targets: &Vec<String>| {
             !finding.targets.is_empty() && finding.targets.iter().all(|t| targets.contains(t))
@@ -143,6 +188,12 @@ fn rules_named(text: &str) -> Vec<&str> {
         Some(_) => vec![text],
         None => rules_for_hermes(text),
     }
+}
+
+fn is_list_of_commands(text: &str) -> bool {
+    ["&&", "|", ";"].iter().any(|operator| text.contains(operator))
+        && !is_simple_command(text.as_bytes())
+        && rules_named(text).is_empty()
 }
 
 fn base_name(program: &str) -> &str {
