@@ -100,7 +100,9 @@ impl Hermes<'_> {
             return listed;
         }
         if !SELF_HOSTED.contains(&name) && !name.starts_with("custom:") {
-            return Err(format!("the provider `{name}` needs a login or a protocol of its own"));
+            return Err(format!(
+                "the provider `{name}` is unknown, or needs a login or a protocol of its own"
+            ));
         }
         if let Some(url) = from_variable("CUSTOM_BASE_URL").or(url) {
             return Ok(self.at(url));

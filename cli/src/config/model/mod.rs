@@ -46,6 +46,10 @@ pub fn settle(config: &mut Config, files: &[HermesFile], paths: &Paths) {
         Ok(endpoint) => endpoint,
         Err(why) => return config.smart.obstacle = Some(why),
     };
+    // Providers' pages often show the whole address.
+    if let Some(base) = endpoint.url.0.trim_end_matches('/').strip_suffix("/chat/completions") {
+        endpoint.url.0 = base.to_owned();
+    }
     endpoint.url.0 = plans::for_chat(endpoint.url.0);
     let needs_key = endpoint.url.0.starts_with("https:") && endpoint.key.is_none();
     if let Some(known) = providers::serving(&endpoint.url.0).filter(|_| needs_key) {

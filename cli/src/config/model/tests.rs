@@ -92,10 +92,16 @@ fn a_key_goes_only_to_its_own_server() {
 }
 
 #[test]
+fn the_whole_address_of_an_endpoint_stands_for_its_base() {
+    let own = approval("base_url: 'http://ours.test/v1/chat/completions', model: m");
+    assert_eq!(chosen(&own, ""), "http://ours.test/v1 m -");
+}
+
+#[test]
 fn what_cannot_be_followed_is_explained() {
     for (hermes, why) in [
         ("", "name no provider"),
-        ("model: {default: m, provider: anthropic}", "`anthropic` needs a login or a protocol"),
+        ("model: {default: m, provider: anthropic}", "`anthropic` is unknown, or needs a login"),
         ("model: {default: m, base_url: 'http://a.test/anthropic'}", "anthropic_messages"),
         ("model: {default: m, base_url: 'http://a.test', api_mode: codex_responses}", "codex_"),
         ("model: {default: claude-5, provider: zen}", "does not serve claude-5"),
