@@ -9,6 +9,7 @@ mod files;
 #[path = "../suite/harness/mod.rs"]
 mod harness;
 mod masking;
+mod memory;
 mod others;
 mod store;
 
@@ -192,39 +193,6 @@ fn batch(rig: &Rig) {
     );
 }
 
-fn memory(rig: &Rig) {
-    let timer = &rig.timer;
-    let step = |count, name| {
-        format!(
-            "{timer} {count} /dev/null /bin/sh -c '\"true\"'; touch {name}; {}",
-            harness::until(&format!("{name}-read"))
-        )
-    };
-    rig.bench.write("job", [step(1000, "early"), step(99_000, "late")].join("\n"));
-    let running = rig.bench.guarded(Way::Backstop, &["sh", "job"]).start();
-    println!("\nthe supervisor's resident memory, when every exec goes to the judge");
-    for (name, count) in [("early", 1000), ("late", 100_000)] {
-        while !rig.bench.exists(name) {
-            std::thread::sleep(std::time::Duration::from_millis(200));
-        }
-        let status = std::fs::read_to_string(format!(
-            "/proc/{}/status",
-            rig.bench.own_processes("shim-supervisor")[0]
-        ))
-        .unwrap();
-        let kilobytes = status.lines().find_map(|line| {
-            line.strip_prefix("VmRSS:")?.trim().strip_suffix(" kB")?.parse::<f64>().ok()
-        });
-        let megabytes = kilobytes.unwrap() / 1000.0;
-        println!(
-            "  after {count:>6} execs {megabytes:>6.1} MB (target 15: {})",
-            verdict(megabytes, 15.0)
-        );
-        rig.bench.write(&format!("{name}-read"), "");
-    }
-    running.finish().expect_status(0);
-}
-
 fn main() {
     let wanted: Vec<String> =
         std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
@@ -243,7 +211,7 @@ fn main() {
         external::run,
         start,
         batch,
-        memory,
+        memory::run,
         masking::run,
         others::run,
     ]) {

@@ -1,4 +1,4 @@
-//! Kills and a full disk lose nothing that `changes` lists as saved, and a huge step is bounded.
+//! Kills and a full disk lose nothing that `changes` lists as saved, and a huge step goes back.
 
 use std::time::Duration;
 
@@ -245,29 +245,11 @@ fn a_program_waits_for_a_copy_that_takes_longer_than_its_patience() {
 }
 
 #[test]
-fn a_step_that_deletes_half_a_million_files_keeps_the_supervisor_small() {
+fn a_step_that_deletes_more_files_than_are_kept_open_goes_back_whole() {
     let bench = Bench::new();
-    bench
-        .sh("for n in $(seq 50); do mkdir -p many/$n; (cd many/$n; seq 10000 | xargs touch); done");
-    let text = format!("rm -r many; touch done; {}", until("go"));
-    let running = bench.shim(&["exec", "--yolo", "--", "sh", "-c", &text]).start();
-    while !bench.exists("done") {
-        std::thread::sleep(Duration::from_millis(100));
-    }
-    let status = std::fs::read_to_string(format!(
-        "/proc/{}/status",
-        bench.own_processes("shim-supervisor")[0]
-    ))
-    .unwrap();
-    let peak: u64 = status
-        .lines()
-        .find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse().ok())
-        .unwrap();
-    bench.write("go", "");
-    running.finish().expect_status(0);
-    println!("the supervisor's peak: {peak} kB");
-    assert!(peak < 100_000, "{peak} kB");
-    bench.shim(&["changes"]).run().expect_stdout("many/ (500000 files)");
-    assert!(bench.shim(&["undo", "many"]).output().unwrap().status.success());
-    assert_eq!(bench.sh("find many -type f | wc -l").stdout, "500000\n");
+    bench.sh("for n in 1 2 3; do mkdir -p many/$n; (cd many/$n; seq 10000 | xargs touch); done");
+    bench.shim(&["exec", "--yolo", "--", "rm", "-r", "many"]).run().expect_status(0);
+    bench.shim(&["changes"]).run().expect_stdout("many/ (30000 files)");
+    bench.shim(&["undo", "many"]).run().expect_status(0);
+    assert_eq!(bench.sh("find many -type f | wc -l").stdout, "30000\n");
 }

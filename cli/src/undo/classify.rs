@@ -268,8 +268,15 @@ impl Classifier {
         let Ok(git) = Location::open(&folder.join(".git")) else { return around };
         around.is_tool_made |=
             has_cache_tag(&git.beside(CACHE_TAG)) && !lock(&self.wrongly_tagged).contains(folder);
-        if around.store.is_none() && names::store_markers().iter().any(|it| git.beside(it).exists())
-        {
+        // A project may pin a server's version in a file that has a marker's name.
+        let is_tracked = |name: &str| {
+            let work_tree = if git.exists() { Some(folder) } else { above.work_tree.as_deref() };
+            let tracked =
+                work_tree.map(|it| self.is_tracked(it, &folder.join(name), Pace::Patient));
+            matches!(tracked, Some(Ok(Some(true))))
+        };
+        let marks_store = |name: &&str| git.beside(name).exists() && !is_tracked(name);
+        if around.store.is_none() && names::store_markers().iter().any(marks_store) {
             around.store = Some(folder.into());
         }
         if git.exists() {

@@ -20,6 +20,20 @@ pub fn may_be_precious(path: &Path) -> bool {
     path.file_name().is_some_and(|name| crate::paths::is_precious_name(&name.to_string_lossy()))
 }
 
+/// Whether this path from a git folder is surely a part of the repository itself, and not a lock,
+/// a message or another tool's file.
+pub fn is_repository_core(inner: &Path) -> bool {
+    let inner = inner.to_string_lossy();
+    let is_core = |name: &str| crate::paths::is_listed(lists::GIT_CORE, name);
+    let mut names = inner.split('/');
+    let is_own_core = match names.next() {
+        // The name of a work tree or a submodule comes next.
+        Some("worktrees" | "modules") => names.nth(1).is_some_and(is_core),
+        name => name.is_some_and(is_core),
+    };
+    inner.is_empty() || is_own_core && !inner.ends_with(".lock")
+}
+
 /// One step may delete or overwrite this many of a person's files outside the workspace unasked.
 pub const MOST_LOST_OUTSIDE: usize = 20;
 

@@ -57,18 +57,18 @@ impl ProgramPolicy {
         let title = String::from_utf8_lossy(argv.first().map_or(&[], Vec::as_slice));
         let is_named =
             |list: &[&str]| is_listed(list, basename(&path)) || is_listed(list, basename(&title));
-        let has_word =
-            |list: &[&str]| argv.iter().any(|word| list.iter().any(|it| it.as_bytes() == word));
-        let is_installed = lists::INSTALLED_PLACES.iter().any(|place| program.starts_with(place));
-        let is_rebuild = |words: &[Vec<u8>]| {
-            lists::GIT_REBUILDS.iter().any(|it| it.split(' ').map(str::as_bytes).eq(words))
+        let subcommand = git_subcommand(argv);
+        let runs = |list: &[&str]| {
+            let mut listed = list.iter().map(|words| words.split(' ').map(str::as_bytes));
+            listed.any(|words| words.clone().eq(subcommand.iter().take(words.count())))
         };
-        let is_git_writer = is_named(lists::GIT_WRITERS) && !argv.windows(2).any(is_rebuild);
-        let checks_out = is_git_writer && has_word(lists::GIT_CHECKOUTS);
+        let is_installed = lists::INSTALLED_PLACES.iter().any(|place| program.starts_with(place));
+        let is_git_writer = is_named(lists::GIT_WRITERS) && !runs(lists::GIT_REBUILDS);
+        let checks_out = is_git_writer && runs(lists::GIT_CHECKOUTS);
         Self {
             shreds: is_installed && is_named(lists::SHREDDERS),
             is_git_writer,
-            removes_repositories: is_git_writer && has_word(lists::GIT_REMOVALS),
+            removes_repositories: is_git_writer && runs(lists::GIT_REMOVALS),
             checkout: checks_out.then(cwd).flatten(),
             ..self
         }
@@ -133,6 +133,16 @@ impl ProgramPolicy {
         };
         is_among(path) || places.usual_names(path).any(|usual| is_among(&usual))
     }
+}
+
+/// Git's arguments from its subcommand on.
+fn git_subcommand(argv: &[Vec<u8>]) -> &[Vec<u8>] {
+    let mut rest = argv.get(1..).unwrap_or_default();
+    while let Some(option) = rest.first().filter(|word| word.starts_with(b"-")) {
+        let takes_value = lists::GIT_VALUE_OPTIONS.iter().any(|it| it.as_bytes() == option);
+        rest = rest.get(1 + usize::from(takes_value)..).unwrap_or_default();
+    }
+    rest
 }
 
 /// Whether agents are written for this program, so that each child of it is a tool command.

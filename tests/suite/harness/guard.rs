@@ -103,9 +103,10 @@ impl Bench {
     pub fn audit(&self) -> Vec<Value> {
         let log =
             std::fs::read_to_string(self.path("~/.hermes/shim/audit.jsonl")).unwrap_or_default();
-        // The last record may be read while it is being written.
-        let whole = log.split_inclusive('\n').filter(|line| line.ends_with('\n'));
-        whole.map(|line| serde_json::from_str(line).unwrap()).collect()
+        // A record is cut short while it is being written, and for good if its writer is killed.
+        let records = log.lines().map(serde_json::from_str::<Value>);
+        let whole = records.filter(|record| !record.as_ref().is_err_and(|error| error.is_eof()));
+        whole.map(Result::unwrap).collect()
     }
 
     /// The pids of this bench's processes with that name: `shim-keeper` or `shim-supervisor`.

@@ -241,3 +241,13 @@ fn a_user_s_path_rule_holds_for_a_redirection_in_a_script() {
         assert_eq!(bench.read("other"), "fine\n", "{way:?}");
     }
 }
+
+#[test]
+fn a_harmless_file_in_a_repository_does_not_clear_the_rest_of_it() {
+    require!("git", "python3");
+    let bench = Bench::new();
+    bench.sh("git init -q");
+    bench.write("tidy.py", "import os\nos.remove('.git/description')\nos.remove('.git/HEAD')");
+    bench.guarded(Way::Library, &["python3", "tidy.py"]).run().expect_stderr("protected.git");
+    assert!(bench.exists(".git/HEAD") && !bench.exists(".git/description"));
+}

@@ -166,3 +166,17 @@ fn a_persons_edit_after_a_call_that_was_bound_to_fail_stays() {
     bench.undo(&["--all"]);
     assert_eq!(bench.read("data/precious"), "mine\n");
 }
+
+#[test]
+fn a_cache_that_a_person_has_replaced_between_two_commands_is_saved() {
+    let bench = Bench::new();
+    bench.write("out/CACHEDIR.TAG", "Signature: 8a477f597d28d172789f06886806bc55");
+    let first = format!("touch out/cached $TMPDIR/ready; {}", until("$TMPDIR/go"));
+    let running = bench.agent(Way::Library, &[&first, "rm out/mine"]).start();
+    bench.sh(&format!(
+        "{}; rm -r out; mkdir out; echo mine > out/mine; touch $TMPDIR/go",
+        until("$TMPDIR/ready")
+    ));
+    running.finish().expect_status(0);
+    assert!(bench.changes().concat().contains(&"deleted out/mine".to_owned()));
+}

@@ -208,6 +208,55 @@ fn the_rows_in_a_log_that_another_replaces_come_back() {
 }
 
 #[test]
+fn a_backup_that_is_moved_beside_another_databases_log_comes_back_whole() {
+    require!("sqlite3");
+    for steps in [
+        &["mv backup.db d.db"][..],
+        &["rm d.db", "mv backup.db d.db"],
+        &["mv d.db broken.db; mv backup.db d.db"],
+        &["mv backup.db d.db", "sqlite3 d.db 'select * from t'"],
+        &["rm d.db; sqlite3 d.db 'create table u (x)'"],
+    ] {
+        let bench = Bench::new();
+        bench.sh("sqlite3 d.db 'pragma journal_mode = wal'
+            sqlite3 d.db '.dbconfig no_ckpt_on_close on' 'create table t as select 1'
+            sqlite3 backup.db 'create table t as select 2'");
+        bench.act(Way::Library, steps);
+        bench.undo(&["--all"]).expect_status(0);
+        let rows = bench.sh("for db in d.db backup.db; do sqlite3 $db 'select * from t'; done");
+        assert_eq!(rows.stdout, "1\n2\n", "{steps:?}");
+    }
+}
+
+#[test]
+fn what_git_keeps_for_itself_stands_in_no_undos_way() {
+    require!("git");
+    for (prepare, steps) in [
+        ("echo 3 > a", &["git -c a.b=rm commit -qam clean"][..]),
+        ("rm -r .git/info; git merge -q side", &["git reset -q --soft HEAD~", "git gc -q"]),
+    ] {
+        let bench = repository();
+        bench.sh(prepare);
+        let before = bench.sh(STATE).stdout;
+        bench.act(Way::Library, steps);
+        bench.undo(&["--all"]).expect_status(0);
+        assert_eq!(bench.sh(STATE).stdout, before, "{steps:?}");
+        assert_eq!(bench.sh("find .git -name '*.lock'").stdout, "");
+    }
+}
+
+#[test]
+fn a_tracked_file_with_a_markers_name_makes_no_store() {
+    require!("git");
+    let bench = repository();
+    bench.sh("echo 16 > data/PG_VERSION; git add data");
+    bench.act(Way::Library, &["rm data/precious"]);
+    bench.write("data/mine", "mine");
+    bench.undo(&[]).expect_status(0);
+    assert!(bench.exists("data/precious"));
+}
+
+#[test]
 fn a_split_index_comes_back_with_its_shared_part() {
     require!("git");
     let bench = repository();

@@ -20,6 +20,8 @@ use crate::undo::Pace;
 
 /// After an answer the next question often comes at once, and waking us would cost more than this.
 const SPIN: Duration = Duration::from_micros(250);
+/// Each spin in vain doubles the pause before the next, this many times.
+const MOST_MISSES: u32 = 7;
 const NAP_MS: i32 = 2;
 const SLEEP_MS: i32 = 10_000;
 /// After this long without a report, every report wakes us.
@@ -136,6 +138,7 @@ impl Files {
             }
         };
         let mut last_report = Instant::now();
+        let mut spinner = Spinner::default();
         loop {
             let was_roused = board.listener.swap(listener::AWAKE, SeqCst) == listener::NAPPING
                 && last_report.elapsed() >= DROWSY * 2;
@@ -152,7 +155,7 @@ impl Files {
                 last_report = Instant::now();
             }
             if !awaited.is_empty() && *CAN_SPIN {
-                spin_for_report(board, last_report + SPIN);
+                spinner.wait_for_report(board, last_report + SPIN);
             }
             let (mode, pause_ms) = match last_report.elapsed() < DROWSY {
                 true => (listener::NAPPING, NAP_MS),
@@ -235,13 +238,32 @@ fn read_in_order(board: &Board, slots: u64, waits: bool) -> Vec<Posted> {
     posted
 }
 
-/// Looks at the clock seldom: on a shared core, that work would slow the program down.
-fn spin_for_report(board: &Board, until: Instant) {
-    let is_empty = || board.ready.load(Acquire) == 0;
-    while is_empty() && Instant::now() < until {
-        for _ in (0..256).take_while(|_| is_empty()) {
-            std::hint::spin_loop();
+/// Spins only while that pays. On a busy machine the caller waits for the very core that we spin on.
+#[derive(Default)]
+struct Spinner {
+    /// How many spins in a row have found nothing.
+    misses: u32,
+    /// How many are left out before the next try.
+    to_skip: u32,
+}
+
+impl Spinner {
+    fn wait_for_report(&mut self, board: &Board, until: Instant) {
+        if self.to_skip > 0 {
+            self.to_skip -= 1;
+            return;
         }
+        let is_empty = || board.ready.load(Acquire) == 0;
+        // Looks at the clock seldom: on a shared core, that work would slow the program down.
+        while is_empty() && Instant::now() < until {
+            for _ in (0..256).take_while(|_| is_empty()) {
+                std::hint::spin_loop();
+            }
+        }
+        // A report that is found late may have come only because we lost the core.
+        let has_paid = !is_empty() && Instant::now() < until;
+        self.misses = if has_paid { 0 } else { (self.misses + 1).min(MOST_MISSES) };
+        self.to_skip = (1 << self.misses) / 4;
     }
 }
 

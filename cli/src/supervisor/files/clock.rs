@@ -45,6 +45,14 @@ impl Files {
         key
     }
 
+    /// A command that touches only unsaved files makes no step, so no step's end renews what was
+    /// learnt of its folders. A person may have changed those before the next command.
+    pub(super) fn refresh_folders_for(&self, actor: &Actor) {
+        if lock(&self.callers).is_fresh_start(actor.family) {
+            self.classifier.refresh();
+        }
+    }
+
     /// A tool command starts, which ends the bursts of those who start it.
     pub fn end_bursts_of(&self, starters: &[ProcessId]) {
         self.catch_up();

@@ -6,7 +6,9 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use hermes_shim_preload::change::{Action, detail};
-use hermes_shim_rules::files::{MOST_LOST_OUTSIDE, Place, Places, Verb, is_draft, may_be_precious};
+use hermes_shim_rules::files::{
+    MOST_LOST_OUTSIDE, Place, Places, Verb, is_draft, is_repository_core, may_be_precious,
+};
 use hermes_shim_rules::{GATE, Judge};
 
 use super::recording::Handled;
@@ -168,9 +170,14 @@ impl Files {
         let program = actor.process.name.clone();
         let rules = self.examiner.rules();
         for (verb, path) in call.doubtful_effects(actor, rules.judge(false), places) {
-            // One verdict serves all of a repository.
-            let judged = named_repository(path).unwrap_or(path);
-            let verdict = lock(&self.steps).with_key(key)?.verdict_on(judged);
+            // A verdict on its core serves all of a repository.
+            let repository = named_repository(path);
+            let has_at_core = |top: &&Path| path.strip_prefix(top).is_ok_and(is_repository_core);
+            let judged = repository.filter(has_at_core).unwrap_or(path);
+            let mut steps = lock(&self.steps);
+            let step = steps.with_key(key)?;
+            let verdict = repository.and_then(|it| step.verdict_on(it)).or(step.verdict_on(path));
+            drop(steps);
             match verdict {
                 Some(true) => {}
                 Some(false) => return Some(Handled::Refused(String::new())),

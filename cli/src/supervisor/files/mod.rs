@@ -31,7 +31,7 @@ pub use guarding::concerns_alone;
 use hermes_shim_preload::board::Board;
 use nix::sys::eventfd::{EfdFlags, EventFd};
 pub use prospect::Prospect;
-use steps::Steps;
+use steps::{RecentCallers, Steps};
 
 use super::Examiner;
 use super::grants::Grants;
@@ -55,6 +55,7 @@ pub struct Files {
     intake: Mutex<()>,
     actors: Mutex<Actors>,
     steps: Mutex<Steps>,
+    callers: Mutex<RecentCallers>,
     /// Wakes the thread that keeps the steps' time.
     alarm: Option<EventFd>,
     /// Opened at the first change.
@@ -102,6 +103,7 @@ impl Files {
             intake: Mutex::default(),
             actors: Mutex::default(),
             steps: Mutex::default(),
+            callers: Mutex::default(),
             alarm: EventFd::from_flags(EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK).ok(),
             recorder: OnceLock::new(),
             opening: Mutex::default(),

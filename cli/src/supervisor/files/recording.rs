@@ -152,6 +152,7 @@ impl Files {
                 false => Handled::Done,
             };
         };
+        self.refresh_folders_for(actor);
         let thread = report.summary.thread;
         let text = report.editors_text().map(|(size, sum)| (size, sum.into()));
         let caller = Caller {

@@ -18,6 +18,7 @@ const PAUSE: Duration = Duration::from_secs(2);
 /// one later, it has gone on without those that still run.
 const SIDE_BY_SIDE: u64 = 50;
 const MOST_VERDICTS: usize = 256;
+const MOST_CALLERS: usize = 64;
 
 pub struct OpenStep {
     pub key: StepKey,
@@ -61,6 +62,28 @@ impl OpenStep {
 
     fn has_paused(&self) -> bool {
         self.is_burst && self.waiting == 0 && self.last_call.elapsed() > PAUSE
+    }
+}
+
+/// The families that have reported since the last pause, whether or not they have a step.
+#[derive(Default)]
+pub struct RecentCallers {
+    families: Vec<ProcessId>,
+    last_call: Option<Instant>,
+}
+
+impl RecentCallers {
+    /// Whether this is a family's first report, or the first after a pause.
+    pub fn is_fresh_start(&mut self, family: ProcessId) -> bool {
+        if self.last_call.replace(Instant::now()).is_some_and(|last| last.elapsed() > PAUSE) {
+            self.families.clear();
+        }
+        if self.families.contains(&family) {
+            return false;
+        }
+        self.families.truncate(MOST_CALLERS);
+        self.families.insert(0, family);
+        true
     }
 }
 

@@ -58,6 +58,15 @@ pub fn database_named_by(path: &Path) -> Option<PathBuf> {
     (!main.ends_with(b"/")).then(|| OsStr::from_bytes(main).into())
 }
 
+/// Whether a log lies where a database of this name would have its own.
+pub fn has_log_beside(database: &Path) -> bool {
+    ["-wal", "-journal"].into_iter().any(|suffix| {
+        let mut name = database.as_os_str().to_owned();
+        name.push(suffix);
+        matches!(super::state_at(Path::new(&name)), Ok(Some(log)) if log.size > 0)
+    })
+}
+
 /// Whether a file begins as a log or SQLite's shared memory does, or is not written yet.
 pub fn may_be_companion(location: &Location) -> bool {
     let mut start = [0; 8];

@@ -52,7 +52,7 @@ pub fn is_repository_at(folder: &Path) -> bool {
 /// `inner` is a path from the repository's folder.
 pub fn part_of(inner: &Path) -> Part {
     let bytes = inner.as_os_str().as_bytes();
-    if bytes.ends_with(b".lock") {
+    if bytes.ends_with(b".lock") || bytes == b"info" {
         Part::Incidental
     } else if inner.starts_with("objects") {
         Part::Object

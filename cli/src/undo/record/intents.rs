@@ -273,7 +273,8 @@ impl Recorder {
             Err(NeedsTime) if pace == Pace::Unwaited => Target { path, found: None },
             database => database?,
         };
-        let is_database = database.state().map_or(was_database, |state| state.database.is_some());
+        let filled = database.state().filter(|state| state.size > 0);
+        let is_database = filled.map_or(was_database, |state| state.database.is_some());
         let belongs_to_it = |(location, state): &(Location, FileState)| {
             state.is_file() && sqlite::may_be_companion(location)
         };
@@ -328,10 +329,16 @@ impl Recorder {
             Some((_, state)) if caller.policy.shreds && touch != Touch::Mode => {
                 Some(FileState { content: Content::Lost(SHREDDED.into()), ..state })
             }
-            Some((location, state)) => Some(match self.need_of(touch, &state, caller, is_in_use) {
-                Some(need) => self.holding.hold(&location, state, need, pace)?,
-                None => state,
-            }),
+            Some((location, state)) => {
+                let state = match self.need_of(touch, &state, caller, is_in_use) {
+                    Some(need) => self.holding.hold(&location, state, need, pace)?,
+                    None => state,
+                };
+                // Somebody else was quicker to delete it, so this call destroys nothing.
+                let has_gone = matches!(state.content, Content::Lost(_))
+                    && matches!(location.status(), Ok(None));
+                (!has_gone).then_some(state)
+            }
         };
         let intent = Intent {
             class,

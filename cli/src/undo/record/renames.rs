@@ -89,8 +89,14 @@ impl Recorder {
             && !moved.has_other_names()
             && moved.database.is_none()
             && target_listing.is_some()
-            && (target.found.is_some() || !leaves_saved);
-        if !swaps && !moved.is_folder() && (is_new || is_copied || origin_listing.is_none()) {
+            && (target.found.is_some() || !leaves_saved)
+            && (is_new || source.found.as_ref().is_some_and(|(it, _)| it.read().is_ok()));
+        // SQLite would write another database's log into it, so a move would not keep it whole.
+        let meets_strange_log = moved.database.is_some()
+            && moved.size <= self.holding.max_copy()
+            && sqlite::has_log_beside(&target.path);
+        let is_replaced = is_new || is_copied || meets_strange_log || origin_listing.is_none();
+        if !swaps && !moved.is_folder() && is_replaced {
             return self.replace(&recording, (source, origin_listing), (target, target_listing));
         }
         let listing = listing_of(&origin).or(target_listing.clone()).unwrap_or_default();
