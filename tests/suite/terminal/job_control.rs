@@ -174,6 +174,19 @@ fn type_ahead_reaches_the_agent_once_with_its_end_of_file() {
 }
 
 #[test]
+fn a_line_that_was_pasted_with_the_command_brings_no_end_of_file() {
+    require!("tmux");
+    let bench = Bench::new();
+    bench.write("agent", "read a; echo got=$a.; read b; echo got=$b.");
+    let tmux = Tmux::bash(&bench);
+    tmux.wait_for_shell();
+    tmux.type_text("hermes-shim exec -- sh agent\rone\r");
+    tmux.wait_for("got=one.");
+    tmux.type_text("two\r");
+    tmux.wait_for("got=two.");
+}
+
+#[test]
 fn type_ahead_that_the_agent_leaves_goes_to_the_shell_where_the_kernel_permits() {
     require!("tmux");
     let bench = Bench::new();

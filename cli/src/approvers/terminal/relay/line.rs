@@ -159,8 +159,10 @@ impl Line {
     pub fn read_for_agent(&mut self) -> bool {
         let Some(mut input) = self.read() else { return false };
         if let Some(modes) = self.terminal.modes().ok().filter(is_canonical) {
-            // Only Ctrl-D ends a read without a newline. It has to be typed again for the pty.
-            if input.is_empty() || !(self.is_shared() || input.ends_with(b"\n")) {
+            // Lines that were pasted into a shell's line editor still end in carriage returns.
+            let ends_line = matches!(input.last(), Some(b'\n' | b'\r'));
+            // Only Ctrl-D ends any other read. It has to be typed again for the pty.
+            if input.is_empty() || !(self.is_shared() || ends_line) {
                 input.push(modes.control_chars[SpecialCharacterIndices::VEOF as usize]);
             }
         }
