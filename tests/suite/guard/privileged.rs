@@ -46,14 +46,17 @@ fn it_inherits_what_a_child_would() {
     user.bench.write(
         "report",
         "pwd; umask; ulimit -Sn; ulimit -Hc; nice; echo \"$ODD\" \"$@\"; cat <&7
+         cat /proc/self/oom_score_adj /proc/self/personality; cut -d' ' -f41 /proc/self/stat
          grep -E '^Sig(Ign|Blk)' /proc/self/status
          for fd in 0 1 2 3 4 5 6 7 8 9; do [ ! -e /proc/$$/fd/$fd ] || echo open $fd; done",
     );
     let said = assert_as_unguarded(
         &user,
         "cd data; umask 027; ulimit -Sn 99; ulimit -Hc 0; trap '' USR1 PIPE
+         echo 900 >/proc/self/oom_score_adj
          for apart in env 'setsid -w'; do
-             ODD='a b=c' $apart nice -n 3 podman ../report '' 'two words' 7<precious 4>/dev/null <&-
+             ODD='a b=c' $apart nice -n 3 chrt -b 0 setarch -R \\
+                 podman ../report '' 'two words' 7<precious 4>/dev/null <&-
          done",
     );
     assert!(said.contains("0027\n99\n0\n") && said.contains("a day's work"), "{said}");
@@ -84,6 +87,23 @@ fn it_ends_as_a_child_would() {
         ),
     );
     assert_eq!(said, "7\n12\nclosed\n");
+}
+
+#[test]
+fn it_is_not_stopped_where_no_shell_could_continue_it() {
+    let Some(user) = User::new() else { return };
+    assert_as_unguarded(&user, "setsid -w podman -c 'kill -TSTP $$; echo on'");
+}
+
+#[test]
+fn its_real_parent_has_ended_when_its_caller_goes_on() {
+    let Some(user) = User::new() else { return };
+    let text = "for round in $(seq 20); do
+                    parent=$(podman -c 'echo $PPID')
+                    if read -r _ _ state _ </proc/$parent/stat; then echo $state; fi
+                done 2>/dev/null";
+    let done = user.job(Way::Backstop, text).run().expect_silence();
+    assert!(done.stdout.lines().all(|state| matches!(state, "Z" | "X")), "{done:#?}");
 }
 
 #[test]

@@ -7,7 +7,7 @@
 
 mod console;
 pub mod desktop;
-mod device;
+pub(crate) mod device;
 mod inbox;
 mod prompt;
 mod relay;

@@ -13,6 +13,9 @@ use crate::base::procfs::Status;
 const RESOURCES: u32 = 16;
 const LAST_SIGNAL: i32 = 64;
 const IOPRIO_WHO_PROCESS: i32 = 1;
+/// With this argument, `personality` only reads.
+const SAME_PERSONALITY: libc::c_ulong = 0xffff_ffff;
+const OOM_SCORE: &str = "/proc/self/oom_score_adj";
 
 /// The settings of a process that an exec keeps.
 #[derive(Debug, Serialize, Deserialize)]
@@ -25,6 +28,9 @@ pub struct Attributes {
     niceness: i32,
     io_priority: i64,
     processors: [u64; 16],
+    scheduler: i32,
+    personality: i32,
+    oom_score: String,
 }
 
 impl Attributes {
@@ -50,15 +56,22 @@ impl Attributes {
                 niceness: libc::getpriority(libc::PRIO_PROCESS, 0),
                 io_priority: libc::syscall(libc::SYS_ioprio_get, IOPRIO_WHO_PROCESS, 0),
                 processors,
+                scheduler: libc::sched_getscheduler(0),
+                personality: libc::personality(SAME_PERSONALITY),
+                oom_score: std::fs::read_to_string(OOM_SCORE).unwrap_or_default(),
             })
         }
     }
 
-    /// Gives them to this process, which is about to exec. Scheduling is a hint, and may be refused.
+    /// Gives them to this process, which is about to exec. Scheduling and the score for the
+    /// out-of-memory killer are hints, and may be refused.
     pub fn apply(&self) -> io::Result<()> {
+        let _ = std::fs::write(OOM_SCORE, &self.oom_score);
         // SAFETY: the kernel reads only what outlives each call, and no handler is installed.
         unsafe {
             libc::umask(self.umask);
+            libc::personality(self.personality as libc::c_ulong);
+            libc::sched_setscheduler(0, self.scheduler, &libc::sched_param { sched_priority: 0 });
             libc::setpriority(libc::PRIO_PROCESS, 0, self.niceness);
             libc::syscall(libc::SYS_ioprio_set, IOPRIO_WHO_PROCESS, 0, self.io_priority);
             let processors = self.processors.as_ptr().cast();

@@ -13,6 +13,7 @@
 //! wait statuses the other, until the program ends.
 
 mod group;
+mod outer;
 mod parent;
 mod stand_in;
 mod terminal;
@@ -34,6 +35,17 @@ const LONGEST_MESSAGE: u32 = 32 << 20;
 /// The stand-in's orders are signals to send: with this bit, to the program's whole group.
 const TO_GROUP: u8 = 0x80;
 
+/// Two more orders, which are no signals, put the program in a [`Place`]. The first also continues it.
+const TO_FOREGROUND: u8 = 0x7f;
+const TO_BACKGROUND: u8 = 0x7e;
+
+/// Where a job stands in its terminal.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+enum Place {
+    Foreground,
+    Background,
+}
+
 /// The parent's first message.
 #[derive(Serialize, Deserialize)]
 struct Greeting {
@@ -42,7 +54,7 @@ struct Greeting {
     shares_group: bool,
 }
 
-/// It is followed by descriptors: the program, the folder, a terminal if `has_terminal`, and one for
+/// It is followed by descriptors: the program, the folder, a terminal if it has a `place`, and one for
 /// each of `numbers`.
 #[derive(Serialize, Deserialize)]
 struct Request {
@@ -50,7 +62,7 @@ struct Request {
     env: Vec<std::ffi::CString>,
     attributes: Attributes,
     numbers: Vec<RawFd>,
-    has_terminal: bool,
+    place: Option<Place>,
 }
 
 /// The parent's answer to a request. An error completes "it runs without its privileges, as".

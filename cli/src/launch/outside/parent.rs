@@ -15,7 +15,10 @@ use nix::sys::signal::SigSet;
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::{self, Pid};
 
-use super::{Greeting, Outcome, Request, TO_GROUP, receive, receive_descriptor, send};
+use super::{
+    Greeting, Outcome, Place, Request, TO_BACKGROUND, TO_FOREGROUND, TO_GROUP, receive,
+    receive_descriptor, send,
+};
 use crate::backstop::privileged::may_start_outside;
 use crate::base::exit::OWN_FAILURE;
 use crate::base::procfs;
@@ -51,6 +54,8 @@ struct Parent<'a> {
     /// If not, the program leads a group of its own, in a session that we lead.
     shares_group: bool,
     terminal: Option<OwnedFd>,
+    /// The group that gets the terminal when the caller's job gets its own. The program may be a shell.
+    foreground: Pid,
     signals: SignalFd,
 }
 
@@ -101,7 +106,8 @@ impl<'a> Parent<'a> {
         while signals.read_signal()?.is_some() {}
         // If the stand-in has gone, `watch` ends the program.
         let _ = send(channel, &Outcome::Ok(()));
-        Ok(Self { channel, stand_in, program, shares_group, terminal, signals })
+        let foreground = Pid::from_raw(program);
+        Ok(Self { channel, stand_in, program, shares_group, terminal, foreground, signals })
     }
 
     fn watch(mut self) -> io::Result<()> {
@@ -135,12 +141,43 @@ impl<'a> Parent<'a> {
                 process::wait(self.program, 0);
                 return Ok(());
             }
-            let signal = i32::from(order[0] & !TO_GROUP);
-            let has_it = witness.take(signal)
-                && unistd::getpgid(Some(Pid::from_raw(self.program))) == Ok(unistd::getpgrp());
-            if !has_it {
-                self.signal(signal, order[0] & TO_GROUP != 0);
+            match order[0] {
+                TO_FOREGROUND => self.bring_to_foreground(),
+                TO_BACKGROUND => self.take_terminal(),
+                order => self.pass_on(order, &mut witness),
             }
+        }
+    }
+
+    fn pass_on(&self, order: u8, witness: &mut Witness) {
+        let signal = i32::from(order & !TO_GROUP);
+        let has_it = witness.take(signal)
+            && unistd::getpgid(Some(Pid::from_raw(self.program))) == Ok(unistd::getpgrp());
+        if !has_it {
+            self.signal(signal, order & TO_GROUP != 0);
+        }
+    }
+
+    fn bring_to_foreground(&self) {
+        if let Some(terminal) = &self.terminal
+            && unistd::tcgetpgrp(terminal) == Ok(unistd::getpgrp())
+        {
+            // The first group may have ended meanwhile, and the terminal may have hung up.
+            let _ = unistd::tcsetpgrp(terminal, self.foreground)
+                .or_else(|_| unistd::tcsetpgrp(terminal, Pid::from_raw(self.program)));
+            process::signal(-self.foreground.as_raw(), libc::SIGCONT);
+        }
+        self.signal(libc::SIGCONT, true);
+    }
+
+    /// From now on, the kernel stops the program when it reads the terminal.
+    fn take_terminal(&mut self) {
+        if let Some(terminal) = &self.terminal
+            && let Ok(group) = unistd::tcgetpgrp(terminal)
+            && group != unistd::getpgrp()
+            && unistd::tcsetpgrp(terminal, unistd::getpgrp()).is_ok()
+        {
+            self.foreground = group;
         }
     }
 
@@ -149,12 +186,10 @@ impl<'a> Parent<'a> {
         process::signal(if leads_group { -self.program } else { self.program }, signal);
     }
 
-    /// The stand-in may have stopped itself just as the program went on.
-    fn leave(self) -> io::Result<()> {
-        if let Some(terminal) = &self.terminal {
-            // When we exit, the terminal's foreground group gets SIGHUP. That must not be a daemon's.
-            unistd::tcsetpgrp(terminal, unistd::getpgrp())?;
-        }
+    /// Waits until the stand-in hangs up: it may have stopped itself just as the program went on.
+    fn leave(mut self) -> io::Result<()> {
+        // When we exit, the terminal's foreground group gets SIGHUP. That must not be a daemon's.
+        self.take_terminal();
         let mut hang_up = [PollFd::new(self.channel.as_fd(), PollFlags::empty())];
         while poll(&mut hang_up, WAKE_EVERY_MS)? == 0 {
             process::signal(self.stand_in, libc::SIGCONT);
@@ -170,7 +205,7 @@ impl Order {
         let request: Request = receive(channel)?;
         let file = receive_descriptor(channel)?;
         let folder = receive_descriptor(channel)?;
-        let terminal = request.has_terminal.then(|| receive_descriptor(channel)).transpose()?;
+        let terminal = request.place.map(|_| receive_descriptor(channel)).transpose()?;
         let mut descriptors = Vec::new();
         for &number in &request.numbers {
             descriptors.push((number, receive_descriptor(channel)?));
@@ -186,7 +221,9 @@ impl Order {
         if !shares_group {
             unistd::setpgid(THIS_PROCESS, THIS_PROCESS)?;
         }
-        if let Some(terminal) = terminal {
+        if let Some(terminal) = terminal
+            && self.request.place == Some(Place::Foreground)
+        {
             unistd::tcsetpgrp(terminal, unistd::getpgrp())?;
         }
         let entered = unistd::fchdir(self.folder);

@@ -4,6 +4,7 @@
 use std::ffi::CString;
 use std::fs::File;
 use std::io::{self, Read, Write};
+use std::net::Shutdown;
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::OpenOptionsExt;
@@ -18,11 +19,15 @@ use nix::unistd::{AccessFlags, access};
 
 use super::group::GroupMember;
 use super::terminal::Relay;
-use super::{Greeting, Outcome, Request, TO_GROUP, receive, send, send_descriptor};
+use super::{
+    Greeting, Outcome, Place, Request, TO_BACKGROUND, TO_FOREGROUND, TO_GROUP, receive, send,
+    send_descriptor,
+};
 use crate::approvers::terminal::{Exit, News};
 use crate::backstop::confinement::Obstacle;
 use crate::backstop::filter::START_OUTSIDE;
 use crate::backstop::privileged::{Need, explain};
+use crate::base::procfs::Status;
 use crate::base::sys::inheritance::{self, Attributes};
 use crate::base::sys::{descriptor, process, seccomp};
 use crate::base::text::{announce, escape};
@@ -77,6 +82,8 @@ struct StandIn {
     terminal: Option<Relay>,
     /// Only if the program has a process group of its own.
     group: Option<GroupMember>,
+    /// A process has sent us a signal that stops, and has chosen who else gets it.
+    was_told_to_stop: bool,
 }
 
 impl StandIn {
@@ -115,7 +122,7 @@ impl StandIn {
             env: env.0.clone(),
             attributes,
             numbers: inherited.iter().map(AsRawFd::as_raw_fd).collect(),
-            has_terminal: terminal.is_some(),
+            place: terminal.as_ref().map(Relay::place),
         };
         send(&channel, &request)?;
         let mut sent = vec![file.as_fd(), folder.as_fd()];
@@ -127,7 +134,7 @@ impl StandIn {
             send_descriptor(&channel, fd)?;
         }
         receive::<Outcome>(&channel)?.map_err(Failure::Because)?;
-        Ok(Self { channel, parent, signals, terminal, group: None })
+        Ok(Self { channel, parent, signals, terminal, group: None, was_told_to_stop: false })
     }
 
     /// The caller must exit without returning, as all its descriptors are closed.
@@ -140,14 +147,21 @@ impl StandIn {
             // Without it, a signal to the group reaches the program alone.
             self.group = GroupMember::start().ok();
         }
+        let parents_end = process::pidfd(self.parent.pid);
         // Only SIGKILL ends the parent without a word.
         let exit = self.await_end().unwrap_or(Exit::Signal(libc::SIGKILL));
         self.group = None;
-        if let Some(terminal) = &mut self.terminal {
-            terminal.give_back();
+        // If the parent outlived us, it would count as something that the caller has left running.
+        if let Ok(parents_end) = parents_end
+            && self.channel.shutdown(Shutdown::Both).is_ok()
+        {
+            let mut source = [PollFd::new(parents_end.as_fd(), PollFlags::POLLIN)];
+            // If this fails, it ends a moment after us.
+            let _ = poll(&mut source, PollTimeout::NONE);
         }
-        // The parent wakes us until the channel closes, which must not be before we end.
-        std::mem::forget(self);
+        if let Some(terminal) = self.terminal {
+            terminal.finish();
+        }
         exit
     }
 
@@ -163,6 +177,8 @@ impl StandIn {
             let mut sources: Vec<PollFd<'_>> =
                 sources.into_iter().map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
             poll(&mut sources, patience)?;
+            // Before SIGCONT is passed on, or the program would be stopped again at its next read.
+            let has_come_forward = self.follow_job() == Some(Place::Foreground);
             while let Some(signal) = self.signals.read_signal()? {
                 self.pass_on(&signal);
             }
@@ -179,13 +195,42 @@ impl StandIn {
                     },
                 };
             }
-            if let Some(signal) = stopped_by {
-                if let Some(terminal) = &mut self.terminal {
-                    terminal.give_back();
-                }
-                process::suffer(signal);
+            if let Some(signal) = stopped_by.filter(|_| !has_come_forward) {
+                self.stop(signal);
             }
         }
+    }
+
+    /// Returns the new place of the caller's job, if it has moved.
+    fn follow_job(&mut self) -> Option<Place> {
+        let place = self.terminal.as_mut()?.follow_job()?;
+        self.order(if place == Place::Foreground { TO_FOREGROUND } else { TO_BACKGROUND });
+        Some(place)
+    }
+
+    /// Stops as the program has, and returns when we are continued.
+    fn stop(&mut self, signal: i32) {
+        let was_told = std::mem::take(&mut self.was_told_to_stop);
+        if let Some(terminal) = &mut self.terminal {
+            terminal.give_back();
+            if !was_told && signal != libc::SIGSTOP {
+                // A terminal stops a whole job. A script that ran on would keep it from its shell.
+                process::signal(0, signal);
+            }
+        }
+        process::suffer(signal);
+        let was_continued = Status::read(std::process::id() as i32)
+            .is_some_and(|status| status.has_bit("ShdPnd", libc::SIGCONT - 1));
+        // The kernel does not stop a job that has no shell to continue it. In a group of its own,
+        // the program was stopped all the same.
+        if !was_continued && !self.parent.shares_group {
+            self.order(TO_FOREGROUND);
+        }
+    }
+
+    fn order(&mut self, order: u8) {
+        // If the parent has gone, the next read tells.
+        let _ = self.channel.write_all(&[order]);
     }
 
     fn has_news(&self) -> io::Result<bool> {
@@ -203,10 +248,10 @@ impl StandIn {
         if is_terminals && self.terminal.as_ref().is_some_and(|terminal| terminal.repeat(number)) {
             return;
         }
+        self.was_told_to_stop |= matches!(number, libc::SIGTSTP | libc::SIGTTIN | libc::SIGTTOU);
         // A job that was stopped as a whole must go on as a whole.
         let reach = if is_groups || is_terminals || number == libc::SIGCONT { TO_GROUP } else { 0 };
-        // If the parent has gone, the next read tells.
-        let _ = self.channel.write_all(&[number as u8 | reach]);
+        self.order(number as u8 | reach);
     }
 }
 
