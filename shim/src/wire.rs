@@ -71,6 +71,10 @@ pub mod masking {
     /// A path and the file's new text are sent in that way. An objection comes back, which may be
     /// empty, and then the text with the file's own secrets in the place of their masks.
     pub const RESTORE: i32 = 3;
+    /// A folder is sent in that way, and then the names of files that are about to be read from there,
+    /// with null bytes between them. The verdict comes when their secrets, and those in the asker's
+    /// environment, are known.
+    pub const EXPECT: i32 = 4;
     /// The verdict on an offer, when the asker's descendants need make none.
     pub const IN_COMMAND: u8 = b'I';
 }

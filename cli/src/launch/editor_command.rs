@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use anyhow::Context;
 use hermes_shim_preload::ticket::Ticket;
+use hermes_shim_rules::masking::Start;
 use hermes_shim_rules::quote_argv;
 
 use super::holder;
@@ -12,6 +13,8 @@ use crate::approvers::editor::command::{EditorCommand, VARIABLE};
 use crate::base::exit::OWN_FAILURE;
 use crate::base::paths::find_program;
 use crate::base::text::announce;
+use crate::config::Mask;
+use crate::protocol::mask;
 use crate::protocol::question::Program;
 use crate::session::environment::Environment;
 use crate::session::{Settings, membership};
@@ -39,14 +42,27 @@ fn join() -> anyhow::Result<u8> {
     settings.lost_privileges = false;
     membership::mark(0, &settings.run_id);
 
+    let command = shell_text(&command);
+    if settings.mask != Mask::Off {
+        // Without a supervisor, the output is withheld from the agent anyway.
+        let _ = expect_secrets(&settings, &command);
+    }
+
     let shell = find_program("bash".as_ref()).unwrap_or_else(|_| "/bin/sh".into());
-    let argv =
-        [shell.as_os_str().as_bytes(), b"-c", shell_text(&command).as_bytes()].map(Vec::from);
+    let argv = [shell.as_os_str().as_bytes(), b"-c", command.as_bytes()].map(Vec::from);
     // As with an agent's own shell, the text is the command and `-c` is no finding.
     let program = Program { is_agent: true, ..holder::program(shell, argv.into()) };
     let text = settings.ticket();
     let ticket = Ticket::parse(&text).context("the session's paths are too long")?;
     Ok(holder::run_guarded(&ticket, &program, env))
+}
+
+/// Has the supervisor learn the secrets that the command could print.
+fn expect_secrets(settings: &Settings, command: &str) -> std::io::Result<()> {
+    let start =
+        Start { agent: None, command, is_shell: true, is_detached: true, takes_input: false };
+    let names: Vec<&str> = start.named_sources().collect();
+    mask::expect(&settings.socket(), &std::env::current_dir()?, &names)
 }
 
 /// The protocol calls `command` a program, and agents also put a whole command line there.

@@ -1,3 +1,5 @@
+use std::os::unix::fs::symlink;
+
 use serde_json::{Value, json};
 
 use super::editor::{CONVERSATION, Editor, write};
@@ -9,6 +11,16 @@ pub fn start_write(bench: &Bench, id: u64, name: &str, content: &str) -> Value {
     request["id"] = id.into();
     request["params"]["sessionId"] = CONVERSATION.into();
     json!({ "say": request.to_string() })
+}
+
+/// Has the editor read a file for the agent, and returns what the agent gets.
+fn read_through(editor: &mut Editor, bench: &Bench, name: &str) -> String {
+    editor.prompt(&[
+        json!({ "method": "fs/read_text_file", "params": { "path": bench.path(name) } }),
+    ]);
+    let request = editor.expect("fs/read_text_file");
+    editor.reply(&request, json!({ "content": bench.read(name) }));
+    editor.turn()["results"][0]["result"]["content"].as_str().unwrap().to_owned()
 }
 
 #[test]
@@ -146,6 +158,36 @@ fn the_agent_reads_masks_and_the_editor_writes_their_values_back() {
     assert_eq!(bench.read(".env"), format!("DEBUG=1\n{env}"));
     assert_eq!(bench.read("app.py"), format!("import os\n{source}"));
     assert_eq!(bench.read("README.md"), shown[0]);
+}
+
+#[test]
+fn an_env_file_is_masked_and_keeps_its_values_by_whichever_path_it_is_reached() {
+    require!("python3");
+    const TEXT: &str = "API_TOKEN='q8Zr2LmW9xT4vB7nK1sD #x'\n";
+    for name in ["~/other/.env", "linked/.env", "settings"] {
+        let bench = Bench::new();
+        let file = bench.write("~/other/.env", TEXT);
+        symlink(bench.path("~/other"), bench.path("linked")).unwrap();
+        symlink(file, bench.path("settings")).unwrap();
+        let mut editor = Editor::start(&bench, &[]);
+        assert_eq!(read_through(&mut editor, &bench, name), "API_TOKEN='[REDACTED:API_TOKEN]'\n");
+        editor.prompt(&[write(&bench, name, "DEBUG=1\nAPI_TOKEN=[REDACTED:API_TOKEN]\n")]);
+        let request = editor.expect("fs/write_text_file");
+        assert_eq!(request["params"]["content"], format!("DEBUG=1\n{TEXT}"), "{name}");
+    }
+}
+
+#[test]
+fn a_secret_that_has_left_a_file_does_not_come_back_as_a_mask_through_a_link() {
+    require!("python3");
+    let bench = Bench::new();
+    bench.write(".env", "API_TOKEN=q8Zr2LmW9xT4vB7nK1sD\n");
+    symlink(bench.write("app.py", "k='q8Zr2LmW9xT4vB7nK1sD'"), bench.path("link.py")).unwrap();
+    let mut editor = Editor::start(&bench, &[]);
+    let shown = read_through(&mut editor, &bench, "app.py");
+    bench.write("app.py", "");
+    editor.prompt(&[write(&bench, "link.py", &shown)]);
+    assert!(editor.turn()["results"][0]["error"].to_string().contains("save the file"));
 }
 
 #[test]

@@ -64,3 +64,32 @@ fn it_keeps_its_arguments_and_variables_and_can_neither_approve_nor_end_the_agen
         terminal.finish().expect_refusal();
     }
 }
+
+#[test]
+fn a_program_that_only_the_backstop_could_see_marks_its_step() {
+    require!("python3", "busybox");
+    let bench = Bench::new();
+    let mut editor = Editor::start(&bench, &[]);
+    let params = json!({ "command": "busybox sed -i s/day/week/ data/precious" });
+    start_terminal(&bench, &mut editor, params, true).finish().expect_status(0);
+    editor.close();
+    bench.shim(&["undo"]).run().expect_status(10).expect_stderr("it ran busybox");
+}
+
+#[test]
+fn the_secrets_of_a_file_that_it_names_and_of_its_environment_are_masked() {
+    require!("python3");
+    let bench = Bench::new();
+    bench.write("~/other/.env", "API_TOKEN=q8Zr2LmW9xT4vB7nK1sD\n");
+    let mut editor = Editor::start(&bench, &[]);
+    let env = json!([{ "name": "EDITOR_TOKEN", "value": "Hd73kQp0Zx5Lw8Rb2NcV" }]);
+    let params = json!({ "command": "cat ~/other/.env; printenv EDITOR_TOKEN", "env": env });
+    let done = start_terminal(&bench, &mut editor, params, true).finish().expect_status(0);
+    editor.prompt(&[json!({ "method": "terminal/output", "params": {} })]);
+    let request = editor.expect("terminal/output");
+    editor.reply(&request, json!({ "output": done.stdout }));
+    assert_eq!(
+        editor.turn()["results"][0]["result"]["output"],
+        "API_TOKEN=[REDACTED:API_TOKEN]\n[REDACTED:EDITOR_TOKEN]\n"
+    );
+}

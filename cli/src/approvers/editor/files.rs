@@ -10,7 +10,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use hermes_shim_preload::change::Action;
-use hermes_shim_rules::masking::masks_in;
+use hermes_shim_rules::masking::{Source, masks_in};
 
 use crate::base::sync::lock;
 use crate::protocol::mask;
@@ -77,14 +77,25 @@ impl Files {
         if text.is_empty() {
             return Ok(String::new());
         }
-        let masked = twice(|| mask::ask(&self.socket, text.as_bytes()))
-            .map_err(|error| format!("hermes-shim: withheld, as it cannot be masked: {error}"))?;
-        if let Some(path) = of_file {
+        let names = of_file.map(names_of).unwrap_or_default();
+        let masked = twice(|| {
+            self.expect(&names).and_then(|()| mask::ask(&self.socket, text.as_bytes()))
+        })
+        .map_err(|error| format!("hermes-shim: withheld, as it cannot be masked: {error}"))?;
+        for path in names {
             for (_, mask) in masks_in(&masked).filter(|(_, mask)| !text.contains(mask)) {
-                lock(&self.shown).entry(path.to_owned()).or_default().insert(mask.to_owned());
+                lock(&self.shown).entry(path.clone()).or_default().insert(mask.to_owned());
             }
         }
         Ok(String::from_utf8_lossy(&masked).into_owned())
+    }
+
+    /// The supervisor may not know the file, if it lies outside the workspace.
+    fn expect(&self, names: &[PathBuf]) -> io::Result<()> {
+        match source_among(names).and_then(Path::to_str) {
+            Some(name) => mask::expect(&self.socket, Path::new(""), &[name]),
+            None => Ok(()),
+        }
     }
 
     /// The agent has seen masks in the file, and writes them back. The editor must get the values:
@@ -93,17 +104,21 @@ impl Files {
         if masks_in(content.as_bytes()).next().is_none() {
             return Ok(content.to_owned());
         }
-        let restored = twice(|| mask::ask_to_restore(&self.socket, path, content))
+        let names = names_of(path);
+        // Its name tells how the file is to be read.
+        let name = source_among(&names).unwrap_or(path);
+        let restored = twice(|| mask::ask_to_restore(&self.socket, name, content))
             .unwrap_or_else(|error| Err(format!("its masks cannot be resolved: {error}")));
         restored
-            .and_then(|text| self.without_lost_secret(path, text))
+            .and_then(|text| self.without_lost_secret(&names, text))
             .map_err(|why| format!("hermes-shim: refused to write {}, as {why}", path.display()))
     }
 
     /// A secret that was only in the editor's buffer, or has left the file since, cannot be put back.
-    fn without_lost_secret(&self, path: &Path, text: String) -> Result<String, String> {
+    fn without_lost_secret(&self, names: &[PathBuf], text: String) -> Result<String, String> {
         let shown = lock(&self.shown);
-        match shown.get(path).into_iter().flatten().find(|mask| text.contains(*mask)) {
+        let mut masks = names.iter().filter_map(|name| shown.get(name)).flatten();
+        match masks.find(|mask| text.contains(*mask)) {
             Some(mask) => Err(format!(
                 "{mask} stands for a value that the saved file does not have. Ask the user to \
                  save the file, or to put the value in."
@@ -111,6 +126,16 @@ impl Files {
             None => Ok(text),
         }
     }
+}
+
+/// The path with its links followed, if there is such a file, and as the agent has spelled it.
+fn names_of(path: &Path) -> Vec<PathBuf> {
+    path.canonicalize().into_iter().chain([path.to_owned()]).collect()
+}
+
+/// The name which says that the file may hold secrets: a link's, or its target's.
+fn source_among(names: &[PathBuf]) -> Option<&Path> {
+    names.iter().map(PathBuf::as_path).find(|name| Source::in_project(name).is_some())
 }
 
 /// A supervisor that has died is replaced at once, so a second try is worth making.

@@ -55,6 +55,14 @@ pub fn ask_to_restore(
     Ok(Ok(String::from_utf8_lossy(&read_sized(&mut link)?).into_owned()))
 }
 
+/// Has the supervisor learn the secrets of these files, wherever they are, and of our environment.
+pub fn expect(socket: &Path, cwd: &Path, names: &[&str]) -> io::Result<()> {
+    let mut link = begin(socket, masking::EXPECT)?;
+    write_sized(&mut link, cwd.as_os_str().as_bytes())?;
+    write_sized(&mut link, names.join("\0").as_bytes())?;
+    link.read_exact(&mut [reply::ALLOW])
+}
+
 /// Text follows in an exchange of its own, as it may be longer than any question.
 fn begin(socket: &Path, request: i32) -> io::Result<Link> {
     let mut link = Link::open(socket, wire::SILENCE_MS)?;

@@ -205,6 +205,7 @@ pub enum Masking {
     Settle,
     Text,
     Restore,
+    Expect,
 }
 
 /// As [`read_message`], where a report is out of place.
@@ -241,6 +242,7 @@ pub fn read_message(reader: &mut impl Read) -> io::Result<(Message, bool)> {
             wire::masking::SETTLE => Masking::Settle,
             wire::masking::TEXT => Masking::Text,
             wire::masking::RESTORE => Masking::Restore,
+            wire::masking::EXPECT => Masking::Expect,
             _ => Masking::Offer(Question::decode(&header, &body)?),
         }),
         _ => Message::Question(Question::decode(&header, &body)?),

@@ -17,10 +17,11 @@ impl Files {
         }
     }
 
-    /// The actor is about to become a program that the library cannot enter.
+    /// The actor is about to become a program that the library cannot enter. Only a process without
+    /// the backstop says so, and an editor's command has none even if its session has.
     pub(super) fn note_unseen(&self, actor: &Actor, program: &Path) {
         let name = program.file_name().unwrap_or_default().to_string_lossy();
-        if !only_reads(&name) && !actor.policy.probes(&name) && !self.examiner.settings().backstop {
+        if !only_reads(&name) && !actor.policy.probes(&name) {
             self.mark_incomplete(
                 actor,
                 &format!("it ran {name}, whose changes only the backstop can see"),

@@ -24,7 +24,7 @@ pub use notified::Notified;
 
 use super::sensors::Hurried;
 use super::{Examiner, Supervisor, showing};
-use crate::base::procfs::{Process, ProcessId};
+use crate::base::procfs::{self, Process, ProcessId, split_entry};
 use crate::base::sync::lock;
 use crate::base::sys::descriptor;
 use crate::config::Mask;
@@ -102,6 +102,17 @@ impl Masking {
         if let Some(vault) = self.vault() {
             lock(vault).inspect(cwd, env);
         }
+    }
+
+    /// For what an editor is about to read or run. Its output comes later, as text to be masked.
+    fn expect(&self, asker: i32, cwd: &Path, names: &str) -> io::Result<()> {
+        let entries = std::fs::read(procfs::path(asker, "environ"))?;
+        let env: Vec<_> = entries.split(|byte| *byte == 0).filter_map(split_entry).collect();
+        self.inspect(cwd, &env);
+        if let Some(vault) = self.vault() {
+            lock(vault).expect(cwd, names.split_terminator('\0'));
+        }
+        Ok(())
     }
 
     /// Masks the output if it is for the model. Returns whether the matter is settled for all that
@@ -225,6 +236,13 @@ impl Supervisor {
                     lock(vault).note_shown(&masked);
                 }
                 mask::write_sized(&mut stream, &masked)
+            }
+            Request::Expect => {
+                let cwd = mask::read_sized(&mut Hurried::new(stream))?;
+                let names = mask::read_sized(&mut Hurried::new(stream))?;
+                let cwd = Path::new(OsStr::from_bytes(&cwd));
+                self.masking.expect(peer, cwd, &String::from_utf8_lossy(&names))?;
+                stream.write_all(&[reply::ALLOW])
             }
             Request::Restore => {
                 let path = mask::read_sized(&mut Hurried::new(stream))?;
