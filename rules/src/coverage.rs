@@ -34,6 +34,13 @@ impl Finding {
         })
     }
 
+    /// Whether an answer that outlasts its command holds for `later` too. Many databases have a
+    /// table of one name, and a name that was not known when it was shown stands for no other.
+    pub fn extends_to(&self, later: &Finding) -> bool {
+        let has_its_names = || later.targets.iter().all(|target| self.targets.contains(target));
+        self.covers(later) && self.place == later.place && (self.place.is_none() || has_its_names())
+    }
+
     /// Whether one of its targets is or holds the path.
     pub fn reaches(&self, path: &Path) -> bool {
         let path = path.to_string_lossy();

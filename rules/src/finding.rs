@@ -47,6 +47,9 @@ pub struct Finding {
     pub alternative: String,
     /// What the command acts on: absolute paths, or names such as a branch or a service.
     pub targets: Vec<String>,
+    /// The database, repository or remote that those names belong to, as the command gives it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub place: Option<String>,
     /// The program that does the damage, with its wrappers opened.
     pub program: String,
     /// The simple command that does the damage, as shell text. Past 4 KB it is cut, and says so.

@@ -136,6 +136,7 @@ impl Rule {
             description: self.description.clone(),
             alternative: self.alternative.clone(),
             targets,
+            place: None,
             program: program.to_owned(),
             command: command.to_owned(),
             span: None,

@@ -8,12 +8,13 @@
 //! A person answers a command, not a row: the latest answer holds for every try of that command,
 //! the one that waits and those that expired, whichever of them it was given to.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
+use std::path::Path;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::Duration;
 
-use hermes_shim_rules::Finding;
+use hermes_shim_rules::{Finding, Stake};
 
 pub use super::settlement::Settlement;
 use crate::base::clock::now_ms;
@@ -93,6 +94,21 @@ fn is_identical(a: &Request, b: &Request) -> bool {
         && a.findings.iter().map(essence).eq(b.findings.iter().map(essence))
 }
 
+/// Whether an approval of `shown` holds for another try. A glob may match more by then.
+fn stands_for(shown: &Request, other: &Request) -> bool {
+    is_identical(shown, other) && paths_at_stake(other).is_subset(&paths_at_stake(shown))
+}
+
+fn paths_at_stake(request: &Request) -> HashSet<&Path> {
+    let mut paths = HashSet::new();
+    for stake in request.findings.iter().flat_map(|finding| &finding.stakes) {
+        if let Stake::Tree(path) = stake {
+            paths.insert(path.as_path());
+        }
+    }
+    paths
+}
+
 /// Whether one rule has flagged both for one target, however they are worded.
 fn overlaps(a: &[Finding], b: &[Finding]) -> bool {
     let shares = |ours: &Finding, theirs: &Finding| {
@@ -102,8 +118,8 @@ fn overlaps(a: &[Finding], b: &[Finding]) -> bool {
     a.iter().any(|ours| b.iter().any(|theirs| shares(ours, theirs)))
 }
 
-fn essence(finding: &Finding) -> (&str, &str, &[String]) {
-    (&finding.rule, &finding.command, &finding.targets)
+fn essence(finding: &Finding) -> (&str, &str, &[String], Option<&str>) {
+    (&finding.rule, &finding.command, &finding.targets, finding.place.as_deref())
 }
 
 impl Broker {
@@ -111,15 +127,14 @@ impl Broker {
     pub fn claim(&self, mut request: Request) -> Claim {
         let mut state = self.state();
         let is_approved =
-            |old: &Expired| old.approved.is_some() && is_identical(&old.request, &request);
+            |old: &Expired| old.approved.is_some() && stands_for(&old.request, &request);
         // One approval may stand on several expired tries. It is good for one command.
         if let Some(old) = state.expired.extract_if(.., |old| is_approved(old)).last() {
             let ending = old.approved.map(|answer| (Settlement::Late(answer), old.request.damage));
             let result = Arc::new(Mutex::new(ending));
             return Claim { id: old.request.approval_id, is_first: false, result };
         }
-        if let Some(open) = state.open.iter_mut().find(|open| is_identical(&open.request, &request))
-        {
+        if let Some(open) = state.open.iter_mut().find(|open| stands_for(&open.request, &request)) {
             open.request.commands += 1;
             let id = open.request.approval_id.clone();
             let claim = Claim { id, is_first: false, result: open.result.clone() };
@@ -210,9 +225,13 @@ impl Broker {
             state.denied.push(request.findings.clone());
         }
 
-        let waiting = state.open.iter().find(|open| is_identical(&open.request, &request));
-        let waiting_id = waiting.map(|open| open.request.approval_id.clone());
-        if let Some(id) = &waiting_id {
+        let holds_for = |other: &Request| match answer.choice {
+            Choice::Deny => is_identical(&request, other),
+            _ => stands_for(&request, other),
+        };
+        let waiting = state.open.iter().map(|open| &open.request).filter(|it| holds_for(it));
+        let waiting_ids: Vec<String> = waiting.map(|it| it.approval_id.clone()).collect();
+        for id in &waiting_ids {
             let settlement = match *id == answer.approval_id {
                 true => Settlement::Person(answer.clone()),
                 false => Settlement::Late(answer.clone()),
@@ -220,13 +239,13 @@ impl Broker {
             self.settle_in(&mut state, id, settlement);
         }
 
-        let was_waiting = waiting_id.is_some();
+        let was_waiting = !waiting_ids.is_empty();
         // A wider grant covers the next try by itself.
         let awaits_next_try = !was_waiting && matches!(answer.choice, Choice::Once | Choice::Relax);
         // Agents reword a command, and a denial must not leave an earlier wording approved.
         let is_answered = |old: &mut Expired| {
             let is_withdrawn = answer.choice == Choice::Deny && old.approved.is_some();
-            is_identical(&old.request, &request)
+            holds_for(&old.request)
                 || is_withdrawn && overlaps(&old.request.findings, &request.findings)
         };
         let tries: Vec<Expired> = state.expired.extract_if(.., is_answered).collect();

@@ -1,5 +1,6 @@
 //! What each answer to a request would cover, in words. [`super::grants`] makes it so.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use hermes_shim_rules::Finding;
@@ -19,8 +20,17 @@ pub fn covers(
 ) -> Covers {
     let rules = distinct(findings.iter().map(|finding| finding.rule.as_str()));
     let of_rule = |rule: &&str| {
-        let own: Vec<&Finding> = findings.iter().filter(|it| it.rule == *rule).collect();
-        format!("the rule {rule} {}", session_reach(&own, workspace))
+        let own = findings.iter().filter(|it| it.rule == *rule);
+        let mut by_place: BTreeMap<Option<&str>, Vec<&Finding>> = BTreeMap::new();
+        for finding in own {
+            by_place.entry(finding.place.as_deref()).or_default().push(finding);
+        }
+        let mut reaches = Vec::new();
+        for (place, findings) in by_place {
+            let at = place.map(|place| format!(" at {place}")).unwrap_or_default();
+            reaches.push(session_reach(&findings, workspace) + &at);
+        }
+        format!("the rule {rule} {}", reaches.join(", and "))
     };
     Covers {
         session: rules.iter().map(of_rule).collect(),

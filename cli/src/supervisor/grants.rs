@@ -91,8 +91,10 @@ impl Grants {
             |id: ProcessId| claimant.ancestry.iter().any(|process| process.id == id);
         let Some(caller) = claimant.ancestry.first() else { return false };
         let holds = |grant: &Once| {
+            // What a standing answer let pass as text may turn out to reach somewhere else.
+            let covers = if grant.automatic { Finding::extends_to } else { Finding::covers };
             grant.is_held_by(claimant)
-                && grant.findings.iter().any(|granted| granted.covers(finding))
+                && grant.findings.iter().any(|granted| covers(granted, finding))
         };
         if self.once.iter().any(holds) {
             return true;
@@ -132,7 +134,7 @@ impl Grants {
     pub fn session_covers(&self, finding: &Finding, workspace: Option<&Path>) -> bool {
         let in_workspace = workspace.is_some_and(|workspace| finding.is_within(workspace));
         self.session.iter().any(|granted| {
-            granted.rule == finding.rule && (in_workspace || granted.covers(finding))
+            granted.rule == finding.rule && (in_workspace || granted.extends_to(finding))
         })
     }
 

@@ -165,6 +165,7 @@ impl Eval<'_> {
     }
 
     fn apply_program(&mut self, program: &Program, call: &Call<'_>) -> Option<String> {
+        self.enter_place(call);
         let mut texts = self.gather(call, |entry| &entry.text);
         for (text, _) in &mut texts {
             *text = self.read_stored_files(text);

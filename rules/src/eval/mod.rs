@@ -16,6 +16,7 @@ mod invoke;
 pub(crate) mod limits;
 mod lineage;
 mod parameters;
+mod place;
 mod queries;
 mod redirect;
 mod report;
@@ -79,6 +80,8 @@ pub(crate) struct Setting {
     pub in_code: bool,
     /// It is a database client, whose damage passes a container's walls.
     pub database: bool,
+    /// The words that say which server, database or remote it reaches.
+    pub place: Vec<String>,
 }
 
 /// What a numbered hole stands for.
@@ -126,6 +129,8 @@ pub(crate) struct Eval<'a> {
     pub footprints: Footprints,
     /// The text has run git commands that change what later ones would lose.
     pub git_changed: bool,
+    /// One of them may have changed the current branch.
+    pub switched_branch: bool,
     /// Where its only such command so far has stashed all changes.
     pub stashed_in: Option<String>,
     pub wrote_files: bool,
@@ -182,6 +187,7 @@ impl<'a> Eval<'a> {
             links: HashMap::new(),
             footprints: Footprints::default(),
             git_changed: false,
+            switched_branch: false,
             stashed_in: None,
             wrote_files: false,
             started_container: false,

@@ -113,12 +113,14 @@ impl Eval<'_> {
             None => value::show(target),
         };
         let targets: Vec<String> = damage.targets.iter().map(shown).collect();
+        let place = self.place_of(id, &targets);
         // Two databases may each have a table of one name, and two repositories a branch.
         let is_by_name =
             self.setting.remote.is_none() && !targets.iter().any(|target| target.starts_with('/'));
         if self.findings.iter().any(|known| {
             known.rule == id
                 && known.targets == targets
+                && known.place == place
                 && (!is_by_name || known.stakes == damage.stakes)
         }) {
             return;
@@ -131,6 +133,7 @@ impl Eval<'_> {
         }
         let command = cut_short(command());
         self.findings.push(Finding {
+            place,
             span: self.span.clone(),
             stakes: if self.setting.remote.is_some() { Vec::new() } else { damage.stakes },
             ..rule.finding(targets, program, &command)

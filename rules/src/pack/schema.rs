@@ -132,6 +132,8 @@ pub struct ProgramEntry {
     pub dialect: Option<Dialect>,
     /// The file that `sql` acts on.
     pub database: Vec<Source>,
+    /// What says which server and database it connects to.
+    pub place: Vec<Source>,
     pub text: Vec<Source>,
     pub lines: Vec<Source>,
 

@@ -72,6 +72,8 @@ impl Eval<'_> {
             }
         }
         container.mounts.sort_by_key(|(inside, _)| std::cmp::Reverse(inside.len()));
+        let names = call.args.operands.iter().take(call.args.operands.len() - payload.len());
+        let names: Vec<String> = names.map(ToString::to_string).collect();
         let mut payload = payload.to_vec();
 
         if let Some(entrypoint) = call.args.value("--entrypoint") {
@@ -90,6 +92,7 @@ impl Eval<'_> {
             setting.container = Some(container.into());
             setting.guarded = false;
             setting.database = false;
+            setting.place.extend(names);
         };
         self.within(enter, |eval| {
             eval.isolated(|eval| {

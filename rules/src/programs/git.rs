@@ -27,12 +27,7 @@ impl Eval<'_> {
                 remote.starts_with('/') && self.is_temporary(&self.resolve(remote, true))
             };
             let to_scratch = call.args.after(taken).first().is_some_and(is_scratch);
-            return match probe {
-                _ if to_scratch => None,
-                Probe::GitLease => self.leased(call, taken),
-                Probe::GitPushSettings => self.forced_by_settings(call, taken),
-                _ => Some(self.pushed(call, taken)),
-            };
+            return (!to_scratch).then(|| self.probe_push(probe, call, call.args.after(taken)))?;
         }
         let is_scratch = |root: &str| self.is_temporary(root) || self.is_fresh(root);
         let root = self.configured_work_tree(&folder);

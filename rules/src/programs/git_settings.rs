@@ -33,6 +33,8 @@ impl Eval<'_> {
             return None;
         }
         let changed_before = std::mem::replace(&mut self.git_changed, true);
+        self.switched_branch |=
+            matches!(subcommand, "checkout" | "switch") && call.args.dashes.is_none();
         let stashes_all = matches!(call.args.operands[..], ["stash"] | ["stash", "push"])
             && !call.args.has_any(&["-k", "--keep-index", "-p", "--patch", "-S", "--staged"]);
         self.stashed_in =
@@ -61,16 +63,19 @@ impl Eval<'_> {
     }
 
     /// The keys and values that the environment and the options give, the last one winning.
-    fn git_settings(&self, call: &Call<'_>) -> Vec<(String, String)> {
-        let numbered = (0..MAX_SETTINGS).map_while(|number| {
-            let key = self.variable(&format!("GIT_CONFIG_KEY_{number}"))?;
-            Some((key, self.variable(&format!("GIT_CONFIG_VALUE_{number}"))?))
-        });
+    pub(super) fn git_settings(&self, call: &Call<'_>) -> Vec<(String, String)> {
         let pairs = |option| call.args.values(option).filter_map(|pair| pair.split_once('='));
         let named = pairs("--config-env")
             .filter_map(|(key, name)| Some((key.to_owned(), self.variable(name)?)));
         let given = pairs("-c").map(|(key, text)| (key.to_owned(), text.to_owned()));
-        numbered.chain(named).chain(given).collect()
+        self.git_settings_in_variables().chain(named).chain(given).collect()
+    }
+
+    pub(super) fn git_settings_in_variables(&self) -> impl Iterator<Item = (String, String)> {
+        (0..MAX_SETTINGS).map_while(|number| {
+            let key = self.variable(&format!("GIT_CONFIG_KEY_{number}"))?;
+            Some((key, self.variable(&format!("GIT_CONFIG_VALUE_{number}"))?))
+        })
     }
 
     /// Judges the editors, pagers and the like that the text sets. A sensor sees them start.

@@ -10,6 +10,7 @@ mod git;
 mod git_history;
 mod git_patches;
 mod git_push;
+mod git_refspecs;
 mod git_settings;
 mod kill;
 mod modes;

@@ -1,5 +1,6 @@
 //! What lies outside files: database servers and remote branches.
 
+mod answers;
 mod connections;
 mod databases;
 mod leases;

@@ -98,7 +98,8 @@ fn the_description_names_the_fields_that_are_sent() {
 
     let schemas = &serve.get("/v1/openapi.json")["components"]["schemas"];
     let fields = |object: &Value| -> Vec<String> {
-        object.as_object().unwrap().keys().filter(|key| *key != "span").cloned().collect()
+        let is_always_sent = |key: &&String| !matches!(key.as_str(), "span" | "place");
+        object.as_object().unwrap().keys().filter(is_always_sent).cloned().collect()
     };
     for (name, sent) in [
         ("Approval", request),

@@ -27,6 +27,7 @@ pub struct Scope {
     pub(super) rule: String,
     pub(super) targets: Option<Vec<String>>,
     pub(super) command: Option<String>,
+    pub(super) place: Option<String>,
     pub(super) workspace: Option<String>,
 }
 
@@ -40,6 +41,7 @@ impl AllowlistEntry {
             rule: finding.rule.clone(),
             command: targets.is_empty().then(|| finding.command.clone()),
             targets: Some(targets).filter(|targets| !targets.is_empty()),
+            place: finding.place.clone(),
             workspace: Some(workspace.map_or(NO_WORKSPACE.into(), |w| w.to_string_lossy().into())),
         })
     }
@@ -142,7 +144,7 @@ impl Scope {
         let misfit = |node: &Node| {
             node.fault(
                 "an entry of command_allowlist is text (in quotes, if it holds `: `), \
-                 or has the keys rule, targets, command and workspace",
+                 or has the keys rule, targets, command, place and workspace",
             )
         };
         let text = |node: &Node| node.text().map(String::from).ok_or_else(|| misfit(node));
@@ -151,6 +153,7 @@ impl Scope {
             match key.text() {
                 Some("rule") => scope.rule = text(value)?,
                 Some("command") => scope.command = Some(text(value)?),
+                Some("place") => scope.place = Some(text(value)?),
                 Some("workspace") => scope.workspace = Some(text(value)?),
                 Some("targets") => {
                     scope.targets = Some(value.items().iter().map(text).collect::<Result<_, _>>()?);
@@ -178,6 +181,7 @@ impl Scope {
         self.rule == finding.rule
             && self.targets.as_ref().is_none_or(names_all)
             && self.command.as_ref().is_none_or(|command| *command == finding.command)
+            && (self.place.is_none() || self.place == finding.place)
             && self.workspace.as_ref().is_none_or(|own| Path::new(own) == workspace)
     }
 }
@@ -220,7 +224,9 @@ impl fmt::Display for AllowlistEntry {
             let targets: Vec<String> = targets.iter().map(|target| quote(target)).collect();
             write!(f, ", targets: [{}]", targets.join(", "))?;
         }
-        for (key, value) in [("command", &scope.command), ("workspace", &scope.workspace)] {
+        for (key, value) in
+            [("command", &scope.command), ("place", &scope.place), ("workspace", &scope.workspace)]
+        {
             if let Some(value) = value {
                 write!(f, ", {key}: {}", quote(value))?;
             }

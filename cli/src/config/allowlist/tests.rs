@@ -13,6 +13,7 @@ fn deletion(targets: &[&str]) -> Finding {
         targets: targets.iter().map(ToString::to_string).collect(),
         program: "rm".into(),
         command: "rm -r data".into(),
+        place: None,
         span: None,
         stakes: Vec::new(),
     }

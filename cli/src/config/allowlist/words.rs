@@ -37,7 +37,8 @@ impl AllowlistEntry {
             Some(NO_WORKSPACE) => "in sessions outside a project".into(),
             Some(workspace) => format!("in sessions in {workspace}"),
         };
-        format!("the rule {} {what}, {sessions}", scope.rule)
+        let at = scope.place.as_ref().map(|place| format!(" at {place}")).unwrap_or_default();
+        format!("the rule {} {what}{at}, {sessions}", scope.rule)
     }
 
     /// What the entry's rule guards against, if it names a built-in one.

@@ -40,6 +40,7 @@ pub fn finding(finding: &Finding) -> Finding {
         description: text(&finding.description),
         alternative: text(&finding.alternative),
         targets: finding.targets.iter().map(|target| command(target)).collect(),
+        place: finding.place.as_deref().map(command),
         command: command(&finding.command),
         // It counts bytes of the text as it was.
         span: None,

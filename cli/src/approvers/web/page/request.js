@@ -30,6 +30,7 @@ export function particulars(request, session = request.run_id) {
     "dl.facts",
     ...fact("Flagged", flagged, (text) => longCommand("code", text), "command"),
     ...targetsFact(targets, request.targets_left_out ?? 0),
+    ...fact("At", findings.map((finding) => finding.place ?? ""), code, "place"),
     ...fact("Hidden", [targets, request.command, request.cwd].flat().some(isRedacted) ? [REDACTED_NOTE] : [], prose),
     ...fact("In script", script ? [script] : [], (text) => longCommand("pre.script", text)),
     ...fact("Directory", [request.cwd], code),

@@ -3,7 +3,7 @@
 // Only a type checker reads this file.
 
 /** @typedef {"once" | "session" | "always" | "relax" | "deny"} Choice */
-/** @typedef {{rule: string, alternative: string, command: string, targets: string[]}} Finding */
+/** @typedef {{rule: string, alternative: string, command: string, targets: string[], place?: string}} Finding */
 /**
  * @typedef {object} Particulars
  * @property {string} approval_id
