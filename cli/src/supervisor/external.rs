@@ -13,7 +13,7 @@ use crate::base::procfs::Process;
 use crate::base::sync::lock;
 use crate::base::text::escape;
 use crate::protocol::approval::Request;
-use crate::protocol::question::{Question, Ruling};
+use crate::protocol::question::{Question, Ruling, Subject};
 use crate::session::databases::Connection;
 use crate::undo::external::{Git, LostCommits, Push, Trouble};
 
@@ -21,23 +21,36 @@ use crate::undo::external::{Git, LostCommits, Push, Trouble};
 const PREVIEWING: Duration = Duration::from_secs(5);
 const MOST_PROMISES: usize = 32;
 
-/// The pushes of which a prompt has said that they can be undone.
 #[derive(Default)]
-pub struct Promises(Mutex<Vec<Push>>);
+pub struct Promises {
+    /// The pushes of which a prompt has said that they can be undone.
+    made: Mutex<Vec<Push>>,
+    /// Those that then could not be saved, and why. Their next prompt must not say so again.
+    broken: Mutex<Vec<(Push, Trouble)>>,
+}
 
 impl Promises {
     fn make(&self, push: Push) {
-        let mut promises = lock(&self.0);
-        promises.truncate(MOST_PROMISES);
-        promises.insert(0, push);
+        let mut made = lock(&self.made);
+        made.truncate(MOST_PROMISES);
+        made.insert(0, push);
     }
 
     /// Whether there was one.
     fn take(&self, push: &Push) -> bool {
-        let mut promises = lock(&self.0);
-        let count = promises.len();
-        promises.retain(|promised| promised != push);
-        promises.len() < count
+        lock(&self.broken).retain(|(broken, _)| broken != push);
+        lock(&self.made).extract_if(.., |promised| promised == push).count() > 0
+    }
+
+    fn note_broken(&self, push: &Push, trouble: &Trouble) {
+        lock(&self.broken).push((push.clone(), trouble.clone()));
+    }
+
+    fn check(&self, push: &Push) -> Result<(), Trouble> {
+        match lock(&self.broken).iter().find(|(broken, _)| broken == push) {
+            Some((_, trouble)) => Err(trouble.clone()),
+            None => Ok(()),
+        }
     }
 }
 
@@ -88,6 +101,8 @@ impl Supervisor {
         }
         if let Some(connection) = &case.connection {
             self.save_database(caller, connection);
+        } else if let Subject::Connect(endpoint) = &question.subject {
+            self.version_before_calling(endpoint);
         }
         match self.push_in(question) {
             Some(_) if !question.can_wait => Ruling::Hold,
@@ -113,12 +128,26 @@ impl Supervisor {
     /// The push that the question's program is, if it is to be recorded.
     fn push_in(&self, question: &Question) -> Option<Push> {
         let program = question.subject.program().filter(|_| self.settings().saves_files())?;
-        [&program.path, &program.real_path].iter().find(|path| path.ends_with("git"))?;
-        let mut args = Vec::new();
-        for (variable, option) in [("GIT_DIR", "--git-dir"), ("GIT_WORK_TREE", "--work-tree")] {
-            let values = question.env.iter().filter(|(name, _)| name == variable);
-            args.extend(values.map(|(_, value)| format!("{option}={}", value.display())));
+        let subcommand = program.path.file_name()?.to_str()?.strip_prefix("git-");
+        if subcommand.is_none() {
+            [&program.path, &program.real_path].iter().find(|path| path.ends_with("git"))?;
         }
+        let variable = |wanted: &str| {
+            let (_, value) = question.env.iter().find(|(name, _)| name == wanted)?;
+            Some(value.to_string_lossy())
+        };
+        let mut args = Vec::new();
+        for (name, option) in [("GIT_DIR", "--git-dir"), ("GIT_WORK_TREE", "--work-tree")] {
+            args.extend(variable(name).map(|path| format!("{option}={path}")));
+        }
+        let count = variable("GIT_CONFIG_COUNT").and_then(|count| count.parse().ok());
+        for number in 0..count.unwrap_or(0_usize) {
+            // Without one of these, git fails.
+            let key = variable(&format!("GIT_CONFIG_KEY_{number}"))?;
+            let value = variable(&format!("GIT_CONFIG_VALUE_{number}"))?;
+            args.extend(["-c".to_owned(), format!("{key}={value}")]);
+        }
+        args.extend(subcommand.map(String::from));
         let words = program.argv.iter().skip(1);
         args.extend(words.map(|word| String::from_utf8_lossy(word).into_owned()));
         Push::parse(&args, &question.cwd)
@@ -139,6 +168,7 @@ impl Supervisor {
         });
         let no_store = || Err(Trouble::Failed("the store cannot be written".into()));
         let trouble = saved.unwrap_or_else(no_store).err().filter(|_| is_promised)?;
+        self.promised_pushes.note_broken(push, &trouble);
         Some(Ruling::Refuse(format!(
             "hermes-shim: refused this push. It was approved as one that can be undone, but what it \
              overwrites could not be saved: {}. Run it again, and the user is asked anew.\n",
@@ -183,16 +213,18 @@ impl Supervisor {
         Some(preview)
     }
 
-    /// For each remote, by its name. It fetches them too, which shows that they can be saved.
+    /// For each remote, by its name. It packs them too, which shows that they can be saved.
     fn losses_by(
         &self,
         push: &Push,
         deadline: Instant,
     ) -> Result<Vec<(String, LostCommits)>, Trouble> {
+        self.promised_pushes.check(push)?;
         let git = Git::until(deadline)?;
         let mut losses = Vec::new();
         for forced in push.forced(&git)? {
             let visit = forced.remote.visit(&git, &std::env::temp_dir())?;
+            visit.keep(&forced.tips, &tempfile::tempfile()?, self.settings().undo.max_copy)?;
             losses.push((forced.remote.title(), visit.lost_by(&forced.tips)?));
         }
         Ok(losses)

@@ -24,6 +24,7 @@ mod notified;
 mod outside;
 mod permission;
 pub mod pool;
+mod pools;
 mod quota;
 mod refusal;
 mod rules;
@@ -72,6 +73,7 @@ pub struct Supervisor {
     grants: Arc<Mutex<Grants>>,
     refused_connections: connections::Refusals,
     promised_pushes: external::Promises,
+    pool_ports: pools::PoolPorts,
     yolo: AtomicBool,
     /// How many threads have something left to log or to send.
     busy: AtomicUsize,
@@ -119,6 +121,7 @@ pub fn run(Inheritance { session, backstop, access, mut lifeline }: Inheritance)
         grants,
         refused_connections: Default::default(),
         promised_pushes: Default::default(),
+        pool_ports: Default::default(),
         yolo: yolo.into(),
         busy: 0.into(),
     });

@@ -53,7 +53,7 @@ impl Supervisor {
             let starters: Vec<_> = case.ancestry.iter().map(|process| process.id).collect();
             self.files.end_bursts_of(&starters);
             crate::session::databases::publish_ports(self.settings());
-            self.files.version_held_databases();
+            self.watch_pool_ports();
         }
         let spawns = matches!(question.subject, Subject::Exec(Program { spawns: true, .. }));
         if spawns && !case.findings.is_empty() {

@@ -124,13 +124,15 @@ fn a_loopback_port_is_another_machine_only_if_a_tunnel_has_it() {
         [("ssh", ""), ("kubectl", ""), ("cloud-sql-proxy", ""), ("redis-server", "here")]
     {
         bench.sh(&format!("rm -f up; cp \"$(readlink -f /usr/bin/python3)\" {program}"));
+        // What tells one tunnel from another may come late in its command.
+        let tunnel = format!("{program} listen.py {}prod", "-v ".repeat(60));
         let text = format!(
-            "./{program} listen.py & until [ -e up ]; do sleep 0.02; done; ./connect 127.0.0.1 6379; kill $!"
+            "./{tunnel} & until [ -e up ]; do sleep 0.02; done; ./connect 127.0.0.1 6379; kill $!"
         );
         let done = guarded(&bench, Way::Backstop, &text).run();
         assert_eq!(bench.read("reached"), expected, "{done:#?}");
         assert_eq!(
-            done.stderr.contains(&format!("the far end of `{program} listen.py`")),
+            done.stderr.contains(&format!("the far end of `{tunnel}`")),
             expected.is_empty()
         );
     }

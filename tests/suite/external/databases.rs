@@ -347,3 +347,38 @@ fn nothing_is_loaded_into_another_encoding() {
     shim(&bench, "undo --external --force").expect_status(0);
     assert_eq!(dump(&postgres), before);
 }
+
+#[test]
+fn a_command_that_calls_a_server_with_a_pool_waits_for_a_version() {
+    let Some((bench, postgres)) = project() else { return };
+    if !has_python_module(&bench, "psycopg2") {
+        return;
+    }
+    let server = "import os, psycopg2, socket\n\
+                  db = psycopg2.connect(os.environ['DATABASE_URL']); db.autocommit = True\n\
+                  door = socket.create_server(('127.0.0.1', 0)); door.settimeout(600)\n\
+                  open('../../tmp/port', 'w').write(str(door.getsockname()[1])); os.mkdir('../../tmp/up')\n\
+                  caller, _ = door.accept(); db.cursor().execute('delete from orders')";
+    bench.write("server.py", server);
+    let start = format!(". ./.env; /usr/bin/python3 server.py & {}", until("../../tmp/up"));
+    let call = format!(
+        "mkdir ../../tmp/calling; {}; cat </dev/tcp/127.0.0.1/$(cat ../../tmp/port)",
+        until("../../tmp/call")
+    );
+    let agent = format!(
+        "import os, subprocess\nsubprocess.run(['sh', '-c', {start:?}]); os.mkdir('../../tmp/idle')\n\
+         os.system({:?}); subprocess.run(['bash', '-c', {call:?}])",
+        until("../../tmp/go")
+    );
+    let running = bench.shim(&["exec", "--", "/usr/bin/python3", "-c", &agent]).start();
+    bench.await_file("../../tmp/idle");
+    shim(&bench, "changes");
+    bench.write("../../tmp/go", "");
+    bench.await_file("../../tmp/calling");
+    // No look that began earlier is under way after this, so only the call can save the row.
+    shim(&bench, "changes");
+    postgres.sql("insert into orders(note) values ('x')");
+    bench.write("../../tmp/call", "");
+    running.finish().expect_status(0);
+    shim(&bench, "changes").expect_stdout("51 → 0 rows");
+}

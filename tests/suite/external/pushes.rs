@@ -1,7 +1,7 @@
 //! Forced pushes: what the prompt says, what is kept, and `undo --external`.
 
 use super::{mate_pushes, remote_has, session, shim, with_remote};
-use crate::harness::{Bench, Run};
+use crate::harness::{Bench, Run, until};
 
 fn all_refs(bench: &Bench) -> String {
     bench.sh("git -C ~/app.git for-each-ref refs/heads refs/tags").stdout
@@ -177,4 +177,96 @@ fn deletions_that_overlap_all_go_back() {
     shim(&bench, "changes").expect_stdout("branch x deleted").expect_stdout("branch y deleted");
     shim(&bench, "undo --external --all").expect_status(0);
     assert_eq!(all_refs(&bench), before);
+}
+
+#[test]
+fn a_push_that_fails_is_not_listed_as_done() {
+    require!("git");
+    let bench = with_remote();
+    mate_pushes(&bench, "main", "theirs");
+    session(&bench, "echo new >data/precious");
+    session(&bench, "! git push -f origin mian && ! git push origin :mian");
+    // Mate is quicker.
+    let overtake =
+        "git -C ~/mate commit -qm later --allow-empty; git -C ~/mate push -q origin HEAD:main";
+    let hook = format!("#!/bin/sh\ntouch ~/../tmp/pushing; {}; exit 1", until("~/../tmp/done"));
+    bench.script(".git/hooks/pre-push", &hook);
+    let pushing = bench.shim(&["exec", "--yolo", "--", "git", "push", "-f"]).start();
+    bench.await_file("../../tmp/pushing");
+    bench.sh(&format!("{overtake}; touch ~/../tmp/done"));
+    pushing.finish().expect_status(1);
+    shim(&bench, "undo").expect_status(0);
+    assert_eq!(bench.read("data/precious"), "a day's work\n");
+}
+
+#[test]
+fn a_push_whose_outcome_cannot_be_read_says_so_and_stays_saved() {
+    require!("git");
+    let bench = with_remote();
+    mate_pushes(&bench, "main", "theirs");
+    let connect = "ln -s ~/app.git ~/../tmp/link";
+    bench.sh(connect);
+    bench.script("~/app.git/hooks/post-receive", "#!/bin/sh\nrm ~/../tmp/link");
+    session(&bench, "git push -qf file://$HOME/../tmp/link main");
+    shim(&bench, "changes").expect_stdout("could not be read after");
+    bench.sh(&format!("rm ~/app.git/hooks/post-receive; {connect}"));
+    shim(&bench, "undo --external --force").expect_status(0);
+    assert_eq!(remote_has(&bench, "main"), "theirs");
+}
+
+#[test]
+fn an_undo_that_is_killed_is_not_taken_for_done() {
+    require!("git");
+    let bench = with_remote();
+    mate_pushes(&bench, "main", "theirs");
+    session(&bench, "git push -f");
+    bench.script("~/app.git/hooks/pre-receive", "#!/bin/sh\nkill -9 \"$(cat ~/undoing)\"; exit 1");
+    bench.sh("! sh -c 'echo $$ >~/undoing; exec hermes-shim undo --external'");
+    bench.sh("rm ~/app.git/hooks/pre-receive");
+    assert_eq!(remote_has(&bench, "main"), "two");
+    shim(&bench, "undo --external").expect_status(0);
+    assert_eq!(remote_has(&bench, "main"), "theirs");
+}
+
+#[test]
+fn a_remote_that_refuses_an_undo_is_quoted() {
+    require!("git");
+    let bench = with_remote();
+    mate_pushes(&bench, "main", "theirs");
+    session(&bench, "git push -f");
+    bench.script("~/app.git/hooks/pre-receive", "#!/bin/sh\necho 'error: main is frozen'; exit 1");
+    let done = shim(&bench, "undo --external").expect_status(10);
+    assert!((done.stdout + &done.stderr).contains("main is frozen"));
+}
+
+#[test]
+fn a_push_that_is_too_large_to_save_says_so_and_can_be_approved() {
+    require!("git");
+    let bench = with_remote();
+    bench.write("~/.hermes/shim.yaml", "undo: {max_copy: 1MB}");
+    bench.sh("cd ~/mate; head -c 2000000 /dev/urandom >big; git add big; git commit -qm big; git push -q");
+    let session = bench.shim(&["exec", "--wait", "--", "git", "push", "-qf"]).start();
+    let summary = bench.answer_next("approve", &[])["damage"]["summary"].to_string();
+    assert!(summary.contains("cannot be undone"), "{summary}");
+    session.finish().expect_status(0);
+    assert_eq!(remote_has(&bench, "main"), "two");
+}
+
+#[test]
+fn a_push_whose_promised_save_fails_asks_again_without_the_promise() {
+    require!("git");
+    let bench = with_remote();
+    mate_pushes(&bench, "main", "theirs");
+    bench.write("agent", format!("git push -qf; touch refused; {}; git push -qf", until("again")));
+    let session = bench.shim(&["exec", "--wait", "--timeout", "300", "--", "sh", "agent"]).start();
+    bench.requests(1);
+    bench.sh("mv ~/app.git ~/away.git");
+    bench.answer_next("approve", &[]);
+    bench.await_file("refused");
+    bench.sh("mv ~/away.git ~/app.git; touch again");
+    let summary = bench.answer_next("approve", &[])["damage"]["summary"].to_string();
+    assert!(summary.contains("cannot be undone"), "{summary}");
+    session.finish().expect_status(0);
+    shim(&bench, "undo --external --all").expect_status(0);
+    assert_eq!(remote_has(&bench, "main"), "theirs");
 }

@@ -1,5 +1,6 @@
 //! Who takes a connection: a server on this machine, a container, a relay, or another machine.
 
+use std::collections::HashSet;
 use std::fs;
 use std::net::{IpAddr, SocketAddr};
 use std::os::unix::fs::MetadataExt;
@@ -16,7 +17,6 @@ use crate::base::sync::lock;
 use crate::protocol::question::Endpoint;
 use crate::protocol::redact;
 
-const LONGEST_TUNNEL_NAME: usize = 160;
 const REMEMBERED_LISTENERS: usize = 32;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -48,6 +48,20 @@ pub fn locate(pid: i32, endpoint: &Endpoint, hosts: &[String]) -> Location {
         network.is_local_bridge(&interface) || is_service && network.is_virtual_cable(&interface)
     });
     if is_beside_us { in_container(address) } else { Location::Elsewhere(hosts.to_vec()) }
+}
+
+/// The TCP ports on which these processes, which share a network, listen.
+pub fn listening_ports(processes: &[Process]) -> Vec<u16> {
+    let Some(first) = processes.first() else { return Vec::new() };
+    let mut held = HashSet::new();
+    for process in processes {
+        // One that has ended holds nothing.
+        let descriptors = fs::read_dir(procfs::path(process.id.pid, "fd")).into_iter().flatten();
+        held.extend(descriptors.flatten().filter_map(|it| fs::read_link(it.path()).ok()));
+    }
+    let mut listeners = Network { pid: first.id.pid }.listeners();
+    listeners.retain(|(_, inode)| held.contains(Path::new(&format!("socket:[{inode}]"))));
+    listeners.into_iter().map(|(port, _)| port).collect()
 }
 
 fn locate_socket(network: Network, path: &Path, endpoint: &Endpoint) -> Location {
@@ -211,8 +225,8 @@ fn tunnel_name(tunnel: &Process, endpoint: &Endpoint) -> String {
     if let Some(program) = words.first_mut() {
         *program = program.rsplit(|&byte| byte == b'/').next().unwrap_or_default().to_vec();
     }
-    let command: String =
-        redact::command(&quote_argv(&words)).chars().take(LONGEST_TUNNEL_NAME).collect();
+    // It is never cut, as the host comes last and an answer goes by this name.
+    let command = redact::command(&quote_argv(&words));
     match endpoint {
         Endpoint::Tcp(address) => format!("the far end of `{command}` (port {})", address.port()),
         Endpoint::Socket(path) => format!("the far end of `{command}` ({})", path.display()),

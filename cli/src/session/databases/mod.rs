@@ -7,11 +7,11 @@ mod names;
 mod network;
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub use hermes_shim_preload::servers::Engine;
 use hermes_shim_preload::servers::{self, PORT_FILE_PREFIX};
-pub use listener::{Location, locate};
+pub use listener::{Location, listening_ports, locate};
 pub use logins::{Login, Logins};
 
 use super::Settings;
@@ -78,7 +78,7 @@ pub fn may_be_database(settings: &Settings, thread: i32, endpoint: &Endpoint) ->
     let digits = port.to_string();
     let names_it = |entry: &[u8]| servers::entry_names_port(entry, digits.as_bytes());
     Engine::of_port(port).is_some()
-        || settings.sensor_dir().join(format!("{PORT_FILE_PREFIX}{port}")).exists()
+        || port_file(settings, port).exists()
         || Process::read(thread).is_some_and(is_client)
         || std::fs::read(procfs::path(thread, "environ"))
             .is_ok_and(|environment| environment.split(|&byte| byte == 0).any(names_it))
@@ -90,11 +90,21 @@ pub fn publish_ports(settings: &Settings) {
         settings.workspace.iter().chain([&settings.cwd]).map(AsRef::as_ref).collect();
     for login in Logins::of_project(&folders).iter() {
         if let Some(port) = login.port.filter(|&port| Engine::of_port(port).is_none()) {
-            let file = settings.sensor_dir().join(format!("{PORT_FILE_PREFIX}{port}"));
-            if !file.exists() {
-                // If the session's folder is gone, so is the socket that the library would ask on.
-                let _ = std::fs::write(file, "");
-            }
+            publish_port(settings, port);
         }
     }
+}
+
+/// Has connections to a port reported. Returns whether this call brought that about.
+pub fn publish_port(settings: &Settings, port: u16) -> bool {
+    std::fs::File::create_new(port_file(settings, port)).is_ok()
+}
+
+pub fn withdraw_port(settings: &Settings, port: u16) {
+    // If it stays, connections are only reported for nothing.
+    let _ = std::fs::remove_file(port_file(settings, port));
+}
+
+fn port_file(settings: &Settings, port: u16) -> PathBuf {
+    settings.sensor_dir().join(format!("{PORT_FILE_PREFIX}{port}"))
 }

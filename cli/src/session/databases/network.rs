@@ -52,14 +52,24 @@ impl Network {
         }
     }
 
+    fn listening_rows(self, table: &str) -> impl Iterator<Item = Vec<String>> + use<> {
+        // Listeners come first.
+        self.rows(table).skip(1).take_while(|row| row.len() > 9 && row[3] == TCP_LISTEN)
+    }
+
+    /// Each port that is listened on, with the inode of its socket.
+    pub fn listeners(self) -> Vec<(u16, u64)> {
+        let rows = self.listening_rows("tcp").chain(self.listening_rows("tcp6"));
+        rows.filter_map(|row| Some((parse_address(&row[1])?.port(), row[9].parse().ok()?)))
+            .collect()
+    }
+
     /// The socket that takes connections to one of its own addresses.
     pub fn listener(self, wanted: SocketAddr) -> Option<ListeningSocket> {
         let tables: &[&str] = if wanted.is_ipv4() { &["tcp", "tcp6"] } else { &["tcp6"] };
         let mut on_any_address = None;
         for table in tables {
-            // Listeners come first.
-            let rows = self.rows(table).skip(1);
-            for row in rows.take_while(|row| row.len() > 9 && row[3] == TCP_LISTEN) {
+            for row in self.listening_rows(table) {
                 let Some(bound) = parse_address(&row[1]).filter(|it| it.port() == wanted.port())
                 else {
                     continue;

@@ -28,7 +28,12 @@ impl Files {
         Some(saved)
     }
 
-    /// A tool command is about to start, which may make a server of the session write.
+    /// The living processes that have connected to a database which is saved.
+    pub fn database_users(&self) -> Vec<Process> {
+        self.recorder.get().map(|recorder| recorder.database_users()).unwrap_or_default()
+    }
+
+    /// A tool command is about to call a server of the session, which may then write.
     pub fn version_held_databases(&self) {
         if let Some(recorder) = self.recorder.get() {
             recorder.version_held_databases();

@@ -22,6 +22,8 @@ const DRY_RUN: [&str; 7] = [
     "--recurse-submodules=no",
     "--receive-pack=git-receive-pack",
 ];
+/// What git says of a refspec that makes the real push fail too, whatever its login.
+const BAD_REFSPECS: [&str; 2] = ["error: src refspec ", "error: unable to delete "];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Push {
@@ -47,10 +49,16 @@ impl Push {
             let word = words.next()?;
             if !word.starts_with('-') {
                 let args: Vec<String> = words.cloned().collect();
+                // Over HTTP it is a part of a push. By itself it is one, with another default.
+                let is_plumbing =
+                    word == "send-pack" && !args.iter().any(|it| it == "--stateless-rpc");
+                if is_plumbing {
+                    git_options.extend(["-c", "push.default=matching"].map(String::from));
+                }
                 let push = Self { folder, git_options, args };
                 let is_pretence =
                     push.has_option("n", &["--dr", "--help"]) || push.has_option("h", &[]);
-                return (word == "push" && !is_pretence).then_some(push);
+                return ((word == "push" || is_plumbing) && !is_pretence).then_some(push);
             }
             let (name, value) = match word.split_once('=') {
                 Some((name, value)) => (name, value),
@@ -113,7 +121,10 @@ impl Push {
         dry_run.arg("push").args(&self.args[..end]).args(DRY_RUN).args(&self.args[end..]);
         let (report, failure) = attempt(&mut dry_run, "", git.deadline)?;
         // A ref that is rejected makes it fail too, and the others would still go.
-        if let Some(failure) = failure.filter(|_| !report.contains("\n!\t")) {
+        if let Some(failure) = failure
+            && !report.contains("\n!\t")
+            && !BAD_REFSPECS.iter().any(|words| failure.to_string().contains(words))
+        {
             return Err(failure);
         }
         let mut sources: Vec<(&str, BTreeMap<&str, &str>)> = Vec::new();

@@ -125,6 +125,13 @@ impl Visit {
         of.keys().map(|name| (name.clone(), self.advertised.get(name).cloned())).collect()
     }
 
+    /// Whether a ref still leads to a commit that it had. `false` too if that cannot be told.
+    pub fn still_has(&self, name: &String, old: &str) -> bool {
+        let Some(present) = self.advertised.get(name) else { return false };
+        let mut check = self.with_clone(&["merge-base", "--is-ancestor", old, present]);
+        self.fetch([name].into_iter()).is_ok() && output(&mut check, "", self.git.deadline).is_ok()
+    }
+
     fn fetch<'a>(&self, names: impl Iterator<Item = &'a String>) -> Result<(), Trouble> {
         let wanted: Vec<_> = names.filter_map(|name| self.advertised.get_key_value(name)).collect();
         let objects: Vec<&String> = wanted.iter().map(|(_, object)| *object).collect();
@@ -188,7 +195,7 @@ impl Visit {
 
     /// Writes a pack of all that it would take to put the refs back, once they have become `next`.
     /// That leaves out what `next` leads to, and the default branch unless that is among the refs.
-    pub fn keep(&self, next: &Tips, pack: &File) -> Result<(), Trouble> {
+    pub fn keep(&self, next: &Tips, pack: &File, max_copy: u64) -> Result<(), Trouble> {
         let now = self.tips(next);
         let is_affected = |head: &&String| now.values().flatten().any(|object| object == *head);
         let head = self.advertised.get("HEAD").filter(|head| !is_affected(head));
@@ -196,7 +203,11 @@ impl Visit {
         let revisions = self.revisions(next, &spared)?;
         let mut command = self.with_clone(&["pack-objects", "--quiet", "--revs", "--stdout"]);
         command.stdin(input_of(&revisions)?).stdout(pack.try_clone()?);
-        Running::start(&mut command)?.succeed(self.git.deadline)
+        Running::start(&mut command)?.succeed(self.git.deadline)?;
+        if pack.metadata()?.len() > max_copy {
+            return Err(Trouble::Failed("the commits are larger than undo.max_copy".into()));
+        }
+        Ok(())
     }
 
     /// Takes in a pack that [`Self::keep`] wrote.
@@ -243,6 +254,10 @@ impl Visit {
             (None, _) => Ok(()),
             _ if reasons.iter().any(|reason| reason.contains("stale info")) => {
                 Err(Trouble::Changed)
+            }
+            // The remote's own words say more than git's summary of them.
+            (Some(Trouble::Failed(said)), Some(_)) if said.starts_with("git: remote: ") => {
+                Err(Trouble::Failed(said.replacen("git: remote: ", "the remote refuses it: ", 1)))
             }
             (_, Some(reason)) => Err(Trouble::Failed(format!("the remote refuses it: {reason}"))),
             (Some(failure), None) => Err(failure),

@@ -151,8 +151,10 @@ impl Fold {
             }
             Event::ExternalLeft { path, is_known } => {
                 if let Some((before, span)) = self.externals.get_mut(&path)
-                    && let Some(span) = span.take().filter(|_| !is_known)
+                    && let Some(mut span) = span.take().filter(|_| !is_known)
                 {
+                    // An undo that was killed may have put nothing back.
+                    span.intent.reverts.clear();
                     let edit =
                         ExternalEdit::Changed { before: Box::new(before.clone()), after: None };
                     outputs.push(output(

@@ -3,13 +3,13 @@
 //! The last state stays in the journal between steps, so a database that has not changed is not
 //! dumped again. One to which a process stays connected is looked at whenever a step begins or ends.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
 use std::time::{Duration, Instant};
 
 use super::{Occasion, Recorder};
-use crate::base::procfs::ProcessId;
+use crate::base::procfs::{Process, ProcessId};
 use crate::base::sync::lock;
 use crate::session::databases::{Connection, Engine, Location};
 use crate::undo::external::{Client, Database, Probe, Trouble};
@@ -35,6 +35,10 @@ pub struct Databases {
     watched: Mutex<HashMap<PathBuf, Arc<Mutex<Watched>>>>,
     /// When a connection's logins last named each database.
     named: Mutex<HashMap<String, Instant>>,
+    /// The processes that have connected, to be read while a dump is under way.
+    users: Mutex<HashSet<ProcessId>>,
+    /// Until then, what the open connections write gets no version between commands.
+    rests_until: Mutex<Option<Instant>>,
 }
 
 /// Whoever locks it may be dumping the database.
@@ -54,8 +58,6 @@ struct Watched {
     since: Option<Instant>,
     /// The last step that could not save it, and why.
     failure: Option<(StepKey, Trouble, Instant)>,
-    /// Until then, no command waits for a version of what the open connections write.
-    rests_until: Option<Instant>,
 }
 
 struct User {
@@ -65,6 +67,18 @@ struct User {
 }
 
 impl Databases {
+    fn is_resting(&self) -> bool {
+        lock(&self.rests_until).is_some_and(|until| Instant::now() < until)
+    }
+
+    /// A large, locked or frozen database must not be looked at for every command.
+    fn rest_after(&self, began: Instant) {
+        let took = began.elapsed();
+        if took > NOTICEABLE {
+            *lock(&self.rests_until) = Some(began + took * REST_FACTOR);
+        }
+    }
+
     fn all(&self) -> Vec<(PathBuf, Arc<Mutex<Watched>>)> {
         lock(&self.watched)
             .iter()
@@ -175,6 +189,7 @@ impl Recorder {
             user.process != process && (user.step == step || user.process.find().is_some())
         });
         watched.users.push(User { process, step, header });
+        lock(&self.databases.users).insert(process);
         if watched.step.is_some() && (is_known_user && !watched.is_held_open || yields) {
             return Ok(watched.known.as_ref().is_some_and(|(mark, _)| mark.is_some()));
         }
@@ -276,33 +291,45 @@ impl Recorder {
             let Some(step) = watched.step else { continue };
             let is_due = match occasion {
                 Occasion::Reader | Occasion::End => true,
-                Occasion::Boundary if watched.is_held_open => true,
+                Occasion::Boundary if watched.is_held_open && !self.databases.is_resting() => true,
                 _ if watched.is_held_open => {
                     watched.users.iter().all(|user| user.process.find().is_none())
                 }
                 _ => !self.is_under_way(step),
             };
             if is_due {
-                self.close_database(&path, &mut watched, occasion, Instant::now() + AFTERWARDS);
+                let began = Instant::now();
+                let was_held_open = watched.is_held_open;
+                self.close_database(&path, &mut watched, occasion, began + AFTERWARDS);
+                if was_held_open {
+                    self.databases.rest_after(began);
+                }
             }
         }
     }
 
+    pub fn database_users(&self) -> Vec<Process> {
+        let mut users = lock(&self.databases.users);
+        let living: Vec<Process> = users.iter().filter_map(|user| user.find()).collect();
+        *users = living.iter().map(|process| process.id).collect();
+        living
+    }
+
     /// Unlike a closing, this is done by the time it returns.
     pub fn version_held_databases(&self) {
-        let deadline = Instant::now() + HOLDING_UP;
+        if self.databases.is_resting() {
+            return;
+        }
+        let began = Instant::now();
+        let deadline = began + HOLDING_UP;
         for (path, watched) in self.databases.all() {
             if let Ok(mut watched) = lock_until(&watched, deadline)
                 && watched.is_held_open
-                && watched.rests_until.is_none_or(|until| until <= Instant::now())
             {
-                let began = Instant::now();
                 self.close_database(&path, &mut watched, Occasion::Boundary, deadline);
-                // A large or locked database must not slow down the commands that never touch it.
-                let took = began.elapsed();
-                watched.rests_until = (took > NOTICEABLE).then(|| began + took * REST_FACTOR);
             }
         }
+        self.databases.rest_after(began);
     }
 
     fn close_database(

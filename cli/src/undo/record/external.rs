@@ -110,10 +110,7 @@ impl Holding {
         let lost = visit.lost_by(next)?;
         let max_copy = self.max_copy();
         let ((), bytes) = self.hold_external(|file| {
-            visit.keep(next, file)?;
-            if file.metadata()?.len() > max_copy {
-                return Err(Trouble::Failed("its commits are larger than undo.max_copy".into()));
-            }
+            visit.keep(next, file, max_copy)?;
             Ok((true, ()))
         })?;
         let value = ExternalValue::Refs { remote: remote.clone(), tips: visit.tips(next) };

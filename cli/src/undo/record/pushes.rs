@@ -122,11 +122,16 @@ impl Recorder {
     fn close_forced(&self, path: &Path, forced: &Forced, before: &Tips, git: Option<&Git>) {
         let visit =
             git.and_then(|git| forced.remote.visit(git, &self.store.scratch_folder().ok()?).ok());
-        let present = visit.map(|visit| visit.tips(&forced.tips));
-        // A ref that is as it was has refused the push. Any third value is somebody else's, since.
+        let Some(visit) = visit else { return self.ledger().leave_external(path, false) };
+        let present = visit.tips(&forced.tips);
+        // A third value is somebody else's, since. They have built on what the push left, or on
+        // what it failed to replace.
         let left = |(name, planned): (&String, &Option<String>)| {
-            let has_refused = present.as_ref().is_some_and(|present| present[name] == before[name]);
-            (name.clone(), if has_refused { before[name].clone() } else { planned.clone() })
+            let old = &before[name];
+            let has_failed = present[name] == *old
+                || present[name] != *planned
+                    && old.as_ref().is_some_and(|old| visit.still_has(name, old));
+            (name.clone(), if has_failed { old.clone() } else { planned.clone() })
         };
         let value = ExternalValue::Refs {
             remote: forced.remote.clone(),
