@@ -163,6 +163,8 @@ fn a_doubtful_undo_changes_nothing() {
         ("undo", r#"{"all": true, "step": 1}"#, 400),
         ("undo", r#"{"all": "yes"}"#, 400),
         ("undo", "[true]", 400),
+        ("undo", r#"{"all": true, "ids": []}"#, 400),
+        ("undo", r#"{"paths": []}"#, 400),
         ("undo", r#"{"all": true, "paths": [""]}"#, 400),
         ("undo", r#"{"all": true, "ids": ["abc"]}"#, 404),
         ("undo", r#"{"all": true, "paths": ["unrecorded"]}"#, 200),

@@ -2,8 +2,10 @@
 
 use serde_json::json;
 
+use super::review::{confirm, reviewing};
 use super::{TAB, signed_in};
 use crate::harness::{Bench, Run, until};
+use crate::remote::review::worked;
 use crate::remote::support::{KEY, SECRET, Serve, delete, guarded, text};
 use crate::remote::whole::many_folders;
 
@@ -173,4 +175,25 @@ fn the_history_counts_all_targets_and_knows_a_next_try_that_ran_under_a_grant() 
     browser.shows("#decisions .facts", "300 targets in all. The log keeps 100 of them.");
     browser.click(".targets .fold");
     browser.counts(".targets code", 100);
+}
+
+#[test]
+fn a_sentence_that_is_typed_at_a_preview_confirms_nothing() {
+    require!("chromium", "chromedriver");
+    let bench = Bench::new();
+    worked(&bench, &["echo 1 > work"]);
+    let serve = Serve::start(&bench);
+    let browser = reviewing(&bench, &serve);
+    browser.click("#undo-all");
+    browser.shows("#plan", "Removes 1 path");
+    browser.settles_on(0);
+    browser.eval("document.querySelector('#confirm').focus()");
+    browser.type_keys("no wait");
+    browser.awaits("!document.querySelector('dialog').open");
+
+    browser.click("#undo-all");
+    browser.shows("#plan", "Removes 1 path");
+    assert!(bench.exists("work"));
+    confirm(&browser);
+    browser.shows("#undone", "removed work");
 }

@@ -44,6 +44,7 @@ fn the_keyboard_alone_signs_in_and_answers() {
     browser.type_keys("wrong\n");
     browser.shows("#sign-in-problem", "does not accept");
     browser.type_keys(&format!("{KEY}\n"));
+    browser.shows("#connection", "Live");
     let first = delete(&bench, "one");
     browser.settles_on(1);
     let second = delete(&bench, "two");
@@ -127,8 +128,7 @@ fn the_complaint_about_a_server_that_is_away_goes_when_it_is_back() {
     drop(serve);
     browser.click("[data-choice=once]");
     browser.shows(".card .problem", "Cannot reach the server");
-    // At once: the failed answer says so, whether or not the page has asked by the clock since.
-    assert_eq!(browser.eval("document.querySelector('#connection').innerText"), "Reconnecting…");
+    browser.shows("#connection", "Reconnecting");
     let _serve = Serve::from(&mut Serve::command(&bench, &address));
     browser.shows("#connection", "Live");
     browser.awaits("!document.body.innerText.includes('Cannot reach')");

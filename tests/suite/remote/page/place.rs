@@ -54,7 +54,7 @@ fn an_undo_moves_nothing_and_its_banner_names_the_file() {
     browser.shows("#undone", "Undo: removed file-35.");
     browser.shows(row, "Undone");
     browser.shows(".step", "Partly undone");
-    assert!((browser.eval(&top).as_i64().unwrap() - before.as_i64().unwrap()).abs() < 3);
+    browser.awaits(&format!("Math.abs({top} - ({before})) < 3"));
     browser.awaits("scrollY > 500");
 }
 

@@ -1,5 +1,5 @@
 use super::signed_in;
-use crate::harness::{Bench, Run, until, wait_for};
+use crate::harness::{Bench, Run, until};
 use crate::remote::review::{three_steps, worked};
 use crate::remote::support::{Browser, Serve, guarded};
 
@@ -89,7 +89,8 @@ fn a_conflict_is_explained_and_overwritten_only_on_request() {
     browser.click("#force");
     browser.shows("#plan", "Puts back 1 path");
     confirm(&browser);
-    wait_for("the old notes", || (bench.read("notes") == "one\ntwo\n").then_some(()));
+    browser.shows("#undone", "put back notes");
+    assert_eq!(bench.read("notes"), "one\ntwo\n");
 }
 
 #[test]
@@ -220,6 +221,6 @@ fn a_remote_goes_back_only_when_its_box_is_ticked() {
     browser.click("#external");
     browser.shows("#plan", "work created");
     confirm(&browser);
-    browser.shows("#undone", "remote");
+    browser.shows("#undone", "put back remote");
     assert!(bench.sh("git -C ~/app.git branch").stdout.contains("work"));
 }

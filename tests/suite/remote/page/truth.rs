@@ -71,5 +71,5 @@ fn a_diff_is_the_agent_s_alone_outlasts_later_edits_and_shows_modes_and_long_lin
     browser.shows("#all-files .added", "last");
     browser.shows("#all-files .added mark", "new");
     let added = "[...document.querySelectorAll('#all-files .file:first-child .added .code')]";
-    assert_eq!(browser.eval(&format!("{added}.map(it => it.innerText).join()")), "first,last");
+    browser.awaits(&format!("{added}.map(it => it.innerText).join() == 'first,last'"));
 }

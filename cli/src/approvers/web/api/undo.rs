@@ -22,8 +22,8 @@ struct UndoBody {
     all: bool,
     step: Option<u32>,
     since: Option<Since>,
-    paths: Vec<String>,
-    ids: Vec<String>,
+    paths: Option<Vec<String>>,
+    ids: Option<Vec<String>>,
     force: bool,
     external: bool,
     dry_run: bool,
@@ -58,10 +58,15 @@ struct Terms {
 pub fn undo(server: &Server, subject: &Subject, input: &Input) -> Result<Response, Problem> {
     let body: UndoBody = input.object()?;
     let scope = body.scope(subject)?;
-    let ids = body.ids.iter().map(|id| Id::parse(id)).collect::<Result<Vec<_>, _>>()?;
+    let ids = body.ids.iter().flatten().map(|id| Id::parse(id)).collect::<Result<Vec<_>, _>>()?;
     let mut paths = subject.recorded_paths(&ids)?;
-    for path in &body.paths {
+    for path in body.paths.iter().flatten() {
         paths.push(subject.absolute(path)?);
+    }
+    if paths.is_empty() && (body.paths.is_some() || body.ids.is_some()) {
+        let advice =
+            "no path is selected; name one, or leave out `paths` and `ids` to undo every path";
+        return Err(Problem::bad_request(advice));
     }
     let terms = body.terms(input)?;
     terms.run(server, subject, plan(server, subject, scope, paths, &body)?)
@@ -70,7 +75,7 @@ pub fn undo(server: &Server, subject: &Subject, input: &Input) -> Result<Respons
 pub fn redo(server: &Server, subject: &Subject, input: &Input) -> Result<Response, Problem> {
     let body: UndoBody = input.object()?;
     let has_scope = body.all || body.step.is_some() || body.since.is_some();
-    if has_scope || !body.paths.is_empty() || !body.ids.is_empty() {
+    if has_scope || body.paths.is_some() || body.ids.is_some() {
         let advice = "redo takes back the whole of the last undo; send only `force`, `external`, `dry_run` and `plan`";
         return Err(Problem::bad_request(advice));
     }

@@ -87,6 +87,8 @@ function end(id) {
  * @returns {void}
  */
 function dismiss(card) {
+  // Both the reply to an answer and the next list say that its request has gone.
+  if (!card.isConnected) return;
   // Not to the next card: a key that was meant for this request would reach that one.
   if (card.contains(document.activeElement)) find("#waiting-heading").focus({ preventScroll: true });
   card.remove();

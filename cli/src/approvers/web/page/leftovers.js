@@ -1,7 +1,7 @@
 // @ts-check
 // What finished agents have left running, and ending it.
 
-import { command, complain, element, fill, find, isResting, reconcile, rest } from "./dom.js";
+import { command, complain, element, fill, find, isResting, reconcile, refuseTyping, rest } from "./dom.js";
 import { announce } from "./undo.js";
 
 /** @typedef {import("./types.js").Process} Process */
@@ -34,6 +34,7 @@ export function clear() {
   fill(find("#stop-problem"));
 }
 
+refuseTyping(stop, find("#review h2"));
 stop.addEventListener("click", async () => {
   if (!shown || isResting(stop)) return;
   const { review, processes } = shown;

@@ -3,7 +3,7 @@
 
 import { Refusal } from "./api.js";
 import * as diff from "./diff.js";
-import { complain, element, expandable, fill, find, findInput, isResting, name, rest } from "./dom.js";
+import { complain, element, expandable, fill, find, findInput, isResting, name, refuseTyping, rest } from "./dom.js";
 import { count, fromProject } from "./words.js";
 
 /** @typedef {import("./types.js").Report} Report */
@@ -245,5 +245,6 @@ function section(kind, heading, paths, total, { review }) {
 
 for (const choice of [force, external]) choice.addEventListener("change", () => current && preview({ ...current }));
 confirm.addEventListener("click", () => current && !isResting(confirm) && carryOut({ ...current }));
+for (const control of [confirm, force, external]) refuseTyping(control, find("#cancel"));
 find("#cancel").addEventListener("click", () => dialog.close());
 find("#dismiss").addEventListener("click", () => announce());
