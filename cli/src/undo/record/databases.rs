@@ -37,8 +37,26 @@ pub struct Databases {
     named: Mutex<HashMap<String, Instant>>,
     /// The processes that have connected, to be read while a dump is under way.
     users: Mutex<HashSet<ProcessId>>,
-    /// Until then, what the open connections write gets no version between commands.
-    rests_until: Mutex<Option<Instant>>,
+    /// For the versions between commands, and for those that a command waits for.
+    background_rest: Rest,
+    waiting_rest: Rest,
+}
+
+/// A large, locked or frozen database must not be looked at for every command.
+#[derive(Default)]
+struct Rest(Mutex<Option<Instant>>);
+
+impl Rest {
+    fn is_over(&self) -> bool {
+        lock(&self.0).is_none_or(|until| until <= Instant::now())
+    }
+
+    fn begin_if_slow(&self, look_began: Instant) {
+        let took = look_began.elapsed();
+        if took > NOTICEABLE {
+            *lock(&self.0) = Some(look_began + took * REST_FACTOR);
+        }
+    }
 }
 
 /// Whoever locks it may be dumping the database.
@@ -67,18 +85,6 @@ struct User {
 }
 
 impl Databases {
-    fn is_resting(&self) -> bool {
-        lock(&self.rests_until).is_some_and(|until| Instant::now() < until)
-    }
-
-    /// A large, locked or frozen database must not be looked at for every command.
-    fn rest_after(&self, began: Instant) {
-        let took = began.elapsed();
-        if took > NOTICEABLE {
-            *lock(&self.rests_until) = Some(began + took * REST_FACTOR);
-        }
-    }
-
     fn all(&self) -> Vec<(PathBuf, Arc<Mutex<Watched>>)> {
         lock(&self.watched)
             .iter()
@@ -291,7 +297,11 @@ impl Recorder {
             let Some(step) = watched.step else { continue };
             let is_due = match occasion {
                 Occasion::Reader | Occasion::End => true,
-                Occasion::Boundary if watched.is_held_open && !self.databases.is_resting() => true,
+                Occasion::Boundary
+                    if watched.is_held_open && self.databases.background_rest.is_over() =>
+                {
+                    true
+                }
                 _ if watched.is_held_open => {
                     watched.users.iter().all(|user| user.process.find().is_none())
                 }
@@ -302,7 +312,7 @@ impl Recorder {
                 let was_held_open = watched.is_held_open;
                 self.close_database(&path, &mut watched, occasion, began + AFTERWARDS);
                 if was_held_open {
-                    self.databases.rest_after(began);
+                    self.databases.background_rest.begin_if_slow(began);
                 }
             }
         }
@@ -317,7 +327,7 @@ impl Recorder {
 
     /// Unlike a closing, this is done by the time it returns.
     pub fn version_held_databases(&self) {
-        if self.databases.is_resting() {
+        if !self.databases.waiting_rest.is_over() {
             return;
         }
         let began = Instant::now();
@@ -329,7 +339,7 @@ impl Recorder {
                 self.close_database(&path, &mut watched, Occasion::Boundary, deadline);
             }
         }
-        self.databases.rest_after(began);
+        self.databases.waiting_rest.begin_if_slow(began);
     }
 
     fn close_database(
