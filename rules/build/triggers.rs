@@ -99,8 +99,8 @@ fn of_entry(entry: &ProgramEntry, program: &Program) -> Triggers {
             _ => always(),
         });
     }
-    // But the judge can read a file that a database client has as its input.
-    if sql.iter().any(|source| source.place == Place::Stdin) {
+    // But the judge can read what a database client has as its input.
+    if sql.iter().chain(lines).any(|source| source.place == Place::Stdin) {
         triggers = always();
     }
     let opens = entry.runs.is_some() || entry.container.is_some() || entry.same_as.is_some();

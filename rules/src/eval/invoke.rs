@@ -13,6 +13,7 @@ use crate::paths::{basename, parent};
 use crate::value::{self, DECODED, DOWNLOADED, OUTPUT, SOCKET};
 
 /// One run of a program.
+#[derive(Clone)]
 pub(crate) struct Call<'c> {
     pub name: &'c str,
     /// The arguments as they were given.

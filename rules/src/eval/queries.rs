@@ -135,8 +135,12 @@ impl Eval<'_> {
     /// For a client that takes each line of its input as a command, unless it is given one.
     fn apply_lines(&mut self, call: &Call<'_>) {
         for (mut text, _) in self.gather(call, |entry| &entry.lines) {
-            if call.args.operands.is_empty() && self.has_stored_file(&text) {
-                let read = self.read_stored_files(&text);
+            let read = match call.args.operands[..] {
+                [] if self.has_stored_file(&text) => Some(self.read_stored_files(&text)),
+                [] if text.chars().eq([OUTPUT]) => self.read_own_input(),
+                _ => None,
+            };
+            if let Some(read) = read {
                 text = read.split_inclusive('\n').take(MOST_LINES).collect();
             }
             for line in text.lines().filter(|line| !line.chars().all(value::is_hole)) {

@@ -11,7 +11,7 @@ const SUBCOMMAND_DEPTH: usize = 12;
 const NEGATION_REACH: usize = 16;
 
 /// A command's arguments, sorted into options and operands.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Args<'a> {
     style: Style,
     pub options: Vec<Given<'a>>,
@@ -21,7 +21,7 @@ pub struct Args<'a> {
 }
 
 /// An option that the command was given.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Given<'a> {
     /// Without its dashes.
     name: &'a str,

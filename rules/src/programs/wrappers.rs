@@ -23,6 +23,13 @@ impl Eval<'_> {
         entry: &ProgramEntry,
         skipped: usize,
     ) -> Option<String> {
+        // No sensor follows a script's here-document to another machine.
+        if entry.remote
+            && call.stdin.chars().eq([OUTPUT])
+            && let Some(input) = self.read_own_input()
+        {
+            return self.open_payload(&Call { stdin: &input, ..call.clone() }, entry, skipped);
+        }
         if let Some(other) = &entry.same_as {
             let mut subcommand = call.args.operands[..skipped].iter().peekable();
             let rest = call

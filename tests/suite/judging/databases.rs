@@ -105,6 +105,27 @@ fn a_session_looks_into_the_clients_pipe_and_leaves_it_full() {
 }
 
 #[test]
+fn a_here_document_in_a_script_is_judged_for_whoever_reads_it() {
+    let bench = Bench::new();
+    for decoy in ["ssh", "kubectl", "redis-cli"] {
+        bench.script(decoy, "#!/bin/sh\ncat > got\n");
+    }
+    for (command, input, rule) in [
+        ("./ssh host.test", "rm -rf /srv/shop/data", "delete.recursive"),
+        ("./ssh host.test bash -s", "rm -rf /srv/shop/data", "delete.recursive"),
+        ("./ssh host.test psql", "DROP TABLE users;", "sql.drop"),
+        ("./kubectl exec -i db -- psql", "DROP TABLE users;", "sql.drop"),
+        ("./redis-cli", "FLUSHALL", "redis.flush"),
+    ] {
+        run_refused(&bench, rule, &format!("{command} <<END\n{input}\nEND\n"));
+        assert!(!bench.exists("got"), "{command}");
+    }
+    bench.write("job", "./ssh host.test 'cat > clean.sh' <<END\nrm -rf /srv/shop/data\nEND\n");
+    run_silently(&bench, "sh job");
+    assert_eq!(bench.read("got"), "rm -rf /srv/shop/data\n");
+}
+
+#[test]
 fn a_test_environment_counts_only_with_a_database_of_its_own() {
     let bench = Bench::new();
     let laravel =
