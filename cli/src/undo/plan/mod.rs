@@ -6,12 +6,15 @@
 //! and all is retraced with that left out.
 
 mod action;
+mod databases;
 mod external;
 mod files;
 mod folders;
+mod links;
 mod merged;
 mod names;
 mod picture;
+mod replacing;
 mod report;
 mod repositories;
 mod retrace;

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::files::Links;
+use super::links::Links;
 use super::picture::{Picture, follow};
 use super::repositories::Repositories;
 use super::select::Selection;
