@@ -1,11 +1,13 @@
 //! Changes as people are shown them: on balance, and with what is not saved.
 
 use std::collections::HashMap;
+use std::path::Path;
 
 use super::error::Result;
-use super::model::{Change, Class, Content, Edit, ExternalEdit, FileState, StepKind};
+use super::model::{Change, Class, Content, Edit, ExternalEdit, FileState, Name, StepKind};
 use super::net::{FileChange, Kind, net};
 use super::store::{Index, Step};
+use super::tree_map::rebase;
 use crate::base::text::list_some;
 
 /// How many files of each kind a step's title names.
@@ -62,8 +64,10 @@ impl Index {
         for step in steps {
             changes.extend(self.changes_of(step.id)?);
         }
-        changes.retain(|change| !(standing && change.is_undone()));
         changes.sort_by_key(|change| change.time);
+        if standing {
+            self.keep_standing(&mut changes)?;
+        }
         let mut files = Vec::new();
         for file in self.listing(changes)? {
             // The steps may have taken their own edit out again, around somebody else's.
@@ -74,6 +78,36 @@ impl Index {
             }
         }
         Ok(files)
+    }
+
+    /// Drops what has been undone. What was changed under the new name of an undone move gets the
+    /// old one, as the undo has taken it along. `changes` are in the order of their times.
+    fn keep_standing(&self, changes: &mut Vec<Change>) -> Result<()> {
+        let undoing = |change: &Change| change.undone_by?.change;
+        let is_undone_move = |it: &&Change| it.as_move().is_some() && undoing(it).is_some();
+        let undone: Vec<Change> = changes.iter().filter(is_undone_move).cloned().collect();
+        changes.retain(|change| !change.is_undone());
+        if undone.is_empty() {
+            return Ok(());
+        }
+        let times: HashMap<_, _> = self.moves()?.iter().map(|it| (it.id, it.time)).collect();
+        for away in undone.iter().rev() {
+            let back = undoing(away).and_then(|id| times.get(&id));
+            let Some((moved, &back)) = away.as_move().zip(back) else { continue };
+            let old_name = |path: &Path| rebase(path, &moved.to, &away.path);
+            let first = changes.partition_point(|change| change.time <= away.time);
+            for change in changes[first..].iter_mut().take_while(|change| change.time < back) {
+                if let Some(path) = old_name(&change.path) {
+                    change.path = path;
+                }
+                if let Edit::Move(later) = &mut change.edit
+                    && let Some(to) = old_name(&later.to)
+                {
+                    later.to = Name(to);
+                }
+            }
+        }
+        Ok(())
     }
 
     /// `changes` are in the order of their times.
@@ -98,7 +132,8 @@ impl Index {
         }
         let needed = match &file.refs {
             Some(refs) => {
-                refs.contents().into_iter().filter(|it| **it != Content::Unread).collect()
+                let index = refs.before.index.iter().map(|index| &index.content);
+                index.chain([&refs.objects]).filter(|it| **it != Content::Unread).collect()
             }
             None if file.kind == Kind::Mode => Vec::new(),
             None => Vec::from_iter(file.before().filter(|it| it.is_file()).map(|it| &it.content)),

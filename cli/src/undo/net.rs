@@ -168,6 +168,14 @@ impl Followed {
             Some(last) => {
                 // A change of mode reads no content, which the change beside it may have.
                 fill_content(&mut last.before, &edit.before);
+                // A mode that somebody else has set in between is not the steps' doing.
+                if let (Some(first), Some(left), Some(found)) =
+                    (&mut last.before, &last.after, &edit.before)
+                    && left.mode != found.mode
+                    && first.kind() == found.kind()
+                {
+                    first.mode = found.mode;
+                }
                 let mut after = edit.after.clone();
                 fill_content(&mut after, &last.after);
                 last.after = after;

@@ -65,6 +65,13 @@ impl List<'_> {
             let kind = own.map_or(Kind::Changed, |own| own.kind);
             let refs = files.iter().filter_map(|file| file.refs.as_ref());
             let mut phrases: Vec<String> = refs.flat_map(|refs| refs.describe()).collect();
+            let objects = root.join("objects");
+            let is_lost_object = |file: &&FileChange| {
+                file.kind == Kind::Deleted && !file.is_folder && file.path.starts_with(&objects)
+            };
+            if kind == Kind::Changed && files.iter().any(is_lost_object) {
+                phrases.insert(0, "its history was deleted, or a part of it".into());
+            }
             if phrases.is_empty() {
                 phrases.push("the repository".into());
             }

@@ -33,7 +33,13 @@ pub struct Patch<'a> {
 impl Patch<'_> {
     pub fn print(&self, out: &mut Output, files: &[&FileChange]) -> anyhow::Result<()> {
         let mut shown = with_renames_joined(&without_implied_folders(files));
-        shown.sort_by_key(|file| names_of(file).1.as_os_str());
+        let renames = shown.iter().map(|file| names_of(file)).filter(|(old, new)| old != new);
+        let given_up: HashSet<&Path> = renames.map(|(old, _)| old).collect();
+        // `git apply -R` goes from the end, and a name must be free before a rename takes it back.
+        let takes_a_name = |file: &FileChange| {
+            file.kind == Kind::Created && file.path.ancestors().any(|it| given_up.contains(it))
+        };
+        shown.sort_by_key(|file| (takes_a_name(file), names_of(file).1.as_os_str()));
         for file in shown {
             match self.access.index.texts(file, self.access.secrets_of())? {
                 Ok(texts) => self.print_texts(out, file, texts)?,
