@@ -118,3 +118,60 @@ fn stop_ends_only_what_a_finished_agent_has_left() {
     running.finish().expect_status(0);
     assert!(bench.exists("asked") && bench.exists("lived"));
 }
+
+#[test]
+fn the_net_diff_leaves_out_a_mode_that_somebody_else_set_in_between() {
+    let bench = Bench::new();
+    bench.write("a", "old\n");
+    bench.act(Way::Library, &["echo one > a"]);
+    bench.sh("chmod +x a");
+    bench.act(Way::Library, &["echo two > a"]);
+    let diff = bench.output_of(&["changes", "--net", "--diff"]);
+    assert!(diff.contains("-old\n+two") && !diff.contains("mode"), "{diff}");
+}
+
+#[test]
+fn git_takes_the_net_diff_back_if_a_name_is_used_again_or_a_move_is_undone() {
+    require!("git");
+    let bench = Bench::new();
+    bench.sh("git init -q; mkdir src; seq 9 | tee a > src/one");
+    let before = snapshot(&bench.project);
+    bench.act(Way::Library, &["mv src lib", "echo 10 >> lib/one; mv a z; echo new > a"]);
+    bench.undo(&["--step", "1"]).expect_status(0);
+    bench.sh("hermes-shim changes --net --diff > ../patch; git apply -R ../patch");
+    assert_eq!(snapshot(&bench.project), before);
+}
+
+#[test]
+fn going_back_to_a_checkpoint_names_an_undo_or_a_redo_that_has_reached_past_it() {
+    let bench = Bench::new();
+    bench.act(Way::Library, &["echo one > a"]);
+    bench.output_of(&["checkpoint", "done"]);
+    bench.undo(&[]).expect_status(0);
+    bench.output_of(&["checkpoint", "undone"]);
+    bench.undo(&["--since", "done"]).expect_status(10).expect_stderr("an undo");
+    bench.output_of(&["redo"]);
+    bench.undo(&["--since", "done"]).expect_status(0);
+    bench.undo(&["--since", "undone"]).expect_status(10).expect_stderr("a redo");
+    bench.undo(&["a"]).expect_status(0);
+    bench.undo(&["--since", "undone"]).expect_status(0);
+}
+
+#[test]
+fn a_missing_path_that_is_not_on_record_does_not_count_as_back() {
+    let bench = Bench::new();
+    bench.act(Way::Library, &["echo one > a"]);
+    bench.undo(&["--all", "typo"]).expect_status(10).expect_stderr("typo");
+    bench.undo(&["a", "typo"]).expect_status(10).expect_stdout("removed  a");
+    bench.undo(&["--all", "a", "data"]).expect_status(0);
+}
+
+#[test]
+fn force_gets_past_the_mode_of_a_file_that_is_gone() {
+    let bench = Bench::new();
+    bench.act(Way::Library, &["chmod +x data/precious"]);
+    bench.sh("rm data/precious");
+    bench.undo(&[]).expect_status(10).expect_stdout("--force");
+    bench.undo(&["--force"]).expect_status(0);
+    bench.undo(&[]).expect_stdout("Nothing to undo");
+}

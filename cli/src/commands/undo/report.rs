@@ -41,6 +41,9 @@ impl Telling<'_> {
             (false, false) => "a part of ",
         };
         out.line(format_args!("{did} {part}{}:", self.steps()))?;
+        if report.done.is_empty() && report.is_complete() {
+            out.line("  no file had to be changed")?;
+        }
         self.print_done(out)?;
         print_left(out, self.namer, &report.left)?;
         self.print_hints(out, is_redo)

@@ -107,7 +107,9 @@ impl Applying<'_> {
                 return Ok(());
             }
             Work::External(work) => return self.take_back_external(action, work),
-            Work::Repository { edit, .. } => return self.take_back_repository(action, edit),
+            Work::Repository { edit, index, .. } => {
+                return self.take_back_repository(action, edit, index);
+            }
             _ => {}
         }
         let location = self.cursor.find(&action.path)?.ok_or_else(changed_meanwhile)?;
@@ -141,9 +143,14 @@ impl Applying<'_> {
         Intent {
             class: action.class,
             unit: action.unit.clone(),
-            reverts: action.reverts.clone(),
+            reverts: if action.work.is_atomic() { action.reverts.clone() } else { Vec::new() },
             ..Intent::new(self.step, action.path.as_path().into(), state)
         }
+    }
+
+    fn note_completed(&mut self, action: &Action) {
+        let path = action.path.as_path().into();
+        self.journal.add(&Event::Completed { path, reverts: action.reverts.clone() });
     }
 
     /// Nothing may be destroyed before its record has been written.
@@ -185,6 +192,16 @@ impl Applying<'_> {
             self.journal.add(&Event::Released { path: action.path.as_path().into() });
             return done;
         }
+        let done = match done {
+            Ok(()) if !action.work.is_atomic() => {
+                self.note_completed(action);
+                Ok(())
+            }
+            Err(Obstacle { cause, .. }) if !action.work.is_atomic() => Err(Obstacle::lasting(
+                format!("it is only half written, as {cause}; run this again to finish"),
+            )),
+            done => done,
+        };
         self.journal.add(&Event::Seen {
             path: action.path.as_path().into(),
             state: after,

@@ -90,6 +90,12 @@ impl Fold {
                 self.spans.remove(&path);
                 self.repositories.remove(&path);
             }
+            Event::Completed { path, reverts } => {
+                let repository = self.repositories.get_mut(&path).map(|(span, _)| span);
+                if let Some(span) = repository.or(self.spans.get_mut(&path)) {
+                    span.intent.reverts = reverts;
+                }
+            }
             Event::Continued { path, step } => {
                 if let Some(span) = self.spans.get_mut(&path) {
                     span.intent.step = step;

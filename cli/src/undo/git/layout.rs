@@ -71,6 +71,13 @@ pub fn part_of(inner: &Path) -> Part {
     }
 }
 
+/// Whether it is a lock of git's, and not a hook's `yarn.lock`. `inner` is as for [`part_of`].
+pub fn is_lock(inner: &Path) -> bool {
+    const LOCKED: [&str; 5] = ["refs", "logs", "reftable", "objects", "worktrees"];
+    let is_gits = inner.iter().count() == 1 || LOCKED.iter().any(|name| inner.starts_with(name));
+    is_gits && inner.extension().is_some_and(|extension| extension == "lock")
+}
+
 /// Whether the file is a loose object or a pack, and neither a cache nor still being received.
 pub fn holds_objects(repository: &Path, file: &Path) -> bool {
     let Some(folder) = file.parent() else { return false };

@@ -3,8 +3,10 @@
 
 pub mod index;
 pub mod layout;
+pub mod lock;
 mod plumbing;
 pub mod restore;
 pub mod snapshot;
+pub mod staging;
 
 pub use plumbing::Git;

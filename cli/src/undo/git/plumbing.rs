@@ -19,16 +19,22 @@ const PATIENCE_MS: i32 = 120_000;
 pub struct Git {
     folder: PathBuf,
     is_work_tree: bool,
+    index: Option<PathBuf>,
 }
 
 impl Git {
     /// For a repository's own folder.
     pub fn of(repository: &Path) -> Self {
-        Self { folder: repository.to_owned(), is_work_tree: false }
+        Self { folder: repository.to_owned(), is_work_tree: false, index: None }
     }
 
     pub fn in_work_tree(work_tree: &Path) -> Self {
-        Self { folder: work_tree.to_owned(), is_work_tree: true }
+        Self { folder: work_tree.to_owned(), is_work_tree: true, index: None }
+    }
+
+    /// It takes this file for the repository's index.
+    pub fn with_index(self, index: PathBuf) -> Self {
+        Self { index: Some(index), ..self }
     }
 
     fn command(&self) -> Command {
@@ -37,6 +43,9 @@ impl Git {
         git.arg("--no-replace-objects");
         if !self.is_work_tree {
             git.arg("--git-dir=.");
+        }
+        if let Some(index) = &self.index {
+            git.env("GIT_INDEX_FILE", index);
         }
         git
     }

@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::io;
 
 use super::Git;
+use super::snapshot::old_tips;
 use crate::undo::model::{Name, RepositoryEdit};
 
 const REASON: &str = "hermes-shim: undo";
@@ -67,20 +68,41 @@ fn point(git: &Git, name: &OsStr, target: &Name) -> io::Result<()> {
     git.output(&args).map(drop)
 }
 
-/// The stash is the log of one ref, which can only be added to or cut.
+/// The stash is the log of one ref, which can only be added to at its end. Entries are added before
+/// any is deleted, so that a kill loses none.
 fn take_back_stashes(git: &Git, edit: &RepositoryEdit) -> io::Result<()> {
-    let pairs = edit.before.stashes.iter().zip(&edit.after.stashes);
-    let shared = pairs.take_while(|(before, after)| before == after).count();
-    if shared == 0 {
-        git.output(&["update-ref", "-d", "refs/stash"])?;
-    } else {
-        for _ in shared..edit.after.stashes.len() {
-            git.output(&["reflog", "delete", "--updateref", "--rewrite", "refs/stash@{0}"])?;
+    if edit.before.stashes.is_empty() {
+        return git.output(&["update-ref", "-d", "refs/stash"]).map(drop);
+    }
+    let mut missing = edit.before.stashes.iter().peekable();
+    let mut unwanted = Vec::new();
+    for (position, stash) in edit.after.stashes.iter().enumerate() {
+        if missing.next_if_eq(&stash).is_none() {
+            unwanted.push(position);
         }
     }
-    for stash in &edit.before.stashes[shared..] {
+    let count = edit.after.stashes.len() + missing.len();
+    for stash in missing {
         let message = if stash.message.is_empty() { REASON } else { &stash.message };
         git.output(&["update-ref", "--create-reflog", "-m", message, "refs/stash", &stash.commit])?;
     }
+    // Git counts from the newest, so deleting an older one changes no later number.
+    for position in unwanted {
+        let entry = format!("refs/stash@{{{}}}", count - 1 - position);
+        git.output(&["reflog", "delete", "--updateref", "--rewrite", &entry])?;
+    }
     Ok(())
+}
+
+/// Fails if a commit that is to get its name back leads to objects that are gone. The store has only
+/// those that nothing else led to at the time.
+pub fn check_history(git: &Git, edit: &RepositoryEdit) -> io::Result<()> {
+    let tips = old_tips(edit);
+    if tips.is_empty() {
+        return Ok(());
+    }
+    let args = ["rev-list", "--objects", "--quiet", "--missing=allow-promisor", "--stdin"];
+    // A damaged ref is no reason to leave the others.
+    let known = ["--ignore-missing", "--not", "--all"];
+    git.feed(&[&args[..], &known[..]].concat(), (tips.join("\n") + "\n").as_bytes()).map(drop)
 }

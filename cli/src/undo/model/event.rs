@@ -222,6 +222,12 @@ pub enum Event {
     Shredded {
         path: Name,
     },
+    /// An undo has done all that the open span at this path stands for, and so has taken these
+    /// changes back. Where that takes several calls, the intent names none.
+    Completed {
+        path: Name,
+        reverts: Vec<ChangeId>,
+    },
     /// An undo has found these changes taken back already, or has gone past these incomplete
     /// steps. A redo has taken back the `undo` with this id.
     Marked {

@@ -97,9 +97,24 @@ impl RepositoryEdit {
         Self::between(before, after)
     }
 
+    /// The stashes that are `present`, without those that this edit added and with those that it dropped.
+    pub fn stashes_without_it(&self, present: &[Stash]) -> Vec<Stash> {
+        let was_there = |stash: &&Stash| self.before.stashes.contains(stash);
+        let was_left = |stash: &&Stash| self.after.stashes.contains(stash);
+        let old = self.before.stashes.iter().filter(|it| present.contains(it) || !was_left(it));
+        let mut stashes: Vec<Stash> = old.cloned().collect();
+        for later in present.iter().filter(|it| !was_there(it) && !was_left(it)) {
+            // An undo that was killed may have left one twice.
+            if !stashes.contains(later) {
+                stashes.push(later.clone());
+            }
+        }
+        stashes
+    }
+
     pub fn contents(&self) -> Vec<&Content> {
-        let index = self.before.index.iter().map(|index| &index.content);
-        index.chain([&self.objects]).collect()
+        let indexes = self.before.index.iter().chain(&self.after.index);
+        indexes.map(|index| &index.content).chain([&self.objects]).collect()
     }
 
     /// What happened to branches, tags, HEAD, the stash and the index, a phrase for each.
@@ -141,6 +156,11 @@ impl RepositoryState {
     /// The ref that HEAD names, unless it is detached.
     pub fn branch(&self) -> Option<Name> {
         self.head.symbolic_target()
+    }
+
+    /// Its branch or its commit, as `git switch` takes it.
+    pub fn checked_out(&self) -> String {
+        short(&self.head)
     }
 }
 

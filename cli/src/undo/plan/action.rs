@@ -52,6 +52,8 @@ pub enum Work {
     /// Its `after` is how the repository stands. `phrases` say what it does.
     Repository {
         edit: Box<RepositoryEdit>,
+        /// The bytes of the index that it wants.
+        index: Bytes,
         phrases: Vec<String>,
     },
     External(Box<super::ExternalWork>),
@@ -96,6 +98,14 @@ impl Obstacle {
     pub fn lasting(cause: impl Into<String>) -> Self {
         Self { cause: cause.into(), yields_to_force: false }
     }
+
+    /// `lock` is a path from the repository's folder.
+    pub fn git_at_work(lock: &Path) -> Self {
+        Self::lasting(format!(
+            "git is at work in it, as its {} says; wait, or delete that file if no git is running",
+            lock.display()
+        ))
+    }
 }
 
 impl From<std::io::Error> for Obstacle {
@@ -124,13 +134,20 @@ impl Action {
 }
 
 impl Work {
+    /// Whether it is done whole or not at all, even if the undo is killed.
+    pub fn is_atomic(&self) -> bool {
+        !matches!(self, Self::Repository { .. } | Self::Put { method: Method::InPlace, .. })
+    }
+
     /// What it cannot do without.
     pub fn stored_content(&self) -> Option<&Content> {
         match self {
             Self::Put { wanted, bytes: Bytes::Stored, .. } if wanted.is_file() => {
                 Some(&wanted.content)
             }
-            Self::Repository { edit, .. } => edit.before.index.as_ref().map(|index| &index.content),
+            Self::Repository { edit, index: Bytes::Stored, .. } => {
+                edit.before.index.as_ref().map(|index| &index.content)
+            }
             _ => None,
         }
     }

@@ -68,7 +68,12 @@ impl Retracing<'_> {
         self.database_holders(path, present, None).map(drop)
     }
 
-    pub fn check_no_stray_log(&mut self, change: &Change, path: &Path, wanted: &FileState) -> Attempt {
+    pub fn check_no_stray_log(
+        &mut self,
+        change: &Change,
+        path: &Path,
+        wanted: &FileState,
+    ) -> Attempt {
         let goes_with_it = change.unit.as_ref().is_some_and(|unit| unit.kind == UnitKind::Database);
         let Some(database) =
             sqlite::database_named_by(path).filter(|_| !goes_with_it && wanted.is_file())
@@ -94,8 +99,7 @@ impl Retracing<'_> {
             let log = PathBuf::from(log);
             let origin =
                 self.picture.inode_at(&log)?.and_then(|id| self.picture.inode(id).origin.clone());
-            let location =
-                origin.and_then(|origin| Location::open(&origin).ok());
+            let location = origin.and_then(|origin| Location::open(&origin).ok());
             if location.is_some_and(|location| sqlite::may_be_companion(&location)) {
                 self.remove_file(change, &log)?;
                 // The database must not be written before this.

@@ -5,11 +5,18 @@ use std::path::Path;
 use super::picture::{InodeId, unreadable};
 use super::retrace::{Attempt, Retracing};
 use super::{Action, Bytes, Expected, Obstacle, Work};
+use crate::undo::git::layout;
 use crate::undo::merge::{self, Failure, LARGEST_TEXT};
-use crate::undo::model::{Change, Content, FileEdit, FileState, Sum};
+use crate::undo::model::{Change, Content, FileEdit, FileState, Sum, UnitKind};
 
 impl Retracing<'_> {
     pub fn take_back_file(&mut self, change: &Change, edit: &FileEdit, path: &Path) -> Attempt {
+        // Whoever held it is gone, so it would only stop git.
+        if edit.before.is_some() && is_lock_of_git(change) {
+            self.mark_undone(change, path);
+            return Ok(());
+        }
+        self.check_disk_is_mounted(change, edit, path)?;
         if let Some((before, after)) = edit.before.as_ref().zip(edit.after.as_ref()) {
             let is_relinked = before.identity() != after.identity()
                 && (before.has_other_names() || after.has_other_names());
@@ -145,7 +152,12 @@ impl Retracing<'_> {
         path: &Path,
     ) -> Attempt {
         let id = match self.picture.inode_at(path) {
-            Ok(id) => id.ok_or(Obstacle::lasting("it has been deleted since"))?,
+            Ok(Some(id)) => id,
+            Ok(None) if self.force => {
+                self.mark_undone(change, path);
+                return Ok(());
+            }
+            Ok(None) => return Err(Obstacle::conflict("it has been deleted since").into()),
             // It lies in a folder that can be searched again only once that has its mode back.
             Err(_) if path.ancestors().skip(1).any(|folder| self.own_folders.contains(folder)) => {
                 let work = Work::SetMode { mode: before.mode, owner: before.owner };
@@ -189,4 +201,9 @@ impl Retracing<'_> {
         }
         Ok(())
     }
+}
+
+fn is_lock_of_git(change: &Change) -> bool {
+    let repository = change.unit.as_ref().filter(|unit| unit.kind == UnitKind::Repository);
+    repository.is_some_and(|unit| change.path.strip_prefix(&*unit.root).is_ok_and(layout::is_lock))
 }

@@ -1,6 +1,5 @@
 //! Making and removing folders, and knowing beforehand what the disk will refuse.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use hermes_shim_rules::files::Place;
@@ -10,14 +9,11 @@ use nix::unistd::{AccessFlags, faccessat, geteuid};
 
 use super::picture::InodeId;
 use super::retrace::{Attempt, Retracing};
+use super::units::TICK;
 use super::{Action, Bytes, Method, Obstacle, Work};
 use crate::undo::classify::Treatment;
-use crate::undo::disk::{Location, walk};
-use crate::undo::git::layout;
-use crate::undo::model::{Change, FileState};
-
-/// A moved folder is searched this far for what it has gained.
-const MOST_SEARCHED: usize = 100_000;
+use crate::undo::disk::{Location, mounts};
+use crate::undo::model::{Change, FileEdit, FileState};
 
 impl Retracing<'_> {
     /// It may hold what a tool can make again, and with `--force` anything that can be saved.
@@ -131,6 +127,36 @@ impl Retracing<'_> {
         Ok(())
     }
 
+    /// A name cannot come or go without moving its folder's time. So if the file was on another
+    /// device and is missing from a folder that is older than its change, that is a bare mount point.
+    /// The device alone proves nothing, as its number can change at a reboot.
+    pub fn check_disk_is_mounted(
+        &mut self,
+        change: &Change,
+        edit: &FileEdit,
+        path: &Path,
+    ) -> Attempt {
+        let Some(recorded) = edit.after.as_ref().or(edit.before.as_ref()) else { return Ok(()) };
+        // The picture does not have the root's state.
+        for (height, folder) in path.ancestors().filter(|it| it.parent().is_some()).enumerate() {
+            // What cannot be read is reported by whoever needs it.
+            let Ok(found) = self.picture.inode_at(folder) else { break };
+            let Some(inode) = found.map(|id| self.picture.inode(id)) else { continue };
+            // A server's clock may be behind ours.
+            let is_local = |origin: &PathBuf| !mounts::is_slow(origin);
+            if height > 0
+                && inode.state.device != recorded.device
+                && inode.state.ctime / 1000 < change.time - TICK
+                && inode.origin.as_ref().is_some_and(is_local)
+            {
+                let cause = format!("its disk is no longer mounted in {}", folder.display());
+                return Err(Obstacle::lasting(cause).into());
+            }
+            break;
+        }
+        Ok(())
+    }
+
     pub fn check_can_change_names_beside(&mut self, path: &Path) -> Attempt {
         let folder = path.parent().unwrap_or(path);
         let Some(inode) = self.picture.inode_at(folder)?.map(|id| self.picture.inode(id)) else {
@@ -203,50 +229,6 @@ impl Retracing<'_> {
 
     fn is_stored(&self, state: &FileState) -> bool {
         self.index.known_content(state).is_ok_and(|known| known.is_some())
-    }
-
-    /// Somebody else's files would move along.
-    pub fn check_nothing_is_gained(&mut self, change: &Change, path: &Path) -> Attempt {
-        let inode = self.picture.inode_at(path)?.map(|id| self.picture.inode(id));
-        let origin =
-            inode.filter(|it| it.state.is_folder() && !self.force).and_then(|it| it.origin.clone());
-        let Some(origin) = origin else { return Ok(()) };
-        let states = self.selection.history.iter().filter_map(|it| it.as_file()?.after.as_ref());
-        let moved_in = self.selection.history.iter().filter_map(|it| Some(&it.as_move()?.moved));
-        let recorded: HashSet<_> = states.chain(moved_in).map(FileState::identity).collect();
-        let since = change.time;
-        let mut gained = None;
-        let mut searched = 0;
-        // What cannot be searched is not known to have gained anything, and a move destroys nothing.
-        let _ = walk(&origin, |inner, state| {
-            searched += 1;
-            let is_born_since = || {
-                let born = Location::open(inner).and_then(|location| location.born());
-                born.is_ok_and(|born| crate::base::clock::epoch_ms(born) as i64 > since / 1000)
-            };
-            let is_saved = || {
-                matches!(
-                    self.classifier.treatment_of(inner, state),
-                    Treatment::Saved(crate::undo::model::Class::Shown, None)
-                )
-            };
-            if state.ctime / 1000 > since
-                && !recorded.contains(&state.identity())
-                && is_born_since()
-                && is_saved()
-            {
-                gained.get_or_insert(inner.strip_prefix(&origin).unwrap_or(inner).to_owned());
-            }
-            gained.is_none()
-                && searched < MOST_SEARCHED
-                && !(state.is_folder() && layout::is_repository_at(inner))
-        });
-        match gained {
-            Some(name) => {
-                Err(Obstacle::conflict(format!("it has gained {}", name.display())).into())
-            }
-            None => Ok(()),
-        }
     }
 }
 

@@ -6,6 +6,7 @@
 //! and all is retraced with that left out.
 
 mod action;
+mod commits;
 mod databases;
 mod external;
 mod files;
@@ -13,12 +14,14 @@ mod folders;
 mod links;
 mod merged;
 mod names;
+mod newcomers;
 mod picture;
 mod replacing;
 mod report;
 mod repositories;
 mod retrace;
 mod select;
+mod staged;
 mod units;
 
 use std::collections::{HashMap, HashSet};
@@ -234,7 +237,11 @@ fn retrace_all(
         }
         if exclusions.changes.len() == excluded {
             units::unmark_beside_left_repositories(&mut actions);
-            remarks.extend(repositories::commits_that_stay(selection, &actions));
+            if !force && selection.undo.is_none() {
+                commits::leave_what_git_has_put_aside(selection, &mut actions);
+            }
+            remarks.extend(commits::commits_that_stay(selection, &actions));
+            remarks.extend(commits::remotes_to_fetch(index, selection, &actions)?);
             return Ok((actions, remarks));
         }
     }

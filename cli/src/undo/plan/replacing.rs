@@ -107,8 +107,7 @@ impl Retracing<'_> {
         let origin =
             inode.origin.as_ref().filter(|_| matches!(inode.bytes, None | Some(Bytes::Start)));
         let start = origin.map(|origin| {
-            let source =
-                Source::open(&Location::open(origin)?)?;
+            let source = Source::open(&Location::open(origin)?)?;
             source.start(wanted.size).sum()
         });
         Ok(if start.is_some_and(|start| start.is_ok_and(|start| start == *sum)) {

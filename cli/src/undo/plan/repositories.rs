@@ -1,30 +1,39 @@
 //! Taking back what git did, for each ref only if it still has the value that the steps left.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::os::unix::ffi::OsStrExt;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use super::commits::phrases_for;
+use super::picture::unreadable;
 use super::retrace::{Attempt, Retracing};
-use super::select::Selection;
 use super::{Action, Bytes, Expected, Obstacle, Work, units};
-use crate::undo::git::Git;
+use crate::undo::disk::state_at;
+use crate::undo::git::index::staged_digest;
 use crate::undo::git::layout::{self, Part};
 use crate::undo::git::snapshot::{Snapshot, old_tips};
+use crate::undo::git::{Git, lock};
 use crate::undo::model::{
-    Change, ChangeId, Content, FileEdit, FileState, Name, RepositoryEdit, RepositoryState, Sum,
+    Change, ChangeId, Content, Edit, FileEdit, FileState, Name, RepositoryEdit, RepositoryState,
 };
 
-const MOST_COMMITS_NAMED: usize = 5;
-const MOST_PATHS_COMPARED: usize = 20;
-const MOST_PATHS_ASKED: usize = 200;
+/// Besides these, each ref has a lock of its own.
+const LOCKS: [&str; 5] =
+    [lock::NAME, "HEAD.lock", "packed-refs.lock", "refs/stash.lock", "reftable/tables.list.lock"];
 
 /// The repositories on the disk, as the actions so far would leave them.
 #[derive(Default)]
 pub struct Repositories {
-    states: HashMap<PathBuf, RepositoryState>,
+    states: HashMap<PathBuf, Checkout>,
     /// The commits that HEAD has led to, now or on the way back. A linked work tree's branch moves
     /// in a change of its own, a moment before or after its index.
     commits: HashSet<Option<Name>>,
+}
+
+#[derive(Clone)]
+pub struct Checkout {
+    pub state: RepositoryState,
+    /// The bytes of its index, unless the store has them.
+    pub index: Option<Vec<u8>>,
 }
 
 impl Retracing<'_> {
@@ -39,97 +48,203 @@ impl Retracing<'_> {
         };
         let origin =
             self.picture.inode(id).origin.clone().filter(|it| layout::is_repository_at(it));
-        let (edit, phrases) = match origin {
-            Some(origin) => {
-                self.check_can_change_names_beside(&path.join("HEAD"))?;
-                if origin.join("index.lock").exists() {
-                    return Err(
-                        Obstacle::lasting("git is at work in it, as its index.lock says").into()
-                    );
-                }
-                self.check_work_trees(recorded, &origin)?;
-                let edit = self.edit_from_present(recorded, &origin, path)?;
-                self.check_objects(&edit, &origin)?;
-                let phrases = phrases_for(&edit, &origin, &mut self.remarks);
-                (edit, phrases)
-            }
-            // An earlier action brings it back as the steps left it.
-            None => (recorded.clone(), Vec::new()),
+        // An earlier action brings it back as the steps left it.
+        let Some(origin) = origin else {
+            let edit = Box::new(recorded.clone());
+            let work = Work::Repository { edit, index: Bytes::Stored, phrases: Vec::new() };
+            self.push_repository(change, path, work, Vec::new());
+            return Ok(());
         };
-        if edit.is_nothing() {
+        self.check_can_change_names_beside(&path.join("HEAD"))?;
+        self.check_locks(recorded, &origin, path)?;
+        self.check_work_trees(change, recorded, &origin)?;
+        let present = self.present_checkout(recorded, &origin, path)?;
+        let wanted = self.wanted_checkout(recorded, &present, &origin, path)?;
+        let edit = Box::new(RepositoryEdit {
+            objects: recorded.objects.clone(),
+            ..RepositoryEdit::between(wanted.state.clone(), present.state)
+        });
+        self.check_objects(&edit, &origin)?;
+        let index = wanted.index.clone().filter(|_| edit.changes_index());
+        // What an earlier action has put there is no longer the last word.
+        for name in ["HEAD", "index"] {
+            if let Some(slot) = self.picture.slot_mut(&path.join(name)) {
+                slot.amendable = None;
+            }
+        }
+        if edit.changes_index() {
+            self.note_index(&edit, index.clone(), path)?;
+        }
+        let before = &recorded.before;
+        let commits = before.refs.values().cloned().map(Some);
+        self.repositories.commits.extend(commits.chain([before.head_commit.clone(), None]));
+        self.repositories.states.insert(origin.clone(), wanted);
+        if edit.is_nothing() && !lock::is_abandoned(&origin) {
             self.mark_undone(change, path);
             return Ok(());
         }
-        let work = Work::Repository { edit: Box::new(edit), phrases };
-        self.push(Action {
-            reverts: vec![change.id],
-            ..Action::of(change, path, Expected::Earlier, work)
-        });
+        let wiped = self.wiped_by(&edit, path);
+        let phrases = phrases_for(&edit, &origin, &mut self.remarks);
+        let index = index.map_or(Bytes::Stored, Bytes::Merged);
+        self.push_repository(change, path, Work::Repository { edit, index, phrases }, wiped);
         Ok(())
     }
 
-    /// The edit that leads from the recorded state before to the present one.
-    fn edit_from_present(
+    fn push_repository(&mut self, change: &Change, path: &Path, work: Work, wiped: Vec<ChangeId>) {
+        let reverts = wiped.into_iter().chain([change.id]).collect();
+        self.push(Action { reverts, ..Action::of(change, path, Expected::Earlier, work) });
+    }
+
+    /// The later changes that did no more than move refs which `--force` now puts back.
+    fn wiped_by(&mut self, edit: &RepositoryEdit, path: &Path) -> Vec<ChangeId> {
+        let refs = edit.changed_refs();
+        let is_wiped = |later: &RepositoryEdit| {
+            let moved = later.changed_refs();
+            !moved.is_empty()
+                && moved.is_subset(&refs)
+                && later.before.head == later.after.head
+                && !later.changes_stashes()
+        };
+        let Some(standing) = self.standing.get_mut(path) else { return Vec::new() };
+        let mut wiped = Vec::new();
+        for later in self.selection.history.iter().rev() {
+            if matches!(&later.edit, Edit::Repository(it) if is_wiped(it))
+                && standing.contains(&later.id)
+            {
+                wiped.push(later.id);
+            }
+        }
+        standing.retain(|id| !wiped.contains(id));
+        wiped
+    }
+
+    fn check_locks(&mut self, edit: &RepositoryEdit, origin: &Path, path: &Path) -> Attempt {
+        let mut locks = Vec::from(LOCKS.map(PathBuf::from));
+        for name in edit.changed_refs() {
+            locks.push(Name::from_bytes([name.bytes(), b".lock"].concat()).0);
+        }
+        for name in locks {
+            let is_ours = || name == Path::new(lock::NAME) && lock::is_abandoned(origin);
+            if self.picture.inode_at(&path.join(&name))?.is_some() && !is_ours() {
+                return Err(Obstacle::git_at_work(&name).into());
+            }
+        }
+        Ok(())
+    }
+
+    fn present_checkout(
         &mut self,
         recorded: &RepositoryEdit,
         origin: &Path,
         path: &Path,
-    ) -> Attempt<RepositoryEdit> {
-        let Repositories { states, commits } = &mut self.repositories;
-        if !states.contains_key(origin) {
-            let snapshot = Snapshot::take(origin).map_err(super::picture::unreadable)?;
-            commits.insert(snapshot.state.head_commit.clone());
-            states.insert(origin.to_owned(), snapshot.state);
+    ) -> Attempt<Checkout> {
+        let mut present = match self.repositories.states.get(origin) {
+            Some(known) => known.clone(),
+            None => {
+                let Snapshot { state, index, .. } = Snapshot::take(origin).map_err(unreadable)?;
+                self.repositories.commits.insert(state.head_commit.clone());
+                Checkout { state, index: Some(index) }
+            }
+        };
+        if let Some((_, head)) = self.restored_file(&path.join("HEAD"))? {
+            present.state.head = Name::from_bytes(head.trim_ascii().to_vec());
         }
-        let present = states.get_mut(origin).expect("it has just been added");
-        let RepositoryEdit { before, after, objects } = recorded;
-        for (name, value) in &after.refs {
+        for (name, value) in &recorded.after.refs {
             // A ref that was deleted as a file is brought back by an earlier action.
             let file = self.picture.inode_at(&path.join(&**name))?.map(|id| self.picture.inode(id));
             if file.is_some_and(|file| file.origin.is_none() && file.state.is_file()) {
-                present.refs.entry(name.clone()).or_insert_with(|| value.clone());
+                present.state.refs.entry(name.clone()).or_insert_with(|| value.clone());
             }
         }
-        let mut wanted = present.clone();
+        if self.picture.inode_at(&path.join("index"))?.is_none() {
+            present.state.index = None;
+            present.state.staged = staged_digest(&[]);
+            present.index = Some(Vec::new());
+        } else if let Some((file, bytes)) = self.restored_file(&path.join("index"))? {
+            present.state.index = Some(file);
+            present.state.staged = staged_digest(&bytes);
+            present.index = None;
+        }
+        Ok(present)
+    }
+
+    /// The state and the bytes that an earlier action has put at a path as a file.
+    fn restored_file(&mut self, path: &Path) -> Attempt<Option<(FileState, Vec<u8>)>> {
+        let slot = self.picture.slot(path)?;
+        let inode = slot.inode.filter(|_| slot.amendable.is_some());
+        let Some(state) = inode.map(|id| self.picture.inode(id).state.clone()) else {
+            return Ok(None);
+        };
+        Ok(self.index.read(&state.content)?.ok().map(|bytes| (state, bytes)))
+    }
+
+    /// A step may also have changed the index as a file, as `rm .git/index` does.
+    fn note_index(
+        &mut self,
+        edit: &RepositoryEdit,
+        merged: Option<Vec<u8>>,
+        path: &Path,
+    ) -> Attempt {
+        let path = path.join("index");
+        self.picture.slot(&path)?;
+        let id = edit.before.index.clone().map(|state| self.picture.add(state, None));
+        if let Some(id) = id {
+            self.picture.inode_mut(id).bytes = Some(merged.map_or(Bytes::Stored, Bytes::Merged));
+        }
+        self.picture.set(&path, id, None);
+        Ok(())
+    }
+
+    /// The present state without the recorded edit.
+    fn wanted_checkout(
+        &mut self,
+        recorded: &RepositoryEdit,
+        present: &Checkout,
+        origin: &Path,
+        path: &Path,
+    ) -> Attempt<Checkout> {
+        let before = &recorded.before;
+        let mut wanted = present.state.clone();
         for name in recorded.changed_refs() {
             match before.refs.get(name) {
                 Some(value) => wanted.refs.insert(name.clone(), value.clone()),
                 None => wanted.refs.remove(name),
             };
         }
-        if before.head != after.head {
+        if before.head != recorded.after.head {
             wanted.head = before.head.clone();
         }
         if recorded.changes_stashes() {
-            wanted.stashes = before.stashes.clone();
+            wanted.stashes = recorded.stashes_without_it(&present.state.stashes);
         }
-        if recorded.changes_index() {
-            wanted.index = before.index.clone();
-            wanted.staged = before.staged;
-        }
-        let edit = RepositoryEdit {
-            objects: objects.clone(),
-            ..RepositoryEdit::between(wanted.clone(), present.clone())
-        };
-        if let Some(cause) =
-            later_work(recorded, present, commits).filter(|_| !self.force && !edit.is_nothing())
+        let is_back = wanted == present.state
+            && (!recorded.changes_index() || present.state.staged == before.staged);
+        if !is_back
+            && !self.force
+            && let Some(cause) = later_work(recorded, &present.state, &self.repositories.commits)
         {
             return Err(Obstacle::conflict(cause).into());
         }
-        commits.extend(
-            before.refs.values().cloned().map(Some).chain([before.head_commit.clone(), None]),
-        );
-        *present = wanted;
-        Ok(edit)
+        let wanted = Checkout { state: wanted, index: present.index.clone() };
+        self.with_index_taken_back(recorded, &present.state, wanted, origin, path)
     }
 
-    /// A branch that goes must not be in use in a work tree that the steps know nothing of.
-    fn check_work_trees(&self, edit: &RepositoryEdit, origin: &Path) -> Attempt {
+    /// A branch must not go or move under a work tree that the record knows nothing of.
+    fn check_work_trees(&self, change: &Change, edit: &RepositoryEdit, origin: &Path) -> Attempt {
         for (folder, branch) in layout::branches_of_work_trees(origin) {
-            let goes =
-                edit.after.refs.contains_key(&branch) && !edit.before.refs.contains_key(&branch);
-            let is_theirs = || self.selection.all_selected().any(|it| it.path.starts_with(&folder));
-            if goes && !self.force && !is_theirs() {
+            if self.force || !edit.after.refs.contains_key(&branch) {
+                continue;
+            }
+            let is_in_folder = |it: &Change| it.path.starts_with(&folder);
+            let is_in_the_way = if edit.before.refs.contains_key(&branch) {
+                // The step may have run there, and a commit can leave that folder as it is.
+                let head = state_at(&folder.join("HEAD")).map_err(unreadable)?;
+                head.is_some_and(|head| head.mtime / 1000 > change.time)
+                    && !self.selection.history.iter().any(is_in_folder)
+            } else {
+                !self.selection.all_selected().any(is_in_folder)
+            };
+            if is_in_the_way {
                 let cause = format!("{} is checked out in another work tree", branch.display());
                 return Err(Obstacle::conflict(cause).into());
             }
@@ -145,7 +260,7 @@ impl Retracing<'_> {
         let Err(lack) = self.index.verify(&edit.objects)? else { return Ok(()) };
         let answers = Git::of(origin)
             .feed(&["cat-file", "--batch-check"], (tips.join("\n") + "\n").as_bytes());
-        match memchr::memmem::find(&answers.map_err(super::picture::unreadable)?, b" missing") {
+        match memchr::memmem::find(&answers.map_err(unreadable)?, b" missing") {
             Some(_) => Err(Obstacle::lasting(format!(
                 "git has dropped its old commits, which are not saved: {lack}"
             ))
@@ -206,154 +321,19 @@ fn later_work(
             return Some(format!("{} has been moved since", name.display()));
         }
     }
-    if edit.changes_stashes() && ![&after.stashes, &before.stashes].contains(&&present.stashes) {
-        return Some("the stash has been changed since".into());
-    }
     let moves_checked_out = present.branch().is_some_and(|branch| changed.contains(&branch));
     if !edit.changes_checkout() && !moves_checked_out {
         return None;
     }
+    // An undo that was killed has taken the branch back already, and not yet the index.
+    let is_known = moves_checked_out
+        || [after, before].iter().any(|state| commits.contains(&state.head_commit));
     if ![&after.head, &before.head].contains(&&present.head) {
-        Some("another branch has been checked out since".into())
-    } else if !commits.contains(&after.head_commit) {
+        let former = after.checked_out();
+        Some(format!("another branch has been checked out since; switch back to {former} first"))
+    } else if !is_known {
         Some("somebody has committed since".into())
-    } else if ![after.staged, before.staged].contains(&present.staged) {
-        Some("somebody has staged files since".into())
     } else {
         None
     }
-}
-
-/// What taking the edit back does, with the commits that go.
-fn phrases_for(edit: &RepositoryEdit, repository: &Path, remarks: &mut Vec<String>) -> Vec<String> {
-    let backwards = RepositoryEdit {
-        before: edit.after.clone(),
-        after: edit.before.clone(),
-        objects: edit.objects.clone(),
-    };
-    let mut phrases = backwards.describe();
-    let git = Git::of(repository);
-    let direct = |value: &&Name| value.symbolic_target().is_none();
-    let going: Vec<String> =
-        edit.after.refs.values().filter(direct).map(|it| it.display().to_string()).collect();
-    if going.is_empty() {
-        return phrases;
-    }
-    let mut args = vec![
-        "log".to_owned(),
-        "--format=%H %s".into(),
-        format!("--max-count={}", MOST_COMMITS_NAMED + 1),
-    ];
-    args.extend(going);
-    args.push("--not".into());
-    args.extend(edit.before.refs.values().filter(direct).map(|it| it.display().to_string()));
-    args.extend(edit.changed_refs().iter().map(|name| format!("--exclude={}", name.display())));
-    args.extend([
-        "--exclude=refs/remotes/*".into(),
-        "--exclude=refs/stash".into(),
-        "--glob=refs/*".into(),
-        "--".into(),
-    ]);
-    // Without the list, the branches are still named.
-    let log = git.output(&args).unwrap_or_default();
-    for (position, line) in String::from_utf8_lossy(&log).lines().enumerate() {
-        let (commit, subject) = line.split_once(' ').unwrap_or((line, ""));
-        let short = commit.get(..8).unwrap_or(commit);
-        if position == MOST_COMMITS_NAMED {
-            phrases.push("and earlier commits go".into());
-            break;
-        }
-        phrases.push(format!("commit {short} goes: {subject}"));
-        let remotes = git.line(&[
-            "for-each-ref",
-            "--count=1",
-            "--format=%(refname:short)",
-            "--contains",
-            commit,
-            "refs/remotes",
-        ]);
-        if let Some(remote) = remotes.ok().filter(|remote| !remote.is_empty()) {
-            remarks.push(format!(
-                "commit {short} has been pushed, and {} keeps it",
-                String::from_utf8_lossy(&remote)
-            ));
-        }
-    }
-    phrases
-}
-
-/// A file must not go back without a word while the commit that has its change stays.
-pub fn commits_that_stay(selection: &Selection, actions: &[Action]) -> Vec<String> {
-    let Some(first) = selection.all_selected().next().filter(|_| selection.undo.is_none()) else {
-        return Vec::new();
-    };
-    let mut work_trees: HashMap<&Path, Option<&Path>> = HashMap::new();
-    let mut by_work_tree: BTreeMap<&Path, Vec<&Path>> = BTreeMap::new();
-    for action in actions.iter().filter(|it| {
-        it.unit.is_none() && !matches!(it.work, Work::Nothing | Work::Leave(_) | Work::Discard)
-    }) {
-        let Some(folder) = action.path.parent() else { continue };
-        let work_tree = work_trees
-            .entry(folder)
-            .or_insert_with(|| folder.ancestors().find(|it| it.join(".git").exists()));
-        if let Some(work_tree) = *work_tree {
-            by_work_tree.entry(work_tree).or_default().extend(action.path.strip_prefix(work_tree));
-        }
-    }
-    let mut remarks = Vec::new();
-    for (work_tree, paths) in by_work_tree {
-        let Some(repository) = layout::repository_of_work_tree(work_tree) else { continue };
-        let takes_commits_back = |action: &Action| match &action.work {
-            Work::Repository { edit, .. } => {
-                action.path == layout::shared_folder(&repository) && !edit.changed_refs().is_empty()
-                    || action.path == repository && edit.before.head != edit.after.head
-            }
-            Work::Remove => action.path == repository,
-            _ => false,
-        };
-        if actions.iter().any(takes_commits_back) {
-            continue;
-        }
-        let since = format!("--since=@{}", first.time / 1_000_000);
-        let words = ["--literal-pathspecs", "log", "-1", "--format=%h (%s)", &since, "HEAD", "--"];
-        let mut args: Vec<&std::ffi::OsStr> = words.iter().map(AsRef::as_ref).collect();
-        args.extend(paths.iter().take(MOST_PATHS_ASKED).map(|path| path.as_os_str()));
-        // A repository with no commit has none that stays.
-        let commit = Git::in_work_tree(work_tree).output(&args).unwrap_or_default();
-        if !commit.is_empty() && is_committed(work_tree, &paths, selection, actions) {
-            let commit = std::ffi::OsStr::from_bytes(commit.trim_ascii()).display();
-            remarks.push(format!(
-                "commit {commit} stays, and has changes that are taken back in the files"
-            ));
-        }
-    }
-    remarks
-}
-
-/// Whether HEAD has one of the files as the steps left it. Commits count in seconds, so their times
-/// alone would blame one that was made just before the steps.
-fn is_committed(
-    work_tree: &Path,
-    paths: &[&Path],
-    selection: &Selection,
-    actions: &[Action],
-) -> bool {
-    let git = Git::in_work_tree(work_tree);
-    paths.iter().take(MOST_PATHS_COMPARED).any(|inner| {
-        let path = work_tree.join(inner);
-        let mut name = std::ffi::OsString::from("HEAD:");
-        name.push(inner);
-        // It fails for a file that HEAD does not have.
-        let committed =
-            git.output(&["cat-file".as_ref(), "blob".as_ref(), &*name]).ok().map(|it| Sum::of(&it));
-        let edits =
-            || selection.all_selected().filter(|it| it.path == path).filter_map(Change::as_file);
-        let is_as_committed =
-            |state: &Option<FileState>| state.as_ref().and_then(|it| it.content.key()) == committed;
-        let is_merged = |it: &Action| {
-            it.path == path && matches!(it.work, Work::Put { bytes: Bytes::Merged(_), .. })
-        };
-        edits().next().is_some_and(|first| !is_as_committed(&first.before))
-            && (edits().any(|edit| is_as_committed(&edit.after)) || actions.iter().any(is_merged))
-    })
 }

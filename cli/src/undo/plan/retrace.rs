@@ -52,7 +52,7 @@ pub struct Retracing<'a> {
     /// The moves after the change at hand that stay, newest first.
     standing_moves: Vec<&'a Change>,
     /// With `--force`: the later changes that stay, unless their file is replaced.
-    standing: TreeMap<Vec<ChangeId>>,
+    pub standing: TreeMap<Vec<ChangeId>>,
 }
 
 impl<'a> Retracing<'a> {
@@ -178,6 +178,15 @@ impl<'a> Retracing<'a> {
             },
             (Edit::Repository(edit), _) => self.take_back_repository(change, edit, &path),
         };
+        let is_locked_in = self.picture.slot(&path).is_err()
+            && path.ancestors().skip(1).any(|folder| self.own_folders.contains(folder));
+        let attempt = attempt.map_err(|stop| match stop {
+            Stop::Leave(_) if is_locked_in => Obstacle::lasting(
+                "it cannot be read until its folder has its mode back; then run this again",
+            )
+            .into(),
+            stop => stop,
+        });
         if attempt.is_err() && change.as_move().is_some() {
             self.standing_moves.push(change);
         }

@@ -1,7 +1,7 @@
 //! From what a person asks for to the changes that are to be taken back.
 
 use std::collections::hash_map::Entry;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::names::{Alias, aliases_of};
@@ -9,7 +9,8 @@ use super::{Request, Scope};
 use crate::undo::error::{Error, Result};
 use crate::undo::listing::fill_unread;
 use crate::undo::model::{
-    Change, ChangeId, Class, Content, Edit, ExternalEdit, ExternalValue, StepKind, external_title,
+    Change, ChangeId, Class, Content, Edit, ExternalEdit, ExternalValue, FileEdit, StepKind, Time,
+    external_title,
 };
 use crate::undo::store::{Index, Session, Step};
 use crate::undo::tree_map::{TreeMap, lies_in};
@@ -96,6 +97,10 @@ impl Selection {
             )?;
         }
         selection.describe(index, request, steps)?;
+        selection.note_unknown_paths(index, request)?;
+        if let Scope::SinceTime(time) = request.scope {
+            selection.note_reversals_since(index, time)?;
+        }
         Ok(selection)
     }
 
@@ -152,9 +157,6 @@ impl Selection {
             }
             (Scope::Session, Some(session)) => index.steps_of(session.id)?,
         };
-        for path in &request.paths {
-            self.recorded_at(index, path)?;
-        }
         Ok(steps.into_iter().map(|step| (step, self.aliases.clone())).collect())
     }
 
@@ -290,6 +292,41 @@ impl Selection {
         }
     }
 
+    /// A path that is neither on the disk nor on record is mistyped, or was lost unsaved.
+    fn note_unknown_paths(&mut self, index: &Index, request: &Request) -> Result<()> {
+        for path in request.paths.iter().filter(|path| path.symlink_metadata().is_err()) {
+            if self.recorded_at(index, path)?.is_empty() {
+                self.gaps.push(Error::UnknownPath(path.clone()).to_string());
+            }
+        }
+        Ok(())
+    }
+
+    /// Only steps go back. So a file is not as it was at that time if an undo or a redo has since
+    /// reached past it, unless one of each has.
+    fn note_reversals_since(&mut self, index: &Index, time: Time) -> Result<()> {
+        let mut undone = BTreeSet::new();
+        let mut redone = BTreeSet::new();
+        for change in index.changes_reversed_across(&self.place, time)? {
+            if self.aliases.is_empty() || self.aliases.iter().any(|alias| alias.covers(&change)) {
+                let is_of_undo = index.step_by_id(change.step)?.kind.is_reversal();
+                let paths = if is_of_undo { &mut redone } else { &mut undone };
+                paths.extend(change.paths().map(Path::to_owned));
+            }
+        }
+        for (paths, others, done, cure) in
+            [(&undone, &redone, "an undo", "redo"), (&redone, &undone, "a redo", "undo PATH")]
+        {
+            if let Some(path) = paths.difference(others).next() {
+                self.gaps.push(format!(
+                    "what {done} has done since to earlier steps stays, as in {}; `hermes-shim {cure}` takes that back",
+                    external_title(path).unwrap_or_else(|| path.display().to_string())
+                ));
+            }
+        }
+        Ok(())
+    }
+
     fn load_history(
         &mut self,
         index: &Index,
@@ -299,6 +336,7 @@ impl Selection {
         self.history = index.changes_since(oldest)?;
         fill_unread(&mut self.history);
         let mut touched = TreeMap::default();
+        let mut shared = HashSet::new();
         for change in &self.history {
             if let Entry::Vacant(place) = self.steps.entry(change.step) {
                 place.insert(index.step_by_id(change.step)?);
@@ -314,7 +352,15 @@ impl Selection {
                 && touched
                     .nearest(&change.path)
                     .is_some_and(|(_, session)| *session == step.session);
-            if chosen.remove(&change.id) || follows_on {
+            // A half-written file must first be as the undo that was cut off found it.
+            let is_shared = change.as_file().is_some_and(FileEdit::is_shared);
+            let is_cut_off = step.kind.is_reversal()
+                && is_shared
+                && !change.is_undone()
+                && shared.contains(&change.path)
+                && !index.has_taken_back(change.id)?;
+            if chosen.remove(&change.id) || follows_on || is_cut_off {
+                shared.extend(is_shared.then_some(&change.path));
                 self.positions.insert(change.id, position);
                 let is_whole = change
                     .as_file()

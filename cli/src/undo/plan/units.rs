@@ -9,10 +9,10 @@ use super::{Action, Obstacle, Work};
 use crate::undo::disk::{holders, walk};
 use crate::undo::git::layout;
 use crate::undo::model::{Change, ChangeId, FileState, Time, Unit, UnitKind};
-use crate::undo::tree_map::TreeMap;
+use crate::undo::tree_map::{TreeMap, rebase};
 
 /// A file's time lags the clock by up to a tick.
-const TICK: Time = 20_000;
+pub const TICK: Time = 20_000;
 
 /// Leaves out each unit of which an action leaves a part alone.
 pub fn exclude_broken(
@@ -87,21 +87,17 @@ pub fn foreign_file(
     matters: impl Fn(&Path) -> bool,
 ) -> Option<String> {
     let mut periods = Vec::new();
-    for change in
-        selection.history.iter().filter(|it| it.time >= first.time && it.path.starts_with(recorded))
-    {
+    let mut root = recorded.to_owned();
+    for change in selection.history.iter().filter(|it| it.time >= first.time) {
+        let recorded = root.clone();
+        if let Some(moved) = change.as_move() {
+            root = rebase(&root, &change.path, &moved.to).unwrap_or(root);
+        }
+        let Ok(inner) = change.path.strip_prefix(&recorded) else { continue };
         let step = &selection.steps[&change.step];
         if !selection.is_selected(change) && !change.is_undone() && !step.kind.is_reversal() {
-            return Some(
-                change
-                    .path
-                    .strip_prefix(recorded)
-                    .ok()
-                    .filter(|it| it.file_name().is_some())
-                    .unwrap_or(recorded)
-                    .display()
-                    .to_string(),
-            );
+            let name = if inner.file_name().is_some() { inner } else { &recorded };
+            return Some(name.display().to_string());
         }
         periods.push(step.began - TICK..=step.ended);
     }
@@ -123,10 +119,18 @@ pub fn foreign_file(
     found
 }
 
-/// A repository that the steps made goes whole, with the objects that no change lists.
+/// A repository that the steps made goes whole, with the objects that no change lists. If they have
+/// deleted it again, nothing of it has to come back.
 pub fn inside_new_repositories(selection: &Selection) -> Absorbed {
+    let units = selection.all_selected().filter_map(|change| change.unit.as_ref());
+    let roots: HashSet<&Path> =
+        units.filter(|unit| unit.kind == UnitKind::Repository).map(|unit| &*unit.root).collect();
+    let is_repository =
+        |path: &Path| roots.contains(layout::shared_folder(path)) || layout::is_repository_at(path);
     let mut absorbed = Absorbed::new();
     let mut latest: TreeMap<ChangeId> = TreeMap::default();
+    // Those that a move has left or entered, each with how many of its changes came before that.
+    let mut crossed: HashMap<ChangeId, usize> = HashMap::new();
     for change in selection.all_selected() {
         let edit = change.as_file();
         let makes_folder = edit.is_some_and(|it| {
@@ -135,33 +139,29 @@ pub fn inside_new_repositories(selection: &Selection) -> Absorbed {
         });
         let owner = latest.nearest(&change.path).map(|(root, id)| (root.to_owned(), *id));
         if let Some((root, id)) = owner {
-            let ends_it =
-                change.path == root && change.as_file().is_some_and(|it| it.after.is_none());
+            let ends_it = change.path == root && edit.is_some_and(|it| it.after.is_none());
             let leaves_it = change.paths().any(|path| path == root) && change.as_move().is_some()
                 || !change.paths().all(|path| path.starts_with(&root));
-            if !ends_it && !leaves_it {
+            if ends_it {
+                latest.remove(&root);
+            }
+            if let Some(&earlier) = crossed.get(&id).filter(|_| ends_it) {
+                // It comes back file by file as far as that move, which needs it, and then goes whole.
+                absorbed.entry(id).or_default().truncate(earlier);
+            } else if !leaves_it {
                 absorbed.entry(id).or_default().push(change.id);
                 continue;
             }
-            // The steps have deleted it again, so it comes back file by file, and goes as it came.
-            if ends_it {
-                latest.remove(&root);
-                absorbed.insert(id, Vec::new());
-            }
-        } else if makes_folder && is_repository(change) {
+        } else if makes_folder && is_repository(&change.path) {
             latest.insert(&change.path, change.id);
             absorbed.insert(change.id, Vec::new());
         }
         if let Some(moved) = change.as_move() {
+            for (_, id) in change.paths().filter_map(|path| latest.nearest(path)) {
+                crossed.entry(*id).or_insert(absorbed[id].len());
+            }
             latest.rename(&change.path, &moved.to, moved.swaps);
         }
     }
     absorbed
-}
-
-fn is_repository(change: &Change) -> bool {
-    let is_root = |unit: &Unit| {
-        unit.kind == UnitKind::Repository && layout::shared_folder(&change.path) == &*unit.root
-    };
-    change.unit.as_ref().is_some_and(is_root) || layout::is_repository_at(&change.path)
 }

@@ -266,7 +266,9 @@ pub fn edit_since(
         Ok(revisions) => holding.hold_output(|file| snapshot::pack(repository, &revisions, file)),
         Err(error) => Content::Lost(error.to_string()),
     };
-    Ok((now.state, objects))
+    // Undo needs the new index too, to tell the step's entries from those that are staged later.
+    let state = if edit.changes_index() { held_state(holding, &now) } else { now.state };
+    Ok((state, objects))
 }
 
 /// Git writes each new object under another name first.

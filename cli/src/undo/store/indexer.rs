@@ -188,8 +188,11 @@ impl Batch<'_> {
                 self.take_state(&intent.path, state.index.as_mut())
             }
             Event::StartRead { content, .. }
-            | Event::RepositoryObjects { objects: content, .. }
-            | Event::RepositorySeen { objects: content, .. } => self.take(content),
+            | Event::RepositoryObjects { objects: content, .. } => self.take(content),
+            Event::RepositorySeen { path, state, objects } => {
+                self.take_state(path, state.index.as_mut())?;
+                self.take(objects)
+            }
             _ => Ok(()),
         }
     }

@@ -7,7 +7,7 @@ use rusqlite::params;
 use super::index::{Index, bytes};
 use super::queries::Step;
 use crate::undo::error::Result;
-use crate::undo::model::{Change, ChangeId, Sum};
+use crate::undo::model::{Change, ChangeId, Sum, Time};
 
 impl Index {
     /// The change that was recorded at the same path just before this one. It is quick to find, and
@@ -33,6 +33,21 @@ impl Index {
         self.changes_where(
             "id IN (SELECT change FROM uses JOIN contents ON contents.id = content WHERE sum = ?)",
             [key.0],
+        )
+    }
+
+    /// Whether an undo or a redo has taken anything back by this change of its own.
+    pub fn has_taken_back(&self, id: ChangeId) -> Result<bool> {
+        self.value("SELECT EXISTS (SELECT 1 FROM changes WHERE undone_by_change = ?)", [id])
+    }
+
+    /// The changes of steps before a time that a place's undos and redos have taken back since.
+    pub fn changes_reversed_across(&self, place: &Path, time: Time) -> Result<Vec<Change>> {
+        self.changes_where(
+            "undone_by_change IS NOT NULL
+             AND undone_by_step IN (SELECT id FROM steps WHERE place = ?1 AND time >= ?2)
+             AND (SELECT steps.time FROM steps WHERE steps.id = step) < ?2",
+            params![bytes(place), time],
         )
     }
 
