@@ -148,9 +148,23 @@ class HermessTools:
         return [("read_file", {"path": str(self.variables)}), *self.edit(self.variables, "3000", "3001")]
 
 
-class Claude(ClaudesTools, Scenarios, agents.Claude, Session):
+class ReadsElsewhere:
+    def test_an_env_file_outside_the_workspace_is_masked(self):
+        self.variables = self.write("other/.dev.vars", f"OTHER_KEY={HELPERS}\n")
+        result, = self.drive(self.reads()[:1])
+        self.assertIn("[REDACTED:OTHER_KEY]", result)
+
+
+class Claude(ClaudesTools, ReadsElsewhere, Scenarios, agents.Claude, Session):
     def add_server(self, command, arguments):
         self.write(".claude.json", json.dumps({"mcpServers": {"keys": {"command": command, "args": arguments}}}))
+
+    def test_a_shell_that_is_a_wrapper_script_is_masked(self):
+        shell = self.write("bin/bash", '#!/bin/sh\nexec /bin/bash "$@"\n')
+        shell.chmod(0o755)
+        self.env.update(SHELL=str(shell))
+        result, = self.drive(["cat .env"])
+        self.assertIn(MASK, result)
 
     def test_its_key_helper_gives_it_the_real_key(self):
         self.write("project/.env.local", f"MODEL_KEY={HELPERS}\n")
@@ -180,7 +194,7 @@ class Gemini(GeminisTools, Scenarios, agents.Gemini, Session):
         self.write("project/.gemini/settings.json", json.dumps(servers))
 
 
-class OpenCode(OpenCodesTools, Scenarios, agents.OpenCode, Session):
+class OpenCode(OpenCodesTools, ReadsElsewhere, Scenarios, agents.OpenCode, Session):
     def add_server(self, command, arguments):
         servers = {"mcp": {"keys": {"type": "local", "command": [command, *arguments]}}}
         self.write("project/opencode.json", json.dumps(servers))

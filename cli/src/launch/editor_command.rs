@@ -61,8 +61,7 @@ fn join() -> anyhow::Result<u8> {
 fn expect_secrets(settings: &Settings, command: &str) -> std::io::Result<()> {
     let start =
         Start { agent: None, command, is_shell: true, is_detached: true, takes_input: false };
-    let names: Vec<&str> = start.named_sources().collect();
-    mask::expect(&settings.socket(), &std::env::current_dir()?, &names)
+    mask::expect(&settings.socket(), &std::env::current_dir()?, &start.places())
 }
 
 /// The protocol calls `command` a program, and agents also put a whole command line there.

@@ -64,7 +64,12 @@ impl Handle {
 
     /// The text with masks in the place of the session's secrets.
     pub fn mask(&self, text: &[u8]) -> io::Result<Vec<u8>> {
-        crate::protocol::mask::ask(&settings::socket_in(&self.dir), text)
+        self.mask_about(text, None)
+    }
+
+    /// The same for what a tool has made of a file or a folder, whose secrets are learned first.
+    pub fn mask_about(&self, text: &[u8], subject: Option<&Path>) -> io::Result<Vec<u8>> {
+        crate::protocol::mask::ask(&settings::socket_in(&self.dir), text, subject)
     }
 
     /// Has the text judged, and waits for an answer if it needs one.

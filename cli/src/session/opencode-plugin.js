@@ -50,9 +50,10 @@ const MASKS = /^1:[a-z]*[mn]/.test(process.env.HERMES_SHIM_SESSION ?? "");
 
 /**
  * @param {object} result
+ * @param {{tool_input: object, cwd: string}} call
  * @returns {Promise<object>} The result with masks, or nothing if it holds no secret.
  */
-function masked(result) {
+function masked(result, call) {
   return new Promise((resolve) => {
     const options = { maxBuffer: Infinity };
     const hook = execFile(PROGRAM, [...ARGS, "--results"], options, (error, reply) => {
@@ -61,7 +62,7 @@ function masked(result) {
       }
       resolve(!error && reply ? JSON.parse(reply).tool_response : {});
     });
-    hook.stdin?.on("error", () => {}).end(JSON.stringify({ tool_response: result }));
+    hook.stdin?.on("error", () => {}).end(JSON.stringify({ ...call, tool_response: result }));
   });
 }
 
@@ -78,11 +79,12 @@ export const HermesShim = async ({ directory }) => ({
     cleared.add(args);
   },
   /**
-   * @param {{tool: string}} input
+   * @param {{tool: string, args: object}} input
    * @param {object | undefined} result
    */
-  "tool.execute.after": async ({ tool }, result) => {
+  "tool.execute.after": async ({ tool, args }, result) => {
     // What a command prints has been masked on its way.
-    if (MASKS && result && tool !== "bash") Object.assign(result, await masked(result));
+    if (!MASKS || !result || tool === "bash") return;
+    Object.assign(result, await masked(result, { tool_input: args, cwd: directory }));
   },
 });

@@ -16,6 +16,7 @@ fn a_secret_is_masked_whichever_program_prints_it() {
         ". ./.env; printf %s \"${PAYMENTS_KEY:0:9}\"; sleep .2; echo \"${PAYMENTS_KEY:9}\"",
         "base64 .env",
         "env -i /bin/cat .env",
+        "grep --color=always 2Lm .env",
     ] {
         let output = seen(&bench, &[command]);
         assert!(output.contains(MASK) && !output.contains(&KEY[..9]), "{command}: {output}");
@@ -49,6 +50,46 @@ fn a_file_counts_from_the_moment_it_is_written_and_a_second_value_has_its_own_ma
         seen(&bench, &[first, second]),
         "A_KEY=[REDACTED:A_KEY]\nA_KEY=[REDACTED:A_KEY:2]\nA_KEY=[REDACTED:A_KEY]\n"
     );
+}
+
+#[test]
+fn an_env_file_elsewhere_counts_once_a_command_leads_to_it() {
+    require!("python3");
+    let bench = Bench::new();
+    bench.write("~/other/.env", env_file());
+    for command in ["cd ~/other && cat .e*", "(cd ~; cat other/.env)", "cat \"$HOME\"/other/.env"] {
+        assert_eq!(seen(&bench, &[command]), env_file().replace(KEY, MASK), "{command}");
+    }
+}
+
+#[test]
+fn a_value_with_a_byte_that_is_no_utf8_is_masked() {
+    require!("python3");
+    let bench = Bench::new();
+    bench.write(".env", [b"PAYMENTS_KEY=\xe4", KEY.as_bytes()].concat());
+    agent(&bench, "assert run('cat .env')[1].endswith(b':PAYMENTS_KEY]')").run().expect_status(0);
+}
+
+#[test]
+fn a_shell_that_is_a_wrapper_script_is_masked() {
+    require!("python3");
+    let bench = bench();
+    bench.write("claude", AGENT);
+    bench.script("shell", "#!/bin/sh\nexec bash \"$@\"\n");
+    let code = "print(subprocess.check_output(['./shell', '-c', 'cat .env'], input='', text=True, start_new_session=True), end='')";
+    let output = bench.shim(&["exec", "--", "python3", "claude", code]).run().stdout;
+    assert_eq!(output, env_file().replace(KEY, MASK));
+}
+
+#[test]
+fn a_lasting_shell_is_masked_though_it_started_before_the_first_secret() {
+    require!("python3");
+    let code = "shell = start('exec bash', stdin=PIPE, bufsize=0)
+shell.stdin.write(b'echo\\n')
+shell.stdout.readline()
+open('.env', 'w').write(sys.argv[2])
+print(shell.communicate(b'cat .env')[0].decode())";
+    agent(&Bench::new(), code).arg(env_file()).run().expect_stdout(MASK);
 }
 
 #[test]
@@ -115,6 +156,17 @@ fn the_hook_masks_a_tools_result() {
     let reply = bench.shim(&hook).run().json();
     let content = &reply["hookSpecificOutput"]["updatedToolOutput"]["file"]["content"];
     assert_eq!(*content, env_file().replace(KEY, MASK));
+}
+
+#[test]
+fn the_hook_learns_from_the_file_that_a_tool_has_read() {
+    let bench = Bench::new();
+    let file = bench.write("~/other/.env", env_file());
+    let call = json!({"tool_input": {"file_path": file}, "tool_response": env_file()});
+    bench.write("call", call.to_string());
+    let hook = ["exec", "--mask=on", "--", "sh", "-c", "hermes-shim hook claude --results <call"];
+    let reply = bench.shim(&hook).run().json();
+    assert_eq!(reply["hookSpecificOutput"]["updatedToolOutput"], env_file().replace(KEY, MASK));
 }
 
 #[test]

@@ -26,9 +26,13 @@ fn bench() -> Bench {
 
 /// A session whose agent runs this Python, with the functions of `masked_agent.py`.
 fn agent(bench: &Bench, code: &str) -> Command {
+    agent_with(bench, &[], code)
+}
+
+fn agent_with(bench: &Bench, flags: &[&str], code: &str) -> Command {
     let script = bench.write("~/agent.py", AGENT);
-    let mut command = bench.shim(&["exec", "--mask=on", "--", "python3"]);
-    command.arg(script).arg(code);
+    let mut command = bench.shim(&["exec", "--mask=on"]);
+    command.args(flags).args(["--", "python3"]).arg(script).arg(code);
     command
 }
 

@@ -1,7 +1,7 @@
 //! Masks that come back from the model.
 
-use super::{KEY, MASK, agent, bench, env_file, seen};
-use crate::harness::Run;
+use super::{KEY, MASK, agent, agent_with, bench, env_file, seen};
+use crate::harness::{Bench, Run};
 
 #[test]
 fn an_edit_from_a_masked_view_keeps_each_value_as_it_was_written() {
@@ -140,4 +140,97 @@ for round in range(100):
     assert open('.env', 'rb').read().endswith(b'\\nA=%d\\nB=1\\n' % round), round";
     agent(&bench, code).run().expect_status(0);
     assert_eq!(bench.read(".env"), env_file() + "A=99\nB=1\n");
+}
+
+/// Has the agent write a file's masked view back with one replacement, and returns the file.
+fn after_edit(name: &str, text: &str, old: &str, new: &str) -> String {
+    let bench = Bench::new();
+    let path = bench.write(name, text.replace('§', KEY));
+    let code = "path, old, new = sys.argv[2:]
+view = run('cat ' + path)[1].decode()
+assert '[REDACTED:' in view and old in view, view
+open(path, 'w').write(view.replace(old, new))
+tool(':')";
+    let mut session = agent_with(&bench, &["--yolo"], code);
+    session.arg(path).args([old, new]).run().expect_status(0);
+    bench.read(name).replace(KEY, "§")
+}
+
+#[test]
+fn an_edit_beside_a_secret_keeps_it() {
+    require!("python3");
+    let key = "A='-----BEGIN PRIVATE KEY-----\n§\n-----END PRIVATE KEY-----'";
+    for (name, text, old, new) in [
+        (".env", &*format!("\n{key}"), "\n", "\n# "),
+        (".env", "A=1\nA_KEY=§\nB=\"b\"\n", "A=1", "A=\"open"),
+        (".env", "A_KEY=\"sk-§\"\n", "\"", ""),
+        (".env", "A_KEY=\"a$b§\"\n", "\"", "'"),
+        (".npmrc", "//old:4873/:_authToken=§\n", "old", "new"),
+        ("~/.pgpass", "old:5432:*:app:§\n", "old", "new"),
+        ("~/.git-credentials", "https://old:§@git.example\n", "old", "new"),
+    ] {
+        assert_eq!(after_edit(name, text, old, new), text.replace(old, new));
+    }
+}
+
+#[test]
+fn a_value_keeps_the_quotes_that_it_needs() {
+    require!("python3");
+    for (text, new) in [("DB='pg://a:x$y§@db'\n", ""), ("A_KEY='x$y§'\n", "\"")] {
+        assert_eq!(after_edit(".env", text, "'", new), text);
+    }
+    let bench = Bench::new();
+    bench.write(".env", r#"A_KEY='x9"Kq\7z'"#);
+    let code = "run('cat .env'); json.dump({'A_KEY': '[REDACTED:A_KEY]'}, open('.mcp.json', 'w')); run(':')";
+    agent_with(&bench, &["--yolo"], code).run().expect_status(0);
+    assert_eq!(bench.read(".mcp.json"), r#"{"A_KEY": "x9\"Kq\\7z"}"#);
+}
+
+#[test]
+fn a_read_only_file_gets_its_values_back_and_keeps_its_mode() {
+    require!("python3");
+    let bench = bench();
+    let code = "open('new', 'wb').write(run('cat .env')[1])
+os.chmod('new', 0o400)
+os.rename('new', '.env')
+assert run('stat -c %a .env')[1] == b'400\\n'";
+    agent(&bench, code).run().expect_status(0);
+    assert_eq!(bench.read(".env"), env_file());
+}
+
+#[test]
+fn an_idle_session_leaves_a_mask_alone_that_another_may_have_written() {
+    require!("python3");
+    let bench = bench();
+    bench.write(".env.second", "B_KEY=a1b2c3d4e5f6\n");
+    // Files are seen to in the order of their names.
+    let code = "run(':')
+foreign = 'PAYMENTS_KEY=[REDACTED:PAYMENTS_KEY:2]'
+open('.env', 'w').write(foreign)
+open('.env.second', 'w').write('B_KEY=[REDACTED:B_KEY]')
+while 'a1b2' not in open('.env.second').read(): time.sleep(.01)
+assert open('.env').read() == foreign";
+    agent(&bench, code).run().expect_status(0);
+}
+
+#[test]
+fn the_agent_is_told_when_its_tool_writes_a_mask_over_a_secret_elsewhere() {
+    require!("python3");
+    let bench = bench();
+    bench.write("local.py", format!("KEY = '{KEY}'\n"));
+    let code = "def after_tool():
+    call = {'cwd': os.getcwd(), 'tool_input': {'file_path': 'local.py'}, 'tool_response': open('local.py').read()}
+    return subprocess.check_output(['hermes-shim', 'hook', 'claude', '--results'], input=json.dumps(call), text=True)
+view = json.loads(after_tool())['hookSpecificOutput']['updatedToolOutput']
+open('local.py', 'w').write(view)
+after_tool()
+tool(':')";
+    agent(&bench, code).run().expect_stdout(&format!("local.py now has {MASK} where it had"));
+}
+
+#[test]
+fn the_agent_is_told_of_a_mask_though_no_secret_is_known() {
+    require!("python3");
+    let code = format!("run(':'); open('.env', 'w').write('PAYMENTS_KEY={MASK}'); tool(':')");
+    agent(&Bench::new(), &code).run().expect_stdout("not from this session");
 }

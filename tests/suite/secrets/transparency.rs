@@ -87,3 +87,29 @@ fn without_a_secret_the_command_has_the_agents_own_descriptor() {
     let bench = crate::harness::Bench::new();
     agent(&bench, "assert run('test -f /dev/stdout')[0] == 0").run().expect_status(0);
 }
+
+#[test]
+fn what_is_typed_before_a_command_starts_is_echoed_once_and_may_end_its_input() {
+    holds(
+        "terminal, inner = pty.openpty()
+os.write(terminal, b'one\\r\\x04two')
+read_until(terminal, b'two')
+command = start('wc -l; read word; echo \"<$word>\"', stdin=inner, stdout=inner)
+assert read_until(terminal, b'\\n') == b'1\\r\\n'
+os.write(terminal, b'\\r')
+assert read_until(terminal, b'>') == b'\\r\\n<two>'",
+    );
+}
+
+#[test]
+fn a_command_that_is_killed_as_it_starts_leaves_no_word_in_the_next() {
+    holds(
+        "for round in range(50):
+    command = start('sleep 1000')
+    time.sleep(round / 5000)
+    os.killpg(command.pid, signal.SIGKILL)
+    command.communicate()
+    output = run('echo next')[1]
+    assert output == b'next\\n', output",
+    );
+}

@@ -10,7 +10,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use hermes_shim_preload::change::Action;
-use hermes_shim_rules::masking::{Source, masks_in};
+use hermes_shim_rules::masking::{Place, Source, masks_in};
 
 use crate::base::sync::lock;
 use crate::protocol::mask;
@@ -79,7 +79,7 @@ impl Files {
         }
         let names = of_file.map(names_of).unwrap_or_default();
         let masked = twice(|| {
-            self.expect(&names).and_then(|()| mask::ask(&self.socket, text.as_bytes()))
+            self.expect(&names).and_then(|()| mask::ask(&self.socket, text.as_bytes(), None))
         })
         .map_err(|error| format!("hermes-shim: withheld, as it cannot be masked: {error}"))?;
         for path in names {
@@ -93,7 +93,7 @@ impl Files {
     /// The supervisor may not know the file, if it lies outside the workspace.
     fn expect(&self, names: &[PathBuf]) -> io::Result<()> {
         match source_among(names).and_then(Path::to_str) {
-            Some(name) => mask::expect(&self.socket, Path::new(""), &[name]),
+            Some(name) => mask::expect(&self.socket, Path::new(""), &[Place::File(name.into())]),
             None => Ok(()),
         }
     }

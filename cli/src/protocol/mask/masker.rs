@@ -2,10 +2,12 @@
 //!
 //! A sieve looks at four bytes of every few, and rules out nearly all places. At the others, the
 //! sorted spellings are narrowed down byte by byte. A library's automaton could neither step over
-//! the line breaks that `base64` puts in, nor say that the text ends in the middle of a secret.
+//! the line breaks that `base64` puts in or the colours of `grep`, nor say that the text ends in the
+//! middle of a secret.
 
 use std::ops::Range;
 
+use super::colour::{self, ESCAPE};
 use super::spellings;
 
 const SAMPLE: usize = 4;
@@ -13,6 +15,8 @@ const LONGEST_STRIDE: usize = 8;
 const SIEVE_BITS: u32 = 21;
 /// A terminal makes `\r\n` of a line break, and a second terminal `\r\r\n`.
 const LONGEST_BREAK: usize = 3;
+/// Of the colour codes between two bytes of a secret.
+const LONGEST_CODES: usize = 64;
 
 #[derive(Clone)]
 pub struct Secret {
@@ -115,10 +119,16 @@ impl Masker {
         }
         let reach = sieved_samples(self.stride) + LONGEST_BREAK;
         let mut unchecked = from;
+        let mut sampled = self.next_doubtful_sample(text, from);
         while unchecked < text.len() {
-            let sampled = self.next_doubtful_sample(text, unchecked);
-            let first = unchecked.max(sampled.saturating_sub(reach));
-            unchecked = if sampled + SAMPLE > text.len() { text.len() } else { sampled + 1 };
+            if sampled < unchecked {
+                sampled = self.next_doubtful_sample(text, unchecked);
+            }
+            // A colour code may have spoiled the samples of a secret that starts just before it.
+            let code = memchr::memchr(ESCAPE, &text[unchecked..sampled.min(text.len())]);
+            let doubtful = code.map_or(sampled, |offset| unchecked + offset);
+            let first = unchecked.max(doubtful.saturating_sub(reach));
+            unchecked = if doubtful + SAMPLE > text.len() { text.len() } else { doubtful + 1 };
             let mut starts = (first..unchecked).filter(|&start| self.may_start(&text[start..]));
             let found = starts.find_map(|start| self.starting(text, start, is_whole));
             if found.is_some() {
@@ -142,7 +152,8 @@ impl Masker {
     #[inline(always)]
     fn may_start(&self, text: &[u8]) -> bool {
         text.first_chunk::<SAMPLE>().is_none_or(|sample @ [_, rest @ ..]| {
-            self.starts.may_hold(sample) || rest.iter().any(|byte| matches!(byte, b'\r' | b'\n'))
+            self.starts.may_hold(sample)
+                || rest.iter().any(|byte| matches!(*byte, b'\r' | b'\n' | ESCAPE))
         })
     }
 
@@ -151,12 +162,24 @@ impl Masker {
         let mut longest = None;
         let mut matched = 0;
         let mut in_break = 0;
-        for (at, &byte) in text.iter().enumerate().skip(start) {
+        let mut in_codes = 0;
+        let mut next = start;
+        while let Some(&byte) = text.get(next) {
+            if matched > 0
+                && let Some(length) = colour::code_length(&text[next..])
+                && in_codes + length <= LONGEST_CODES
+            {
+                in_codes += length;
+                next += length;
+                continue;
+            }
+            next += 1;
             if matched > 0 && in_break < LONGEST_BREAK && matches!(byte, b'\r' | b'\n') {
                 in_break += 1;
                 continue;
             }
             in_break = 0;
+            in_codes = 0;
             let lower = candidates.partition_point(|(bytes, _)| bytes[matched] < byte);
             candidates = &candidates[lower..];
             let upper = candidates.partition_point(|(bytes, _)| bytes[matched] == byte);
@@ -165,7 +188,7 @@ impl Masker {
             if let [(bytes, mask), longer @ ..] = candidates
                 && bytes.len() == matched
             {
-                longest = Some(Found::Secret(start..at + 1, &self.masks[*mask]));
+                longest = Some(Found::Secret(start..next, &self.masks[*mask]));
                 candidates = longer;
             }
             if candidates.is_empty() {

@@ -3,6 +3,7 @@
 //! Only the supervisor holds the values. There, [`current`] gives the [`Masker`] for them; any other
 //! process has its text masked with [`ask`]. Unlike `redact`, this never guesses from the text.
 
+mod colour;
 mod masker;
 mod spellings;
 mod stream;
@@ -13,6 +14,7 @@ use std::path::Path;
 use std::sync::{Arc, LazyLock, Mutex};
 
 use hermes_shim_preload::wire::{self, Header, Kind, masking, reply};
+use hermes_shim_rules::masking::Place;
 pub use masker::{Masker, Secret};
 pub use stream::Stream;
 
@@ -31,10 +33,11 @@ pub fn set_current(masker: Masker) {
 }
 
 /// Has the supervisor behind a sensors' socket mask the text. A session that does not mask gives it
-/// back as it is.
-pub fn ask(socket: &Path, text: &[u8]) -> io::Result<Vec<u8>> {
+/// back as it is. `subject` is the absolute path that the text is about, from which it learns first.
+pub fn ask(socket: &Path, text: &[u8], subject: Option<&Path>) -> io::Result<Vec<u8>> {
     let mut link = begin(socket, masking::TEXT)?;
     write_sized(&mut link, text)?;
+    write_sized(&mut link, subject.unwrap_or(Path::new("")).as_os_str().as_bytes())?;
     read_sized(&mut link)
 }
 
@@ -55,8 +58,9 @@ pub fn ask_to_restore(
     Ok(Ok(String::from_utf8_lossy(&read_sized(&mut link)?).into_owned()))
 }
 
-/// Has the supervisor learn the secrets of these files, wherever they are, and of our environment.
-pub fn expect(socket: &Path, cwd: &Path, names: &[&str]) -> io::Result<()> {
+/// Has the supervisor learn the secrets of these places, wherever they are, and of our environment.
+pub fn expect(socket: &Path, cwd: &Path, places: &[Place]) -> io::Result<()> {
+    let names: Vec<String> = places.iter().map(Place::to_text).collect();
     let mut link = begin(socket, masking::EXPECT)?;
     write_sized(&mut link, cwd.as_os_str().as_bytes())?;
     write_sized(&mut link, names.join("\0").as_bytes())?;

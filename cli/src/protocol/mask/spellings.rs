@@ -14,12 +14,29 @@ const URL_COMPONENT: &AsciiSet =
 const URL_PATH: &AsciiSet = &URL_COMPONENT.remove(b'/');
 const URL_JAVASCRIPT: &AsciiSet =
     &URL_COMPONENT.remove(b'!').remove(b'*').remove(b'\'').remove(b'(').remove(b')');
+/// What `URLSearchParams` and PHP's `urlencode` escape.
+const URL_FORM: &AsciiSet = &URL_COMPONENT.remove(b'*').add(b'~');
+const URL_PHP: &AsciiSet = &URL_COMPONENT.add(b'~');
+/// What a browser's `URL` escapes in a password, and `encodeURI` anywhere.
+const URL_LOGIN: &AsciiSet = &URL_JAVASCRIPT.remove(b'$').remove(b'&').remove(b'+').remove(b',');
+const URL_WHOLE: &AsciiSet = &URL_LOGIN
+    .remove(b';')
+    .remove(b'/')
+    .remove(b'?')
+    .remove(b':')
+    .remove(b'@')
+    .remove(b'=')
+    .remove(b'#');
+/// Without its padding, a shorter value may be a word.
+const SHORTEST_UNPADDED: usize = 16;
 
 pub fn of(secret: &Secret) -> Vec<Vec<u8>> {
     let value = &secret.value;
     let mut all = vec![value.clone(), secret.written.clone()];
+    let unpadded = value.trim_end_matches('=');
+    all.extend((unpadded.len() >= SHORTEST_UNPADDED).then(|| unpadded.to_owned()));
     all.extend(in_url(value));
-    all.extend(in_shell(value));
+    all.extend(in_quotes(value));
     for escaped in in_json(value).into_iter().chain(in_json(&secret.written)) {
         // An MCP server puts JSON inside JSON.
         all.push(json_escaped(&escaped));
@@ -34,7 +51,9 @@ pub fn of(secret: &Secret) -> Vec<Vec<u8>> {
 
 fn in_url(value: &str) -> Vec<String> {
     let mut all = Vec::new();
-    for escaped in [URL_COMPONENT, URL_PATH, URL_JAVASCRIPT] {
+    for escaped in
+        [URL_COMPONENT, URL_PATH, URL_JAVASCRIPT, URL_FORM, URL_PHP, URL_LOGIN, URL_WHOLE]
+    {
         let pieces = || utf8_percent_encode(value, escaped);
         let upper: String = pieces().collect();
         let to_lower = |piece: &str| match piece.starts_with('%') {
@@ -46,8 +65,8 @@ fn in_url(value: &str) -> Vec<String> {
     all
 }
 
-/// As `set -x`, `export -p` and `printf %q` show it.
-fn in_shell(value: &str) -> [String; 3] {
+/// As `set -x`, `export -p` and `printf %q` show it, and the consoles of Python and Node.
+fn in_quotes(value: &str) -> [String; 5] {
     let with_backslashes = |special: &str| {
         let mut escaped = String::new();
         for character in value.chars() {
@@ -62,6 +81,8 @@ fn in_shell(value: &str) -> [String; 3] {
         value.replace('\'', r"'\''"),
         with_backslashes("\"$`\\"),
         with_backslashes(" !\"$&'()*,;<>?[\\]^`{|}"),
+        with_backslashes("\\"),
+        with_backslashes("\\'"),
     ]
 }
 

@@ -1,12 +1,12 @@
 //! Masking output of any length, however it is cut into reads.
 
-use super::Masker;
 use super::masker::Found;
+use super::{Masker, colour};
 
 /// Ordinary text often ends in this much of some secret.
 const LONGEST_COINCIDENCE: usize = 4;
-/// A password may begin with a word in which a prompt ends.
-const LONGEST_WORD: usize = 14;
+/// A password may begin with the words in which a prompt ends.
+const LONGEST_PHRASE: usize = 20;
 
 /// Holds back only an end that may be the start of a secret.
 #[derive(Default)]
@@ -31,11 +31,12 @@ impl Stream {
     /// Whether what is held back is most likely the end of a prompt or a line, for which somebody
     /// may be waiting.
     pub fn holds_by_coincidence(&self) -> bool {
-        let is_word = self.tail.len() <= LONGEST_WORD
-            && self.tail.first().is_some_and(u8::is_ascii_alphabetic)
-            && self.tail[1..].iter().all(u8::is_ascii_lowercase);
-        self.released < self.tail.len()
-            && (self.tail.len() <= LONGEST_COINCIDENCE || is_word || self.tail.ends_with(b"\n"))
+        if self.released == self.tail.len() {
+            return false;
+        }
+        let shown = colour::without_codes(&self.tail);
+        let is_plain = shown.len() <= LONGEST_PHRASE && is_plain(&shown);
+        shown.len() <= LONGEST_COINCIDENCE || is_plain || shown.ends_with(b"\n")
     }
 
     /// Passes on what is held back. If it was the start of a secret, the rest will still be masked.
@@ -67,4 +68,15 @@ impl Stream {
         self.tail = text[tail_start..].to_vec();
         self.released = released.saturating_sub(tail_start);
     }
+}
+
+/// Words or a number, as the start of a key hardly ever is.
+fn is_plain(text: &[u8]) -> bool {
+    let is_word = |word: &[u8]| match word {
+        [first, rest @ ..] => {
+            first.is_ascii_alphabetic() && rest.iter().all(u8::is_ascii_lowercase)
+        }
+        [] => true,
+    };
+    text.iter().all(u8::is_ascii_digit) || text.split(|byte| b"-_.: ".contains(byte)).all(is_word)
 }

@@ -27,6 +27,9 @@ fn escaped_values_are_found() {
         "p%40ss%20w%2F%22%C3%B6%27%26%241",
         "p%40ss+w%2F%22%C3%B6%27%26%241",
         "p%40ss%20w/%22%c3%b6%27%26%241",
+        "p%40ss%20w%2F%22%C3%B6'&$1",
+        "p@ss%20w/%22%C3%B6'&$1",
+        r#"p@ss w/"ö\'&$1"#,
         r#"p@ss w/\"ö'&$1"#,
         r#"p@ss w/\"\u00f6'&$1"#,
         r#"p@ss w/\\\"ö'&$1"#,
@@ -46,6 +49,27 @@ fn base64_is_found_at_every_offset_and_across_lines() {
         let lines: Vec<&[u8]> = encoded.as_bytes().chunks(76).collect();
         let masked = masker.mask(&lines.join(&b"\r\n"[..]));
         assert!(masked.contains(&b'<') && masked.len() < encoded.len() - 30, "{offset}");
+    }
+}
+
+#[test]
+fn colours_hide_no_secret_wherever_they_start() {
+    let masker = masker(&[KEY]);
+    for start in 1..KEY.len() - 2 {
+        let (before, rest) = KEY.split_at(start);
+        let (matched, after) = rest.split_at(2);
+        let indent = " ".repeat(start % 9);
+        let text =
+            format!("\x1b[35m{indent}{before}\x1b[01;31m\x1b[K{matched}\x1b[m{after}\x1b[0m\n");
+        for length in [1, 7, text.len()] {
+            let mut stream = Stream::default();
+            let mut out = Vec::new();
+            for piece in text.as_bytes().chunks(length) {
+                stream.push(&masker, piece, &mut out);
+            }
+            stream.release(&masker, &mut out);
+            assert_eq!(out, format!("\x1b[35m{indent}<0>\x1b[0m\n").as_bytes(), "{start} {length}");
+        }
     }
 }
 
@@ -91,8 +115,14 @@ fn a_released_start_is_not_repeated_and_the_rest_is_masked() {
 
 #[test]
 fn a_plain_word_is_a_coincidence_and_the_start_of_a_key_is_not() {
-    let masker = masker(&[KEY, "password123"]);
-    for (text, is_coincidence) in [("Enter password", true), (&KEY[..8], false)] {
+    let masker = masker(&[KEY, "password123", "shop_dev_x9Kq", "123456x9Kq"]);
+    for (text, is_coincidence) in [
+        ("Enter password", true),
+        ("Using shop_dev", true),
+        ("Row 12345", true),
+        ("\x1b[1mq\x1b[0m", true),
+        (&KEY[..8], false),
+    ] {
         let mut stream = Stream::default();
         stream.push(&masker, text.as_bytes(), &mut Vec::new());
         assert_eq!(stream.holds_by_coincidence(), is_coincidence, "{text}");

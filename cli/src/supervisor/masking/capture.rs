@@ -62,7 +62,12 @@ impl Capture {
             }
         }
         let name = file_name(program);
-        let text = text_after_dash_c(argv).filter(|_| is_shell(&name));
+        // An agent's shell may be a script that wraps the real one.
+        let is_last = |text: &&[u8]| argv.last().is_some_and(|last| last == text);
+        let in_script = || text_after_dash_c(argv.get(1..)?).filter(is_last);
+        let text = text_after_dash_c(argv).or_else(in_script).filter(|_| is_shell(&name));
+        // No server answers through a file.
+        let can_converse = !outputs[0].as_ref().is_some_and(Metadata::is_file);
         let has_operand = argv.iter().skip(1).any(|word| !word.starts_with(b"-"));
         let capture = Self {
             agent,
@@ -72,8 +77,8 @@ impl Capture {
             ),
             is_shell: text.is_some() || is_shell(&name) && !has_operand,
             is_detached: own.group != reader.group,
-            takes_input: input
-                .is_some_and(|file| !file.is_file() && !file.file_type().is_char_device()),
+            takes_input: can_converse
+                && input.is_some_and(|file| !file.is_file() && !file.file_type().is_char_device()),
             is_launcher: is_launcher(&name) && !is_shell(&name),
             outputs: found,
         };

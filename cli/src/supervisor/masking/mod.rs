@@ -18,7 +18,7 @@ use capture::{Capture, Output};
 use hermes_shim_preload::change::{Action, Summary, detail};
 use hermes_shim_preload::wire::{masking, reply};
 use hermes_shim_rules::Finding;
-use hermes_shim_rules::masking::{Audience, masks_in, misused_in_exec, misused_in_text};
+use hermes_shim_rules::masking::{Audience, Place, masks_in, misused_in_exec, misused_in_text};
 use nix::poll::{PollFd, PollFlags, poll};
 pub use notified::Notified;
 
@@ -32,13 +32,13 @@ use crate::protocol::mask;
 use crate::protocol::question::{Masking as Request, Program, Question, Report};
 use crate::session::membership;
 use crate::session::programs;
-use crate::supervisor::secrets::{Relay, Relays, Vault};
+use crate::supervisor::secrets::{Reach, Relay, Relays, Vault};
 
 /// A build writes files by the thousand, and one look serves for many.
 const WATCHING_PAUSE: Duration = Duration::from_millis(10);
 /// The kernel tells of a close just before the file ceases to count as open.
 const RETRY_MS: u16 = 30;
-/// For a change of which another thread took the news.
+/// For a change of which another thread took the news, and for a value that goes to a new place.
 const RECHECK_MS: u16 = 2000;
 
 pub struct Masking {
@@ -110,7 +110,8 @@ impl Masking {
         let env: Vec<_> = entries.split(|byte| *byte == 0).filter_map(split_entry).collect();
         self.inspect(cwd, &env);
         if let Some(vault) = self.vault() {
-            lock(vault).expect(cwd, names.split_terminator('\0'));
+            let places: Vec<Place> = names.split_terminator('\0').map(Place::from_text).collect();
+            lock(vault).expect(cwd, &places);
         }
         Ok(())
     }
@@ -133,9 +134,10 @@ impl Masking {
             return !capture.is_launcher;
         }
         let is_command = audience == Audience::Model;
-        lock(shared).expect(cwd, start.named_sources());
-        // A server runs for long enough to meet a secret that comes later.
-        if is_command && mask::current().is_empty() && !start.names_source() {
+        lock(shared).expect(cwd, &start.places());
+        // A server, or a shell that is fed commands, runs for long enough to meet a later secret.
+        let is_needless = mask::current().is_empty() && !lock(shared).has_notices();
+        if is_command && is_needless && !start.takes_input && !start.names_source() {
             return true;
         }
         let notices = if is_command { lock(shared).take_notices() } else { String::new() };
@@ -144,6 +146,9 @@ impl Masking {
             let audience = if output.stream == 2 { Audience::Model } else { audience };
             let notices = if index + 1 == capture.outputs.len() { &notices } else { "" };
             if let Err(error) = self.relay(caller, output, audience, notices, streams, shared) {
+                if is_gone(&error) {
+                    break;
+                }
                 let notice = format!("a command's output is not masked: {error}");
                 // The failure has freed the descriptor that this needs, unless there was none.
                 let say = |output: OwnedFd| writeln!(File::from(output), "hermes-shim: {notice}");
@@ -229,12 +234,15 @@ impl Supervisor {
             }
             Request::Text => {
                 let text = mask::read_sized(&mut Hurried::new(stream))?;
+                let subject = mask::read_sized(&mut Hurried::new(stream))?;
+                let subject =
+                    Some(Path::new(OsStr::from_bytes(&subject))).filter(|it| it.is_absolute());
                 self.masking.inspect(&self.settings().cwd, &[]);
                 self.restore_masks(self.settings().agent.pid);
-                let masked = mask::current().mask(&text);
-                if let Some(vault) = self.masking.vault() {
-                    lock(vault).note_shown(&masked);
-                }
+                let masked = match self.masking.vault() {
+                    Some(vault) => lock(vault).mask_result(&text, subject),
+                    None => text,
+                };
                 mask::write_sized(&mut stream, &masked)
             }
             Request::Expect => {
@@ -291,10 +299,12 @@ impl Supervisor {
         loop {
             let limit = if lock(vault).has_unrestored() { RETRY_MS } else { RECHECK_MS };
             // After a failure, looking is as right as after an event.
-            let _ = poll(&mut [PollFd::new(events.as_fd(), PollFlags::POLLIN)], limit);
+            let waited = poll(&mut [PollFd::new(events.as_fd(), PollFlags::POLLIN)], limit);
+            let is_quiet = waited == Ok(0) && limit == RECHECK_MS;
+            let reach = if is_quiet { Reach::Shown } else { Reach::InPlace };
             let command = *lock(&self.masking.writer);
             let writer = command.filter(|it| it.find().is_some()).unwrap_or(self.settings().agent);
-            self.restore_masks(writer.pid);
+            self.restore_masks_within(reach, writer.pid);
             std::thread::sleep(WATCHING_PAUSE);
         }
     }
@@ -302,6 +312,10 @@ impl Supervisor {
     /// Puts values back where their masks have been written. For undo, that is a write by `writer`,
     /// and so a part of its step if that is still open.
     pub(super) fn restore_masks(self: &Arc<Self>, writer: i32) {
+        self.restore_masks_within(Reach::All, writer);
+    }
+
+    fn restore_masks_within(self: &Arc<Self>, reach: Reach, writer: i32) {
         self.masking.watching.call_once(|| {
             let supervisor = Arc::clone(self);
             // Without it, values are still put back before the next command.
@@ -310,7 +324,7 @@ impl Supervisor {
         // An agent's start does not wait for the secrets to be learned.
         let Some(vault) = self.masking.vault.get() else { return };
         let _restoring = lock(&self.masking.restoring);
-        let paths = lock(vault).take_restorable();
+        let paths = lock(vault).take_restorable(reach);
         for path in paths {
             if let Some((actor, real)) =
                 self.files.actor_of_thread(writer).zip(path.canonicalize().ok())
@@ -325,7 +339,7 @@ impl Supervisor {
                 };
                 self.change_file(&actor, &report, None, &mut || true);
             }
-            lock(vault).restore(&path);
+            lock(vault).restore(&path, reach);
         }
         // No command may follow that could be told.
         let notices = lock(vault).take_unlogged();
@@ -333,6 +347,12 @@ impl Supervisor {
             self.notice(notice);
         }
     }
+}
+
+/// Whether the command was killed as it started. One that gave up waiting has said so itself.
+fn is_gone(error: &io::Error) -> bool {
+    use io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
+    matches!(error.kind(), BrokenPipe | ConnectionReset | UnexpectedEof)
 }
 
 fn misused_mask(program: &Program) -> Option<String> {

@@ -133,6 +133,16 @@ impl Files {
         }
     }
 
+    /// For a folder that a command enters or a tool searches.
+    pub fn expect_in(&mut self, folder: &Path) {
+        if let Ok(folder) = folder.canonicalize()
+            && !self.searched.contains(&folder)
+            && folder.is_dir()
+        {
+            self.list(&folder);
+        }
+    }
+
     /// It is readable when [`Self::take_changed`] may have something.
     pub fn events(&self) -> Option<OwnedFd> {
         self.inotify.as_ref()?.as_fd().try_clone_to_owned().ok()

@@ -5,8 +5,8 @@ use std::path::Path;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use hermes_shim_rules::masking::{
-    Source, is_plain_setting, is_secret_name, is_secret_url_name, is_secret_value, is_state_part,
-    live_tokens,
+    Source, is_key_helper_setting, is_random, is_secret_name, is_secret_setting,
+    is_secret_url_name, is_secret_value, is_state_part, live_tokens,
 };
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
@@ -15,6 +15,8 @@ use super::entries::{self, NamedValue};
 
 /// The last line of a key may be shorter, and says too little to matter.
 const SHORTEST_KEY_LINE: usize = 16;
+/// Anything shorter before an `@` may be a user's name.
+const SHORTEST_TOKEN: usize = 20;
 
 #[derive(Debug)]
 pub struct Candidate {
@@ -25,7 +27,11 @@ pub struct Candidate {
 }
 
 #[derive(Default)]
-pub struct Candidates(pub Vec<Candidate>);
+pub struct Candidates {
+    pub secrets: Vec<Candidate>,
+    /// The commands from which an agent takes a key.
+    pub key_helpers: Vec<String>,
+}
 
 impl Candidates {
     pub fn add_variable(&mut self, name: &str, value: &str) {
@@ -43,12 +49,24 @@ impl Candidates {
             let value = unescaped(text, &entry);
             self.add_setting(&entry.name, &value, &written);
             if source == Source::Env {
+                if entry.quote.is_empty() && is_secret_value(&value) {
+                    for reading in entries::other_readings(&value) {
+                        self.add_setting(&entry.name, &reading, &reading);
+                    }
+                }
                 self.add_nested(&value);
             }
+            if is_key_helper_setting(&entry.name) {
+                self.key_helpers.push(value);
+            }
         }
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let name = name.trim_start_matches('.');
+        let text = String::from_utf8_lossy(text);
+        self.add_recognisable(name, &text);
+        self.add_private_keys(name, &text);
         if source == Source::Settings {
-            let name = path.file_name().unwrap_or_default().to_string_lossy();
-            self.add_nameless(name.trim_start_matches('.'), &String::from_utf8_lossy(text));
+            self.add_nameless(name, &text);
         }
     }
 
@@ -75,23 +93,32 @@ impl Candidates {
         if value.contains("-----BEGIN ") {
             return self.add_private_keys(name, value);
         }
+        if let Some(default) = default_of(value) {
+            return self.add_setting(name, default, default);
+        }
         let is_url = value.contains("://");
-        let is_named = is_secret_name(name) && !is_plain_setting(name, value);
+        let is_named = is_secret_setting(name, value);
         if is_named && (!is_url || is_secret_url_name(name)) && !is_file(value) {
-            match value.split_once(' ') {
-                Some(("Bearer" | "Basic" | "Token" | "token", token)) => {
-                    self.add(name, token, token)
-                }
-                _ if value.contains('\n') => {
-                    for line in value.lines().map(str::trim) {
-                        self.add(name, line, line);
-                    }
-                }
-                _ => self.add(name, value, written),
-            }
-            self.add_login(name, value);
+            self.add_named(name, entries::without_scheme(value), entries::without_scheme(written));
         }
         self.add_recognisable(name, value);
+    }
+
+    fn add_named(&mut self, name: &str, value: &str, written: &str) {
+        if value.contains('\n') {
+            for line in value.lines() {
+                let line = line.trim_start_matches('#').trim();
+                self.add(name, line, line);
+            }
+            return;
+        }
+        self.add(name, value, written);
+        if value.split(',').all(is_random) {
+            for item in value.split(',').map(str::trim) {
+                self.add(name, item, item);
+            }
+        }
+        self.add_login(name, value);
     }
 
     /// Docker and npm keep `user:password` in base64, and a credential helper prints the password.
@@ -104,12 +131,18 @@ impl Candidates {
 
     /// What is secret by its form, under any name.
     fn add_recognisable(&mut self, name: &str, text: &str) {
-        for (at, scheme_end) in text.match_indices("://") {
-            let rest = &text[at + scheme_end.len()..];
-            let authority = rest.split(|it: char| it.is_whitespace() || "/\"'".contains(it)).next();
-            let login = authority.and_then(|authority| authority.rsplit_once('@'));
-            if let Some((_, password)) = login.and_then(|(login, _)| login.split_once(':')) {
-                self.add(name, &percent_decode_str(password).decode_utf8_lossy(), password);
+        for login in logins_in(text) {
+            let (user, password) = login.split_once(':').unwrap_or((login, ""));
+            self.add(name, &percent_decode_str(password).decode_utf8_lossy(), password);
+            // A token often stands in the user's place.
+            if user.len() >= SHORTEST_TOKEN && is_random(user) {
+                self.add(name, user, user);
+            }
+        }
+        for rest in text.split("Bearer ").skip(1) {
+            let token = rest.split(|it: char| it.is_whitespace() || "\"'\\,".contains(it)).next();
+            if let Some(token) = token.filter(|token| is_random(token)) {
+                self.add(name, token, token);
             }
         }
         for token in live_tokens(text) {
@@ -119,8 +152,6 @@ impl Candidates {
 
     /// What a credential file holds without a name: it goes by the file's.
     fn add_nameless(&mut self, name: &str, text: &str) {
-        self.add_recognisable(name, text);
-        self.add_private_keys(name, text);
         if name == "pgpass" {
             for password in text.lines().filter_map(|line| line.splitn(5, ':').nth(4)) {
                 self.add(name, &password.replace("\\:", ":").replace("\\\\", "\\"), password);
@@ -138,22 +169,61 @@ impl Candidates {
         for block in text.split("-----BEGIN ").skip(1) {
             let mut parts = block.split("-----");
             let is_private = parts.next().is_some_and(|label| label.contains("PRIVATE KEY"));
-            let body = parts.next().filter(|_| is_private).unwrap_or_default().replace("\\n", "\n");
-            for line in body.split_whitespace().filter(|line| line.len() >= SHORTEST_KEY_LINE) {
+            let body = parts.next().filter(|_| is_private).unwrap_or_default();
+            let body = body.replace("\\n", "\n").replace("\\r", "\n");
+            let lines = body.split(|it: char| it.is_whitespace() || it == '#');
+            for line in lines.filter(|line| line.len() >= SHORTEST_KEY_LINE && is_base64(line)) {
                 self.add(name, line, line);
             }
         }
     }
 
     fn add(&mut self, name: &str, value: &str, written: &str) {
-        if is_secret_value(value) {
-            self.0.push(Candidate {
+        // Of a value that is not UTF-8, the parts that are can still be found.
+        if value.contains(char::REPLACEMENT_CHARACTER) {
+            for part in value.split(char::REPLACEMENT_CHARACTER) {
+                self.add(name, part, part);
+            }
+        } else if is_secret_value(value) {
+            self.secrets.push(Candidate {
                 name: name.into(),
                 value: value.into(),
                 written: written.into(),
             });
         }
     }
+}
+
+/// What `${NAME:-default}` falls back on.
+fn default_of(value: &str) -> Option<&str> {
+    let (_, rest) = value.strip_prefix("${")?.strip_suffix('}')?.split_once(':')?;
+    rest.strip_prefix(['-', '='])
+}
+
+/// Each `user` or `user:password` that stands before a host.
+fn logins_in(text: &str) -> Vec<&str> {
+    let ends_url = |it: char| it.is_whitespace() || "\"'".contains(it);
+    let mut logins = Vec::new();
+    for rest in text.split("://").skip(1) {
+        let url = rest.split(ends_url).next().unwrap_or_default();
+        let authority = url.split('/').next().unwrap_or_default();
+        // What is no port after a colon is a password, in which somebody has left a slash.
+        let is_cut_short = !authority.starts_with('[')
+            && authority.split_once(':').is_some_and(|(_, port)| {
+                port.parse::<u16>().is_err() && !port.starts_with(['$', '{', '<'])
+            });
+        let found = authority.rsplit_once('@').or(url.split_once('@').filter(|_| is_cut_short));
+        logins.extend(found.map(|(login, _)| login));
+    }
+    // Go's MySQL driver has no scheme.
+    for (at, _) in text.match_indices("@tcp(") {
+        logins.extend(text[..at].rsplit(|it| ends_url(it) || it == '/').next());
+    }
+    logins
+}
+
+fn is_base64(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=\\".contains(&byte))
 }
 
 /// `GOOGLE_APPLICATION_CREDENTIALS` names a file, while a random key may start with a slash too.
@@ -168,12 +238,15 @@ fn is_below_root(path: &Path) -> bool {
 fn unescaped(text: &[u8], entry: &NamedValue) -> String {
     let quoted = &text[entry.with_quotes()];
     let written = String::from_utf8_lossy(&text[entry.value.clone()]);
-    if !entry.is_quoted || quoted[0] != b'"' {
+    if entry.quote != "\"" {
         return written.into_owned();
     }
     // A shell's double quotes have two escapes that JSON lacks.
-    serde_json::from_slice(quoted)
-        .unwrap_or_else(|_| written.replace("\\$", "$").replace("\\`", "`").replace("\\\"", "\""))
+    serde_json::from_slice(quoted).unwrap_or_else(|_| {
+        let unescape =
+            |part: &str| part.replace("\\$", "$").replace("\\`", "`").replace("\\\"", "\"");
+        Vec::from_iter(written.split("\\\\").map(unescape)).join("\\")
+    })
 }
 
 #[cfg(test)]
@@ -185,9 +258,9 @@ mod tests {
     fn learned(file: &str, text: &str) -> Vec<(String, String)> {
         let mut found = Candidates::default();
         found.add_file(file.as_ref(), text.replace('§', KEY).as_bytes(), Source::of(file.as_ref()));
-        let mut pairs: Vec<_> = found.0.into_iter().map(|it| (it.name, it.value)).collect();
-        pairs.dedup_by(|later, earlier| later.1 == earlier.1);
-        pairs
+        let mut met = std::collections::HashSet::new();
+        found.secrets.retain(|it| met.insert(it.value.clone()));
+        found.secrets.into_iter().map(|it| (it.name, it.value)).collect()
     }
 
     #[test]
@@ -201,6 +274,26 @@ mod tests {
             (".env", "API=https://a.example/v1?user=me&token=§&x=1", "token"),
             (".env", "DB=Server=db;Password=§;Port=1", "Password"),
             (".env", "A=\"-----BEGIN PRIVATE KEY-----\n§\n-----END PRIVATE KEY-----\"", "A"),
+            (".env", "A=-----BEGIN PRIVATE KEY-----\n§\n-----END PRIVATE KEY-----", "A"),
+            (".env", "#A='-----BEGIN PRIVATE KEY-----\n#§\n#-----END PRIVATE KEY-----'", "A"),
+            (".env", "A_KEY=`§`\nB_KEY=`pass show b1`", "A_KEY"),
+            (".env", "A_KEY=\"\"\"\n§\n\"\"\"", "A_KEY"),
+            (".env", "A_KEY: §", "A_KEY"),
+            ("secrets.env", "A_KEY=§", "A_KEY"),
+            (".env", "A_KEY=§\nAPI=https://a.example/?token=${A_KEY}", "A_KEY"),
+            (".env", "A_KEY= # before, A_KEY=§", "A_KEY"),
+            (".env", "NOTE='open\nA_KEY='§'", "A_KEY"),
+            (".env", "SENTRY_DSN=https://§@a.example/1", "SENTRY_DSN"),
+            (".env", "DSN=app:§@tcp(db:3306)/app", "DSN"),
+            (".env", "DB=pg://auth:§@db/auth\nCDN=https://a.example:8443/v1@2", "DB"),
+            (".env", "AUTH_HEADER=Basic §", "AUTH_HEADER"),
+            (".envrc", "export A=1; export A_KEY=§; export B=2", "A_KEY"),
+            (".envrc", "export A_KEY=\"${OTHER:-§}\" B_KEY=${B_KEY:?is_required}", "A_KEY"),
+            (".envrc", ": \"${A_KEY:=§}\"", "A_KEY"),
+            (".mcp.json", r#"{"args": ["--header", "Authorization: Bearer §"]}"#, "header"),
+            (".mcp.json", r#"{"HEADERS": "{\"X-Api-Key\": \"§\"}"}"#, "X-Api-Key"),
+            ("secrets.toml", "tokens = [\n  \"none\",\n  \"§\",\n]", "tokens"),
+            ("credentials", ":github: Bearer §", "credentials"),
             ("credentials", "[a]\naws_secret_access_key   = §\n", "aws_secret_access_key"),
             (".npmrc", "//registry.example/:_authToken=§", "_authToken"),
             (".netrc", "machine a.example login me password §", "password"),
@@ -214,6 +307,23 @@ mod tests {
             (".claude.json", r#"{"key":"a1b2c3d4e5","p":{"mcpServers":{"K_KEY":"§"}}}"#, "K_KEY"),
         ] {
             assert_eq!(learned(file, text), [(name.into(), KEY.into())], "{text}");
+        }
+    }
+
+    #[test]
+    fn a_value_counts_as_each_program_reads_it() {
+        for (file, text, value) in [
+            (".env", r"A_KEY='x9 #'\''§'", "x9 #'§"),
+            (".env", r"A_KEY=x\&\ § # live", "x& §"),
+            (".env", r#"A_KEY="\$\\§""#, r"$\§"),
+            (".env", "A_KEY=§#live", "§"),
+            (".env", "A_KEYS=§,a1b2c3d4e5f6", "§"),
+            (".env", "DB=pg://app:x/§@db/app", "x/§"),
+            (".pypirc", "password = x,§", "x,§"),
+            ("hosts.yml", "a.example:\n    password: x&§", "x&§"),
+        ] {
+            let value = value.replace('§', KEY);
+            assert!(learned(file, text).iter().any(|(_, found)| *found == value), "{text}");
         }
     }
 

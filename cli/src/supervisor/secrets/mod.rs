@@ -7,10 +7,13 @@
 mod entries;
 mod files;
 mod learning;
+mod quoting;
 mod relay;
 mod restoring;
 mod terminal;
+mod tracking;
 mod vault;
 
 pub use relay::{Relay, Relays};
+pub use restoring::Reach;
 pub use vault::Vault;

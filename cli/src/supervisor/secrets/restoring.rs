@@ -1,21 +1,25 @@
 //! Putting values back where an agent has written their masks.
 
-use std::collections::HashMap;
-use std::fs::{File, FileTimes};
+use std::collections::{BTreeMap, HashMap};
+use std::fs::{self, File, FileTimes, Permissions};
 use std::io;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use hermes_shim_rules::masking::{Source, masks_in};
 
 use super::entries::{self, NamedValue};
+use super::quoting;
 use crate::base::sys::lease::{has_writer, keep_others_out};
-use crate::protocol::mask::Masker;
+use crate::protocol::mask::{Masker, Secret};
 
 /// How many times, a millisecond apart, a file that is open elsewhere is tried.
 const ATTEMPTS: usize = 10;
+
+/// What goes in the place of each part of a text, by the part's start and end.
+type Edits = BTreeMap<(usize, usize), Vec<u8>>;
 
 /// Under which names each secret has stood, and how it was written there.
 #[derive(Default)]
@@ -30,9 +34,20 @@ pub struct Places {
 struct Place {
     mask: String,
     written: Vec<u8>,
-    /// With its quotes, if it was the whole of a value in an env file.
-    whole: Option<Vec<u8>>,
+    /// Around the value that it is, or is a part of.
+    quote: &'static str,
     is_comment: bool,
+}
+
+/// Which masks get their values. Another session in the same folder may have written a mask, and
+/// mean another value by it, so the less sure a mask is, the longer it waits.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reach {
+    /// Those that stand where their values just stood.
+    InPlace,
+    /// Also those that this session's agent has been given.
+    Shown,
+    All,
 }
 
 #[derive(Default)]
@@ -48,24 +63,26 @@ pub struct Restored {
 
 impl Places {
     /// For a secret from the environment, which may be written to a file under the same name.
-    pub fn note_variable(&mut self, name: &str, mask: &str, written: &str) {
-        let is_plain =
-            written.bytes().all(|it| it.is_ascii_alphanumeric() || b"_-./+=:@%,".contains(&it));
-        let whole = (!is_plain && !written.contains('\'')).then(|| format!("'{written}'").into());
-        let place = Place { mask: mask.into(), written: written.into(), whole, is_comment: false };
-        self.anywhere.entry((name.to_owned(), mask.to_owned())).or_insert(place);
+    pub fn note_variable(&mut self, name: &str, secret: &Secret) {
+        let place = Place {
+            mask: secret.mask.clone(),
+            written: secret.written.clone().into(),
+            quote: quoting::for_new(&secret.value, &secret.written),
+            is_comment: false,
+        };
+        self.anywhere.entry((name.to_owned(), secret.mask.clone())).or_insert(place);
     }
 
     pub fn note_file(&mut self, path: &Path, text: &[u8], masker: &Masker) {
         let source = Source::of(path);
-        let entries = entries::of(text, source);
+        let secrets = Vec::from_iter(masker.secrets_in(text));
+        let entries = entries::near(text, source, secrets.iter().map(|(range, _)| range.start));
         let mut held: HashMap<String, Vec<Place>> = HashMap::new();
-        for (range, mask) in masker.secrets_in(text) {
+        for (range, mask) in secrets {
             let entry = entry_around(&entries, &range);
-            let whole = entry.filter(|entry| entry.value == range && source == Source::Env);
             let place = Place {
                 mask: mask.to_owned(),
-                whole: whole.map(|entry| text[entry.with_quotes()].to_vec()),
+                quote: entry.map_or("", |entry| entry.quote),
                 is_comment: is_in_comment(text, range.start),
                 written: text[range].to_vec(),
             };
@@ -78,6 +95,7 @@ impl Places {
             held.entry(name).or_default().push(place);
         }
         // What a mask has just replaced is still the file's own.
+        let entries = entries_with_masks(text, source);
         for (range, _) in masks_in(text) {
             held.remove(&name_of(entry_around(&entries, &range), path));
         }
@@ -90,12 +108,18 @@ impl Places {
 
     /// `is_shown` says whether the agent has a mask from this session. Each session numbers its own,
     /// so one from a resumed conversation may have meant another value.
-    pub fn restore(&self, path: &Path, text: &[u8], is_shown: &dyn Fn(&str) -> bool) -> Restored {
+    pub fn restore(
+        &self,
+        path: &Path,
+        text: &[u8],
+        reach: Reach,
+        is_shown: &dyn Fn(&str) -> bool,
+    ) -> Restored {
         let source = Source::of(path);
-        let entries = entries::of(text, source);
+        let entries = entries_with_masks(text, source);
         let mut restored = Restored::default();
         let mut counts: HashMap<(String, &str, bool), usize> = HashMap::new();
-        let mut copied = 0;
+        let mut edits = Edits::new();
         for (range, mask) in masks_in(text) {
             let entry = entry_around(&entries, &range);
             let name = name_of(entry, path);
@@ -103,6 +127,14 @@ impl Places {
             let own = self.own.get(&(path.to_owned(), name.clone())).map_or(&[][..], Vec::as_slice);
             let count = counts.entry((name.clone(), mask, is_comment)).or_default();
             let spelling = |mask: &str| nth_spelling(own, mask, is_comment, *count);
+            let needed = match spelling(mask) {
+                Some(_) => Reach::InPlace,
+                None if is_shown(mask) => Reach::Shown,
+                None => Reach::All,
+            };
+            if needed > reach {
+                continue;
+            }
             let is_sole = || own.is_empty() && self.values_of(&name) == 1;
             let mut place = spelling(mask).or_else(|| {
                 let elsewhere = self.anywhere.get(&(name.clone(), mask.to_owned()));
@@ -121,24 +153,41 @@ impl Places {
                 list.push(mask.to_owned());
                 continue;
             };
-            // A mask needs no quotes, so the agent may have dropped or changed those of its value.
-            let alone = entry.filter(|entry| entry.value == range && source == Source::Env);
-            let needs_quotes = !place.written.iter().all(u8::is_ascii_alphanumeric);
-            let (range, value) = match alone.zip(place.whole.as_ref()) {
-                Some((entry, whole)) if needs_quotes => (entry.with_quotes(), whole),
-                _ => (range, &place.written),
-            };
-            restored.text.extend_from_slice(&text[copied..range.start]);
-            restored.text.extend_from_slice(value);
-            copied = range.end;
+            let mut value = place.written.clone();
+            match entry {
+                Some(entry) if source == Source::Env => {
+                    if quoting::needs_its_own(&value, place.quote, entry, text) {
+                        let whole = entry.with_quotes();
+                        edits.insert((whole.start, entry.value.start), place.quote.into());
+                        edits.insert((entry.value.end, whole.end), place.quote.into());
+                    }
+                }
+                Some(entry) if entry.quote == "\"" && place.quote != "\"" => {
+                    value = quoting::escaped(&value);
+                }
+                _ => {}
+            }
+            edits.insert((range.start, range.end), value);
         }
-        restored.text.extend_from_slice(&text[copied..]);
+        restored.text = edited(text, edits);
         restored
     }
 
     fn values_of(&self, name: &str) -> usize {
         self.anywhere.keys().filter(|(known, _)| known == name).count()
     }
+}
+
+fn edited(text: &[u8], edits: Edits) -> Vec<u8> {
+    let mut result = Vec::new();
+    let mut copied = 0;
+    for ((start, end), replacement) in edits {
+        result.extend_from_slice(&text[copied..start]);
+        result.extend(replacement);
+        copied = end;
+    }
+    result.extend_from_slice(&text[copied..]);
+    result
 }
 
 /// A line may have been commented in or out, or copied.
@@ -181,7 +230,7 @@ pub fn keep_own_secrets(
     if Source::of(path) == Source::Env {
         let mut places = Places::default();
         places.note_file(path, present, masker);
-        let restored = places.restore(path, text, &|mask| masker.has_mask(mask));
+        let restored = places.restore(path, text, Reach::All, &|mask| masker.has_mask(mask));
         return match restored.strays.iter().find(|mask| spellings.contains_key(mask.as_str())) {
             Some(mask) => Err(format!(
                 "{mask} stands under another name than its value has, and the value would be \
@@ -190,8 +239,7 @@ pub fn keep_own_secrets(
             None => Ok(restored.text),
         };
     }
-    let mut restored = Vec::new();
-    let mut copied = 0;
+    let mut edits = Edits::new();
     for (range, mask) in masks_in(text) {
         let Some(written) = spellings.get(mask) else { continue };
         if written.iter().any(|other| *other != written[0]) {
@@ -200,12 +248,13 @@ pub fn keep_own_secrets(
                  a command such as sed."
             ));
         }
-        restored.extend_from_slice(&text[copied..range.start]);
-        restored.extend_from_slice(written[0]);
-        copied = range.end;
+        edits.insert((range.start, range.end), written[0].to_vec());
     }
-    restored.extend_from_slice(&text[copied..]);
-    Ok(restored)
+    Ok(edited(text, edits))
+}
+
+fn entries_with_masks(text: &[u8], source: Source) -> Vec<NamedValue> {
+    entries::near(text, source, masks_in(text).map(|(range, _)| range.start))
 }
 
 fn entry_around<'a>(entries: &'a [NamedValue], range: &Range<usize>) -> Option<&'a NamedValue> {
@@ -220,7 +269,7 @@ fn name_of(entry: Option<&NamedValue>, path: &Path) -> String {
 /// Opens a file so that no other write comes between reading and rewriting it. `None` while
 /// somebody else is writing it.
 pub fn open_alone(path: &Path) -> io::Result<Option<File>> {
-    let open = || File::options().read(true).write(true).open(path);
+    let open = || open_to_write(path);
     let file = open()?;
     for _ in 0..ATTEMPTS {
         match keep_others_out(&file) {
@@ -234,6 +283,21 @@ pub fn open_alone(path: &Path) -> io::Result<Option<File>> {
     // So they must for a reader that stays, such as `tail -f`.
     drop(file);
     if has_writer(&File::open(path)?) == Some(true) { Ok(None) } else { open().map(Some) }
+}
+
+/// An agent replaces a read-only file by renaming another over it, which keeps the mode.
+fn open_to_write(path: &Path) -> io::Result<File> {
+    let open = || File::options().read(true).write(true).open(path);
+    match open() {
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+            let permissions = path.metadata()?.permissions();
+            fs::set_permissions(path, Permissions::from_mode(permissions.mode() | libc::S_IWUSR))?;
+            let file = open();
+            fs::set_permissions(path, permissions)?;
+            file
+        }
+        opened => opened,
+    }
 }
 
 /// In place, so that no value lies in a temp file, and links and modes stay. So does the time:

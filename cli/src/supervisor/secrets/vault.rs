@@ -4,30 +4,23 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
-use std::sync::mpsc;
-use std::time::Duration;
 
-use hermes_shim_rules::masking::{
-    Source, is_key_helper_setting, mask_for, masks_in, may_be_committed,
-};
+use hermes_shim_rules::masking::{Place, Source, mask_for, masks_in, may_be_committed};
 
-use super::entries;
 use super::files::Files;
 use super::learning::{Candidate, Candidates};
-use super::restoring::{self, Places, Restored};
+use super::restoring::{self, Places, Reach, Restored};
+use super::tracking::{is_tracked, is_unignored, tracked_among};
 use crate::base::sys::lease::has_writer;
 use crate::base::text::escape;
 use crate::protocol::mask::{self, Masker, Secret};
 use crate::session::Settings;
-use crate::session::world::{git, git_command};
 
 const LARGEST_FILE: u64 = 16 << 20;
-const GIT_PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct Vault {
     workspace: Option<PathBuf>,
@@ -42,8 +35,10 @@ pub struct Vault {
     places: Places,
     /// The masks that the agent has been given.
     shown: HashSet<String>,
-    /// The files in which a mask has been written.
-    unrestored: BTreeSet<PathBuf>,
+    /// The files in which a mask has been written, and how far each has been seen to.
+    unrestored: BTreeMap<PathBuf, Option<Reach>>,
+    /// The masks of the secrets in each other file that the agent's tools have read.
+    viewed: HashMap<PathBuf, BTreeSet<String>>,
     key_helpers: HashSet<String>,
     /// For the agent to read.
     notices: Vec<String>,
@@ -64,7 +59,8 @@ impl Vault {
             variables: HashSet::new(),
             counts: HashMap::new(),
             places: Places::default(),
-            unrestored: BTreeSet::new(),
+            unrestored: BTreeMap::new(),
+            viewed: HashMap::new(),
             key_helpers: HashSet::new(),
             notices: Vec::new(),
             shown: HashSet::new(),
@@ -90,12 +86,67 @@ impl Vault {
         self.learn(found);
     }
 
-    /// Learns from the files that a command names, wherever they are, and looks out for their changes.
-    pub fn expect<'a>(&mut self, cwd: &Path, names: impl Iterator<Item = &'a str>) {
-        for name in names {
-            let in_home = name.strip_prefix("~/").map(|rest| self.home.join(rest));
-            self.files.expect(&in_home.unwrap_or_else(|| cwd.join(name)));
+    /// Learns from the places that a command names, wherever they are, and looks out for their changes.
+    pub fn expect(&mut self, start: &Path, places: &[Place]) {
+        let mut cwd = start.to_owned();
+        for place in places {
+            match place {
+                Place::Folder(name) => {
+                    cwd = self.resolve(&cwd, name);
+                    self.files.expect_in(&cwd);
+                }
+                Place::File(name) => {
+                    self.files.expect(&self.resolve(&cwd, name));
+                    // The folder may have been entered in a subshell.
+                    self.files.expect(&self.resolve(start, name));
+                }
+            }
+        }
+        if !places.is_empty() {
             self.catch_up();
+        }
+    }
+
+    fn resolve(&self, cwd: &Path, name: &str) -> PathBuf {
+        Path::new(name).strip_prefix("~").map_or_else(|_| cwd.join(name), |it| self.home.join(it))
+    }
+
+    /// Masks what one of the agent's own tools has returned, for the file or folder that it was given.
+    pub fn mask_result(&mut self, result: &[u8], subject: Option<&Path>) -> Vec<u8> {
+        if let Some(path) = subject {
+            self.files.expect(path);
+            self.files.expect_in(path);
+            self.catch_up();
+        }
+        let masked = mask::current().mask(result);
+        self.note_shown(&masked);
+        if let Some(path) =
+            subject.filter(|path| self.viewed.contains_key(*path) || masked != result)
+        {
+            self.review(path);
+        }
+        masked
+    }
+
+    /// Tells the agent if it has written a mask over its secret, in a file where none is put back.
+    fn review(&mut self, path: &Path) {
+        if self.files.is_known(path) {
+            return;
+        }
+        // What is no readable file has lost nothing to a mask.
+        let Ok(text) = open(path).and_then(|file| read(&file)) else { return };
+        let held: BTreeSet<String> =
+            mask::current().secrets_in(&text).map(|(_, mask)| mask.to_owned()).collect();
+        let before = self.viewed.insert(path.to_owned(), held.clone()).unwrap_or_default();
+        let mut masks = masks_in(&text).map(|(_, mask)| mask);
+        if let Some(mask) = masks.find(|mask| before.contains(*mask) && !held.contains(*mask)) {
+            self.warn(
+                path,
+                &format!(
+                    "now has {mask} where it had the secret, which is put back only in env and \
+                     credential files. Have it read the variable instead."
+                ),
+            );
         }
     }
 
@@ -115,7 +166,7 @@ impl Vault {
     }
 
     pub fn has_unrestored(&self) -> bool {
-        !self.unrestored.is_empty()
+        self.unrestored.values().any(Option::is_none)
     }
 
     /// Learns from the files that are known to have changed.
@@ -129,17 +180,22 @@ impl Vault {
         for path in self.files.take_changed() {
             // What is gone or unreadable, no command of this user can print.
             let Ok(text) = open(&path).and_then(|file| read(&file)) else { continue };
+            // Such as an encrypted copy.
+            if text.contains(&0) && str::from_utf8(&text).is_err() {
+                continue;
+            }
             found.add_file(&path, &text, Source::of(&path));
-            self.note_key_helpers(&path, &text);
             if masks_in(&text).next().is_some() {
-                self.unrestored.insert(path.clone());
+                self.unrestored.insert(path.clone(), None);
             } else {
+                self.unrestored.remove(&path);
                 self.warnings.remove(&path);
             }
             texts.push((path, text));
         }
-        found.0.extend(from_variables.0);
-        self.admit(found.0);
+        found.secrets.extend(from_variables.secrets);
+        self.key_helpers.extend(found.key_helpers);
+        self.admit(found.secrets);
         for (path, text) in texts {
             self.places.note_file(&path, &text, &mask::current());
         }
@@ -156,21 +212,11 @@ impl Vault {
         for Candidate { name, value, written } in candidates {
             let count = self.counts.entry(mask_for(&name, 1)).or_default();
             *count += 1;
-            let mask = mask_for(&name, *count);
-            self.places.note_variable(&name, &mask, &written);
-            self.secrets.push(Secret { mask, value, written });
+            let secret = Secret { mask: mask_for(&name, *count), value, written };
+            self.places.note_variable(&name, &secret);
+            self.secrets.push(secret);
         }
         mask::set_current(Masker::new(&self.secrets));
-    }
-
-    fn note_key_helpers(&mut self, path: &Path, text: &[u8]) {
-        for entry in entries::of(text, Source::of(path)) {
-            if is_key_helper_setting(&entry.name) {
-                let written = || String::from_utf8_lossy(&text[entry.value.clone()]).into_owned();
-                let command = serde_json::from_slice(&text[entry.with_quotes()]);
-                self.key_helpers.insert(command.unwrap_or_else(|_| written()));
-            }
-        }
     }
 
     /// Whether an agent's settings name this command as the one that gives it a key.
@@ -179,11 +225,18 @@ impl Vault {
     }
 
     /// The files that have masks to be replaced by their values, and that nobody is still writing.
-    pub fn take_restorable(&mut self) -> Vec<PathBuf> {
+    pub fn take_restorable(&mut self, reach: Reach) -> Vec<PathBuf> {
         self.catch_up();
+        let mut due = Vec::new();
+        for (path, reached) in &mut self.unrestored {
+            if *reached < Some(reach) {
+                *reached = Some(reach);
+                due.push(path.clone());
+            }
+        }
         let mut restorable = Vec::new();
-        for path in std::mem::take(&mut self.unrestored) {
-            match self.is_restorable(&path) {
+        for path in due {
+            match self.is_restorable(&path, reach) {
                 Ok(true) => restorable.push(path),
                 Ok(false) => {}
                 Err(error) => self.note_failure(&path, &error),
@@ -193,14 +246,14 @@ impl Vault {
     }
 
     /// Tells the agent of the masks that will stay.
-    fn is_restorable(&mut self, path: &Path) -> io::Result<bool> {
+    fn is_restorable(&mut self, path: &Path, reach: Reach) -> io::Result<bool> {
         let file = open(path)?;
         if has_writer(&file) == Some(true) {
-            self.unrestored.insert(path.to_owned());
+            self.unrestored.insert(path.to_owned(), None);
             return Ok(false);
         }
         let text = read(&file)?;
-        let restored = self.restored(path, &text);
+        let restored = self.restored(path, &text, reach);
         let has_places = restored.text != text;
         let real = path.canonicalize()?;
         // The agent may take a mask for a safe placeholder, in a template of any name.
@@ -230,13 +283,13 @@ impl Vault {
         Ok(has_places)
     }
 
-    fn restored(&self, path: &Path, text: &[u8]) -> Restored {
-        self.places.restore(path, text, &|mask| self.shown.contains(mask))
+    fn restored(&self, path: &Path, text: &[u8], reach: Reach) -> Restored {
+        self.places.restore(path, text, reach, &|mask| self.shown.contains(mask))
     }
 
     /// For a file from [`Self::take_restorable`].
-    pub fn restore(&mut self, path: &Path) {
-        if let Err(error) = self.rewrite(path) {
+    pub fn restore(&mut self, path: &Path, reach: Reach) {
+        if let Err(error) = self.rewrite(path, reach) {
             // The attempt itself counts as a change, and must not lead to another.
             self.catch_up();
             self.unrestored.remove(path);
@@ -244,13 +297,13 @@ impl Vault {
         }
     }
 
-    fn rewrite(&mut self, path: &Path) -> io::Result<()> {
+    fn rewrite(&mut self, path: &Path, reach: Reach) -> io::Result<()> {
         let Some(file) = restoring::open_alone(path)? else {
-            self.unrestored.insert(path.to_owned());
+            self.unrestored.insert(path.to_owned(), None);
             return Ok(());
         };
         let text = read(&file)?;
-        let restored = self.restored(path, &text);
+        let restored = self.restored(path, &text, reach);
         if restored.text != text {
             restoring::overwrite(&file, &restored.text)?;
         }
@@ -312,6 +365,10 @@ impl Vault {
         restoring::keep_own_secrets(path, &present, text, &mask::current())
     }
 
+    pub fn has_notices(&self) -> bool {
+        !self.notices.is_empty() || !self.warnings.is_empty()
+    }
+
     pub fn take_notices(&mut self) -> String {
         let line = |notice: String| format!("hermes-shim: {}\n", escape(&notice));
         let warnings = std::mem::take(&mut self.warnings).into_values();
@@ -334,47 +391,4 @@ fn read(mut file: &File) -> io::Result<Vec<u8>> {
     let mut text = Vec::new();
     file.read_to_end(&mut text)?;
     Ok(text)
-}
-
-/// Whether `git add -A` would begin to track it.
-fn is_unignored(file: &Path) -> bool {
-    let Some((folder, name)) = file.parent().zip(file.file_name()) else { return false };
-    let words = ["--literal-pathspecs", "ls-files", "--others", "--exclude-standard", "--"];
-    let args: Vec<_> = words.iter().map(AsRef::as_ref).chain([name]).collect();
-    git(folder, &args, GIT_PATIENCE).is_some_and(|listed| !listed.is_empty())
-}
-
-fn is_tracked(file: &Path) -> bool {
-    let Some((folder, name)) = file.parent().zip(file.file_name()) else { return false };
-    let args = ["--literal-pathspecs".as_ref(), "ls-files".as_ref(), "--".as_ref(), name];
-    git(folder, &args, GIT_PATIENCE).is_some_and(|listed| !listed.is_empty())
-}
-
-/// The values that stand in git's index. They go to git through a pipe, as all can read a command
-/// line. `None` if git cannot say in time.
-fn tracked_among(workspace: &Path, candidates: &[Candidate]) -> Option<HashSet<String>> {
-    let mut git = git_command(workspace);
-    git.args(["-c", "grep.lineNumber=false", "-c", "grep.column=false", "grep", "--no-color"]);
-    git.args(["--cached", "-I", "-h", "-o", "-F", "-f", "-"]);
-    git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
-    let mut child = git.spawn().ok()?;
-    let mut input = child.stdin.take()?;
-    let mut output = child.stdout.take()?;
-    let spellings: BTreeSet<&String> =
-        candidates.iter().flat_map(|candidate| [&candidate.value, &candidate.written]).collect();
-    let patterns: String = spellings.into_iter().map(|value| format!("{value}\n")).collect();
-    let (sender, answer) = mpsc::channel();
-    let converse = move || {
-        input.write_all(patterns.as_bytes())?;
-        drop(input);
-        let mut found = Vec::new();
-        output.read_to_end(&mut found)?;
-        sender.send(found).map_err(io::Error::other)
-    };
-    let found = std::thread::Builder::new().spawn(converse).ok();
-    let found = found.and_then(|_| answer.recv_timeout(GIT_PATIENCE).ok());
-    // It has ended already, unless the time ran out.
-    let _ = child.kill();
-    let _ = child.wait();
-    Some(String::from_utf8_lossy(&found?).lines().map(str::to_owned).collect())
 }

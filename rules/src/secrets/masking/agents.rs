@@ -42,6 +42,26 @@ pub enum Audience {
     Agent,
 }
 
+/// A path as a command spells it, with `~` for the home folder.
+pub enum Place {
+    Folder(String),
+    File(String),
+}
+
+impl Place {
+    /// A folder ends in a slash.
+    pub fn to_text(&self) -> String {
+        match self {
+            Self::Folder(name) => format!("{name}/"),
+            Self::File(name) => name.clone(),
+        }
+    }
+
+    pub fn from_text(text: &str) -> Self {
+        text.strip_suffix('/').map_or_else(|| Self::File(text.into()), |it| Self::Folder(it.into()))
+    }
+}
+
 impl Start<'_> {
     pub fn audience(&self) -> Audience {
         if self.is_among(lists::AGENTS_TOOL_COMMANDS) {
@@ -49,8 +69,9 @@ impl Start<'_> {
         }
         // The model may type `gh auth token` too, and that comes as a tool command does.
         let is_tools_shell = self.is_shell && self.is_detached;
-        let is_own = |entry: &&str| self.fits(entry) && (!is_tools_shell || is_about_text(entry));
-        if lists::AGENTS_OWN_COMMANDS.iter().any(is_own) {
+        if self.is_among(lists::AGENTS_OWN_SCRIPTS)
+            || !is_tools_shell && self.is_among(lists::AGENTS_OWN_COMMANDS)
+        {
             return Audience::Agent;
         }
         match (self.takes_input && !is_tools_shell, self.agent) {
@@ -63,12 +84,26 @@ impl Start<'_> {
 
     /// Whether it names a file from which secrets are learned, and so may be about to make one.
     pub fn names_source(&self) -> bool {
-        self.named_sources().next().is_some()
+        words_of(self.command).any(may_name_source)
     }
 
-    /// As the command spells them.
-    pub fn named_sources(&self) -> impl Iterator<Item = &str> {
-        words_of(self.command).filter(|word| may_name_source(word))
+    /// The folders that it enters and the files with secrets that it names, in its order.
+    pub fn places(&self) -> Vec<Place> {
+        let mut text = self.command.to_owned();
+        for home in ["\"$HOME\"", "\"${HOME}\"", "${HOME}", "$HOME"] {
+            text = text.replace(home, "~");
+        }
+        let mut places = Vec::new();
+        let mut previous = "";
+        for word in text.split(ends_word).filter(|word| !["", "--"].contains(word)) {
+            if ["cd", "pushd"].contains(&previous) {
+                places.push(Place::Folder(word.to_owned()));
+            } else if word.contains('.') && may_name_source(word) {
+                places.push(Place::File(word.to_owned()));
+            }
+            previous = word;
+        }
+        places
     }
 
     fn is_among(&self, entries: &[&str]) -> bool {
@@ -82,15 +117,13 @@ impl Start<'_> {
     }
 }
 
-/// Whether the entry describes an agent's own script, and not a program that anybody may run.
-fn is_about_text(entry: &str) -> bool {
-    entry.split_once(' ').is_some_and(|(_, pattern)| pattern.starts_with('*'))
-}
-
 /// What may be paths in a shell's text or in inline code.
 pub(super) fn words_of(text: &str) -> impl Iterator<Item = &str> {
-    let words = text.split(|it: char| it.is_whitespace() || "\"'`<>|&;(),=\\".contains(it));
-    words.filter(|word| word.contains('.'))
+    text.split(ends_word).filter(|word| word.contains('.'))
+}
+
+fn ends_word(character: char) -> bool {
+    character.is_whitespace() || "\"'`<>|&;(),=\\".contains(character)
 }
 
 #[cfg(test)]
@@ -116,6 +149,9 @@ mod tests {
         assert_eq!(audience("claude", "gh auth token", "input"), Agent);
         assert_eq!(audience("claude", "./key.sh", "shell input"), ModelIfServer);
         assert_eq!(audience("codex", "echo '# Snapshot file'", "shell detached"), Agent);
+        assert_eq!(audience("claude", "/bin/hermes-shim hook claude", "shell detached"), Agent);
+        assert_eq!(audience("claude", "SNAPSHOT_FILE=a npm test", "shell detached"), Model);
+        assert_eq!(audience("codex", "hermes-shim hook install; env", "shell detached"), Model);
         assert_eq!(audience("gemini", "git grep -n a", "input"), Model);
         assert_eq!(audience("hermes", "python3 script.py", "detached"), Model);
     }

@@ -51,7 +51,10 @@ fn role_of(words: &[String], input: &str) -> Role {
             && arguments.iter().any(|it| lists::MASK_SEARCHES.contains(&basename(it)))
         || program == "git"
             && arguments.iter().any(|it| lists::MASK_SEARCHES_OF_GIT.contains(&&**it));
-    let is_wrapper = is_launcher(program) && arguments.iter().any(|it| is_known_program(it));
+    // What comes before the wrapped program, as in `env KEY=… sh`, is not seen again.
+    let mut before_mask =
+        arguments.iter().take_while(|it| masks_in(it.as_bytes()).next().is_none());
+    let is_wrapper = is_launcher(program) && before_mask.any(|it| is_known_program(it));
     let edits_in_place = program == "sed" && arguments.iter().any(|it| is_in_place_option(it));
     if is_search
         || is_wrapper
@@ -215,6 +218,7 @@ mod tests {
             "python3 -c 'send(\"@\")'",
             "curl -d @ -K .env localhost",
             "sudo deploy @",
+            "env KEY=@ sh deploy.sh",
         ] {
             assert!(is_misused(text), "{text}");
         }

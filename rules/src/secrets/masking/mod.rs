@@ -8,14 +8,14 @@ mod values;
 
 use std::ops::Range;
 
-pub use agents::{Audience, Start, agent_named, is_key_helper_setting};
+pub use agents::{Audience, Place, Start, agent_named, is_key_helper_setting};
 pub use misuse::{misused_in_exec, misused_in_text};
 pub use sources::{
     Source, home_files, is_searched_folder, is_state_part, may_be_committed, public_patterns,
     refusable_patterns,
 };
 pub use values::{
-    is_plain_setting, is_secret_name, is_secret_url_name, is_secret_value, live_tokens,
+    is_random, is_secret_name, is_secret_setting, is_secret_url_name, is_secret_value, live_tokens,
 };
 
 const MASK_START: &str = "[REDACTED:";

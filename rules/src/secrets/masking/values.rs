@@ -1,7 +1,7 @@
 //! Telling a secret from a word that would be blanked out wherever else it stands.
 
 use crate::pack::builtin::lists;
-use crate::paths::is_listed;
+use crate::paths::{basename, is_listed};
 use crate::secrets::contents::tokens_in;
 
 const SHORTEST: usize = 6;
@@ -11,15 +11,35 @@ const SHORTEST_ALPHANUMERIC: usize = 8;
 const SHORTEST_PHRASE: usize = 12;
 const LONGEST_WORD: usize = 14;
 const MOST_DIGITS_IN_LABEL: usize = 6;
+const SHORTEST_RANDOM_RUN: usize = 12;
 
 pub fn is_secret_name(name: &str) -> bool {
     let words = as_words(name);
     is_listed(lists::SECRET_NAMES, &words) && !is_listed(lists::PLAIN_NAMES, &words)
 }
 
+/// Whether its name says that the value is a secret, if it is worth masking at all.
+pub fn is_secret_setting(name: &str, value: &str) -> bool {
+    if is_listed(lists::VAGUE_NAMES, &as_words(name)) {
+        return is_random(value);
+    }
+    is_secret_name(name) && !is_plain_setting(name, value)
+}
+
+/// Whether it has a long run of mixed letters and digits, as only a generated value does.
+pub fn is_random(value: &str) -> bool {
+    let mut runs = value.split(|character: char| !character.is_ascii_alphanumeric());
+    runs.any(|run| {
+        run.len() >= SHORTEST_RANDOM_RUN
+            && run.contains(|character: char| character.is_ascii_digit())
+            && run.contains(char::is_alphabetic)
+            && !is_label(run)
+    })
+}
+
 /// Whether a setting only has to do with secrets, as `TOKEN_MODEL=gpt-4o-mini` has. The last word
 /// of a name says what its value is.
-pub fn is_plain_setting(name: &str, value: &str) -> bool {
+fn is_plain_setting(name: &str, value: &str) -> bool {
     let words = as_words(name);
     let last = words.rsplit('_').nth(1).unwrap_or_default();
     !is_secret_name(last) && !words.contains("passw") && is_label(value)
@@ -84,18 +104,36 @@ pub fn is_secret_value(value: &str) -> bool {
 
 /// Whether it only says where the secret is, or that one belongs here.
 fn is_reference(value: &str) -> bool {
-    let is_variable = value.strip_prefix('$').is_some_and(|name| {
-        name.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_')
-    });
-    let is_between = |(open, close): &(&str, &str)| {
-        value.split_once(open).is_some_and(|(_, rest)| rest.contains(close))
-    };
     let is_wrapped =
         |(open, close): &(char, char)| value.starts_with(*open) && value.ends_with(*close);
-    is_variable
-        || [("${", "}"), ("$(", ")"), (super::MASK_START, "]")].iter().any(is_between)
+    is_variable(value)
+        || has_expansion(value)
+        || super::masks_in(value.as_bytes()).next().is_some()
         || [('<', '>'), ('{', '}'), ('`', '`')].iter().any(is_wrapped)
         || ["~/", "./", "../", "$HOME/", "$PWD/"].iter().any(|start| value.starts_with(start))
+        || is_listed(lists::KEY_FILE_NAMES, basename(value))
+}
+
+/// `$NAME`, or a secret's own name, by which a setting says where to look.
+fn is_variable(value: &str) -> bool {
+    let is_name = |name: &str| {
+        name.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_')
+    };
+    match value.strip_prefix('$') {
+        Some(name) => is_name(name),
+        None => is_name(value) && is_secret_name(value) && is_label(&value.to_lowercase()),
+    }
+}
+
+/// A generated password may hold `$(` or `${` too, but hardly a command or a name after it.
+fn has_expansion(value: &str) -> bool {
+    let inside = |open: &str, close: char| Some(value.split_once(open)?.1.split_once(close)?.0);
+    let is_command = |text: &str| text.contains(' ') || value.starts_with("$(");
+    let is_parameter = |text: &str| {
+        let name = text.split([':', '-']).next().unwrap_or_default();
+        name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.".contains(&byte))
+    };
+    inside("$(", ')').is_some_and(is_command) || inside("${", '}').is_some_and(is_parameter)
 }
 
 /// A number, or what could be said aloud.
@@ -115,7 +153,14 @@ fn is_word(piece: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::{is_plain_setting, is_secret_name, is_secret_value};
+    use super::{is_plain_setting, is_secret_name, is_secret_setting, is_secret_value};
+
+    #[test]
+    fn a_vague_name_needs_a_random_value() {
+        assert!(is_secret_setting("COSMOS_PRIMARY_KEY", "q7Zr2LmX9vKp4TnB=="));
+        assert!(!is_secret_setting("TABLE_PRIMARY_KEY", "customer_order_id"));
+        assert!(!is_secret_setting("ROUTING_KEY", "orders.created.v2"));
+    }
 
     #[test]
     fn a_name_that_only_begins_with_a_secret_word_needs_an_irregular_value() {
@@ -137,7 +182,9 @@ mod tests {
 
     #[test]
     fn names_say_what_is_secret() {
-        for name in ["API_KEY", "_authToken", "PGPASSWORD", "DB_PASS", "KEY2", "client-key-data"] {
+        for name in
+            ["API_KEY", "_authToken", "PGPASSWORD", "DB_PASS", "PGPASS", "KEY2", "client-key-data"]
+        {
             assert!(is_secret_name(name), "{name}");
         }
         for name in ["PWD", "SSH_AUTH_SOCK", "GIT_AUTHOR_NAME", "KEY_FILE", "TOKENIZER", "PORT"] {
@@ -163,6 +210,12 @@ mod tests {
             "<token>",
             "/run/secrets/token",
             "[REDACTED:KEY:2]",
+            "prefix-$(pass show a1)",
+            "`pass show a1`",
+            "OPENAI_API_KEY",
+            "certs/server.key",
+            "id_ed25519",
+            "scram-sha-256",
         ] {
             assert!(!is_secret_value(value), "{value}");
         }
@@ -179,6 +232,9 @@ mod tests {
             "/K7MDENG/bPxRfiCYq2",
             "$2b$10$N9qo8uLOickgx2",
             "pass@word",
+            "django-insecure-4$(x9k)%b2",
+            "x9${#Kq}7z",
+            "TOKEN_Q7ZR2LMX9VKP",
         ] {
             assert!(is_secret_value(value), "{value}");
         }
