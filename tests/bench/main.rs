@@ -15,7 +15,7 @@ mod store;
 
 use std::process::Command;
 
-use harness::{BINARY, Bench, Run, Way};
+use harness::{BINARY, Bench, Way};
 
 /// Many short rounds, as a shared host's speed drifts within a long one by more than is measured.
 const EXECS: u32 = 50;
