@@ -1,6 +1,6 @@
 //! Taking git's work back when the undo is cut off, or a person has gone on working.
 
-use crate::harness::{Bench, Run, Way, snapshot, which};
+use crate::harness::{Bench, GUARDED, Run, Way, snapshot, which};
 
 const STATE: &str = "git for-each-ref; git stash list; git status -sb; git diff; git diff --cached
     find .git -name '*.lock' -o -name '*hermes*'";
@@ -271,5 +271,32 @@ fn a_repository_that_the_steps_made_leaves_nothing_whether_they_deleted_or_moved
         bench.act(Way::Library, steps);
         bench.undo(&["--all"]).expect_status(0);
         assert_eq!((snapshot(&bench.project), bench.sh(STATE).stdout), before, "{steps:?}");
+    }
+}
+
+#[test]
+fn the_modes_of_a_repositorys_files_go_back_and_forward_with_a_commit() {
+    require!("git");
+    for steps in [[COMMIT, "chmod -R go-rwx ."], ["chmod -R go-rwx .", COMMIT]] {
+        let bench = repository();
+        let before = (snapshot(&bench.project), bench.sh(STATE).stdout);
+        bench.act(Way::Library, &steps);
+        let after = bench.sh(STATE).stdout;
+        bench.undo(&["--all"]).expect_status(0);
+        assert_eq!((snapshot(&bench.project), bench.sh(STATE).stdout), before, "{steps:?}");
+        bench.shim(&["redo"]).run().expect_status(0);
+        assert_eq!(bench.sh(STATE).stdout, after, "{steps:?}");
+    }
+}
+
+#[test]
+fn an_agents_own_undo_keeps_what_the_user_has_staged() {
+    require!("git");
+    for way in GUARDED {
+        let bench = repository();
+        bench.act(way, &[COMMIT]);
+        bench.sh("echo mine > b; git add b");
+        bench.act(way, &["hermes-shim undo --since 1h"]);
+        assert_eq!(bench.sh("git status -s; git log --format=%s").stdout, "M  b\none\n");
     }
 }

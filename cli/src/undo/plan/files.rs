@@ -186,7 +186,10 @@ impl Retracing<'_> {
         }
         self.check_can_change_inode(id, false)?;
         let work = Work::SetMode { mode: before.mode, owner: before.owner };
-        let action = Action::of(change, path, self.picture.expected(Some(id)), work);
+        // Git writes a ref's file and its log anew when an earlier action puts that ref back.
+        let is_gits = change.unit.as_ref().is_some_and(|unit| unit.kind == UnitKind::Repository);
+        let expected = if is_gits { Expected::Earlier } else { self.picture.expected(Some(id)) };
+        let action = Action::of(change, path, expected, work);
         self.push(Action { reverts: vec![change.id], ..action });
         let inode = self.picture.inode_mut(id);
         if inode.state.has_other_names() {
