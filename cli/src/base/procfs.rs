@@ -96,6 +96,12 @@ impl Process {
         fs::read_link(path(self.id.pid, name)).ok()
     }
 
+    /// If not, it may have rights over files that we lack.
+    pub fn shares_our_users(&self) -> bool {
+        static OURS: OnceLock<Option<PathBuf>> = OnceLock::new();
+        self.shares_namespace("ns/user", &OURS)
+    }
+
     pub fn shares_our_pids(&self) -> bool {
         static OURS: OnceLock<Option<PathBuf>> = OnceLock::new();
         self.shares_namespace("ns/pid", &OURS)

@@ -1,7 +1,7 @@
 //! Whether a path is saved, and how its changes are listed: the packs' names, checked against what
 //! lies around the path.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
@@ -14,7 +14,7 @@ use super::disk::{Location, Source};
 use super::git::layout::{self, Part};
 use super::git::{Git, index};
 use super::model::{Class, FileState, Unit, UnitKind};
-use super::tree_map::TreeMap;
+use super::tree_map::{TreeMap, lies_in};
 use super::{NeedsTime, Pace};
 use crate::base::paths::{Paths, absolute_var};
 use crate::base::sync::lock;
@@ -68,6 +68,8 @@ struct Surroundings {
     store: Option<Arc<Path>>,
     is_cache: bool,
     is_tool_made: bool,
+    /// The tools' markers. Each speaks only for certain folders below it.
+    markers: Vec<PathBuf>,
     /// The outermost folder that may hold a build's output.
     output: Option<Arc<Path>>,
 }
@@ -82,7 +84,7 @@ pub struct Classifier {
     /// `rm -r` takes the markers away before it is done, so this holds until a step ends.
     folders: Mutex<TreeMap<Arc<Surroundings>>>,
     /// Older folders that the session itself has tagged as caches, which proves nothing of their files.
-    wrongly_tagged: Mutex<HashSet<PathBuf>>,
+    wrongly_tagged: Mutex<TreeMap<()>>,
     /// Whether git ignores an output folder, or a work tree's files of one pattern.
     ignored: Mutex<HashMap<PathBuf, bool>>,
     /// By work tree. The flag says that the index has been looked at since the last step ended.
@@ -97,8 +99,8 @@ impl Classifier {
         let workspace = workspace.map(real);
         let is_in_workspace =
             |path: &PathBuf| workspace.as_ref().is_some_and(|top| path.starts_with(top));
-        let (scratch, mut unsaved): (Vec<_>, Vec<_>) =
-            named.map(|path| real(&path)).partition(is_in_workspace);
+        let named = named.map(|path| real(&path)).filter(|path| Some(path) != workspace.as_ref());
+        let (scratch, mut unsaved): (Vec<_>, Vec<_>) = named.partition(is_in_workspace);
         unsaved.extend([real(&paths.data_dir()), real(&paths.home.join(".cache"))]);
         let home = real(&paths.home);
         let places =
@@ -175,17 +177,20 @@ impl Classifier {
         let is_precious =
             !subject.is_folder && (subject.is_database || names::is_always_saved(&name));
         // Git writes only what it tracks, or is about to.
-        let is_checked_out = policy.is_version_control && !policy.removes_repositories;
+        let is_checked_out = policy.is_version_control
+            && !policy.removes_repositories
+            && !self.scratch.iter().any(|scratch| lies_in(path, scratch));
         let tracked = match &around.work_tree {
             Some(work_tree) => self.is_tracked(work_tree, path, pace)?,
             None => Some(false),
         };
-        if is_precious && !around.is_cache || is_checked_out || tracked == Some(true) {
+        let is_shared = is_tools && subject.changes_other_names;
+        if is_precious && !around.is_cache || is_checked_out || is_shared || tracked == Some(true) {
             return Ok(Treatment::Saved(class, None));
         }
         let is_output = match (is_tools, tracked) {
-            (true, Some(_)) if !subject.changes_other_names => return Ok(Treatment::ToolMade),
-            (true, _) => true,
+            (true, Some(_)) => return Ok(Treatment::ToolMade),
+            (true, None) => true,
             (false, _) => self.is_ignored(&around, path, pattern, pace)?,
         };
         Ok(Treatment::Saved(if is_output && !is_own { Class::Output } else { class }, None))
@@ -213,17 +218,24 @@ impl Classifier {
         }
     }
 
-    /// Something gets this name. If it is a cache's tag, it counts only in a folder that `is_new`.
-    pub fn note_possible_tag(&self, path: &Path, is_new: impl FnOnce(&Path) -> bool) {
+    /// Something gets this name. If it is a cache's tag, it counts only if it `is_proper`.
+    pub fn note_possible_tag(&self, path: &Path, is_proper: impl FnOnce() -> bool) {
         lock(&self.wrongly_tagged).remove(path);
         if let Some(folder) = path.parent().filter(|_| path.ends_with(CACHE_TAG))
-            && !is_new(folder)
+            && !is_proper()
         {
-            lock(&self.wrongly_tagged).insert(folder.to_owned());
+            lock(&self.wrongly_tagged).insert(folder, ());
         }
     }
 
-    pub fn forget(&self, folder: &Path) {
+    /// A folder has been renamed.
+    pub fn note_move(&self, from: &Path, to: &Path, swaps: bool) {
+        lock(&self.wrongly_tagged).rename(from, to, swaps);
+        self.forget(from);
+        self.forget(to);
+    }
+
+    fn forget(&self, folder: &Path) {
         lock(&self.folders).take_from(folder);
     }
 
@@ -261,13 +273,14 @@ impl Classifier {
             Some(FolderRole::Store) => around.store = around.store.or(Some(folder.into())),
             None => {}
         }
-        around.is_cache |= self.scratch.iter().any(|scratch| scratch == folder);
-        around.is_tool_made |= names::markers_for(folder)
-            .any(|marker| Location::open(&marker).is_ok_and(|it| it.exists()));
+        around.is_tool_made |= names::markers_for(folder).any(|it| above.markers.contains(&it));
+        if self.scratch.iter().any(|scratch| lies_in(folder, scratch)) {
+            return Surroundings { is_cache: true, ..around };
+        }
         // A folder that is still to be made has no markers.
         let Ok(git) = Location::open(&folder.join(".git")) else { return around };
-        around.is_tool_made |=
-            has_cache_tag(&git.beside(CACHE_TAG)) && !lock(&self.wrongly_tagged).contains(folder);
+        around.is_tool_made |= has_cache_tag(&git.beside(CACHE_TAG))
+            && lock(&self.wrongly_tagged).get(folder).is_none();
         // A project may pin a server's version in a file that has a marker's name.
         let is_tracked = |name: &str| {
             let work_tree = if git.exists() { Some(folder) } else { above.work_tree.as_deref() };
@@ -283,6 +296,11 @@ impl Classifier {
             around = Surroundings { work_tree: Some(folder.into()), ..Surroundings::default() };
         } else if self.places.is_root(folder) {
             around = Surroundings { work_tree: around.work_tree, ..Surroundings::default() };
+        }
+        for (marker, _) in names::tool_markers() {
+            if !around.markers.contains(&folder.join(marker)) && git.beside(marker).exists() {
+                around.markers.push(folder.join(marker));
+            }
         }
         if layout::is_repository(&git) {
             around.repository = Some(folder.into());

@@ -32,9 +32,11 @@ pub fn output_pattern(name: &str) -> Option<&'static str> {
     lists::OUTPUT_FILES.iter().copied().find(|pattern| is_named(&[pattern], name))
 }
 
-/// Whether the name is a `.env`'s or a database's.
+/// Whether the name is a `.env`'s or a database's, and no example that a package comes with.
 pub fn is_always_saved(name: &str) -> bool {
-    name.contains('.') && is_named(lists::ALWAYS_SAVED, name)
+    name.contains('.')
+        && is_named(lists::ALWAYS_SAVED, name)
+        && !is_named(lists::PUBLIC_FILES, name)
 }
 
 /// A folder that holds one of these is another program's store.

@@ -48,15 +48,17 @@ fn a_persons_file_stays_saved_whichever_way_it_gets_among_a_tools() {
             &["mv node_modules/p node_modules/.p-old; rm -r node_modules/.p-old"][..],
         ),
         (":", &["mkdir out; mv data out/", &format!("{tag} out/CACHEDIR.TAG"), "rm -r out"]),
+        ("mkdir p; mv data p", &[&format!("{tag} p/data/CACHEDIR.TAG; mv p q"), "rm -r q"]),
+        (
+            "mkdir -p node_modules/p; echo A=1 > node_modules/p/.env",
+            &["echo B=2 >> node_modules/p/.env; mv node_modules/p node_modules/q"],
+        ),
         ("mkdir lib; mv data lib/python", &["touch pyvenv.cfg", "rm -r lib"]),
         (
             "mkdir -p p/node_modules",
             &["mv data p/node_modules/", "mv p q", "rm -r q/node_modules/data"],
         ),
-        (
-            "mkdir node_modules; ln data/precious node_modules/",
-            &["echo > node_modules/precious; touch a"],
-        ),
+        ("mkdir node_modules; ln data/precious node_modules/", &["echo > node_modules/precious"]),
     ] {
         let bench = Bench::new();
         bench.sh(&format!("git init -q; {prepare}"));
@@ -72,9 +74,30 @@ fn a_temp_folder_in_the_workspace_keeps_its_tracked_files_saved() {
     require!("git");
     let bench = Bench::new();
     bench.sh("git init -q; git add data; touch data/scratch");
-    let mut agent = bench.agent(Way::Library, &["rm data/precious data/scratch"]);
+    let steps = ["git init -q data/clone; rm -r data/clone", "rm data/precious data/scratch"];
+    let mut agent = bench.agent(Way::Library, &steps);
     agent.env("TMPDIR", bench.path("data")).run().expect_status(0);
     assert_eq!(bench.changes(), [["deleted data/precious"]]);
+}
+
+#[test]
+fn a_repository_stays_the_workspace_although_it_serves_as_the_temp_folder() {
+    require!("git");
+    let bench = Bench::new();
+    bench.sh("git init -q");
+    let mut agent = bench.agent(Way::Library, &["rm data/precious"]);
+    agent.env("TMPDIR", &bench.project).run().expect_status(0);
+    assert_eq!(bench.changes(), [["deleted data/precious"]]);
+}
+
+#[test]
+fn a_marker_that_is_deleted_first_still_speaks_for_its_tools_folder() {
+    let bench = Bench::new();
+    bench.write("env/pyvenv.cfg", "home = /usr/bin");
+    bench.write("env/lib/python3.11/site-packages/m.py", "x");
+    bench.write("node_modules/p/.env.example", "A=");
+    bench.act(Way::Library, &["rm -r env/pyvenv.cfg env/lib/python3.11 node_modules"]);
+    assert_eq!(bench.changes(), [["deleted env/pyvenv.cfg"]]);
 }
 
 #[test]

@@ -150,10 +150,10 @@ fn a_nested_repository_that_git_cleans_away_comes_back() {
 #[test]
 fn a_nested_repository_that_is_in_the_way_of_a_checkout_comes_back() {
     require!("git");
-    for step in ["git checkout -qf file", "git reset -q --hard file"] {
+    for step in ["git checkout -qf file", "git reset -q --hard file", "git merge -q file"] {
         let bench = repository();
         bench.sh("git checkout -qb file; echo file > nested; git add nested; git commit -qm file
-            git checkout -q main
+            git checkout -q main; echo nested > .git/info/exclude
             git clone -q . nested; git -C nested commit -qm only-here --allow-empty");
         bench.act(Way::Library, &[step]);
         assert_eq!(bench.read("nested"), "file\n");
@@ -212,6 +212,8 @@ fn a_backup_that_is_moved_beside_another_databases_log_comes_back_whole() {
     require!("sqlite3");
     for steps in [
         &["mv backup.db d.db"][..],
+        &["mkdir old; mv d.db* old/"],
+        &["mv d.db e.db; mv d.db-wal e.db-wal"],
         &["rm d.db", "mv backup.db d.db"],
         &["mv d.db broken.db; mv backup.db d.db"],
         &["mv backup.db d.db", "sqlite3 d.db 'select * from t'"],
@@ -225,6 +227,7 @@ fn a_backup_that_is_moved_beside_another_databases_log_comes_back_whole() {
         bench.undo(&["--all"]).expect_status(0);
         let rows = bench.sh("for db in d.db backup.db; do sqlite3 $db 'select * from t'; done");
         assert_eq!(rows.stdout, "1\n2\n", "{steps:?}");
+        assert_eq!(bench.sh("ls").stdout, "backup.db\nd.db\ndata\n", "{steps:?}");
     }
 }
 

@@ -93,12 +93,13 @@ impl ReportedCall {
         {
             self.details |= detail::CROSSES;
         }
-        self.looks_possible = match changes_names {
+        let is_open_to_us = match changes_names {
             true => {
                 first.is_in_open_folder() && second.as_ref().is_none_or(Located::is_in_open_folder)
             }
             false => self.action != Action::Open || !first.is_write_protected(),
         };
+        self.looks_possible = is_open_to_us || !actor.process.shares_our_users();
         self.named.push(first.named);
         self.first = first.path;
         self.second = second.map(|second| second.path);

@@ -1,6 +1,7 @@
 //! The steps that are under way: one for each tool command, and one for each burst of a process
 //! that lives on.
 
+use std::collections::HashMap;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -18,7 +19,6 @@ const PAUSE: Duration = Duration::from_secs(2);
 /// one later, it has gone on without those that still run.
 const SIDE_BY_SIDE: u64 = 50;
 const MOST_VERDICTS: usize = 256;
-const MOST_CALLERS: usize = 64;
 
 pub struct OpenStep {
     pub key: StepKey,
@@ -65,25 +65,19 @@ impl OpenStep {
     }
 }
 
-/// The families that have reported since the last pause, whether or not they have a step.
+/// When each family last reported, whether or not it has a step.
 #[derive(Default)]
-pub struct RecentCallers {
-    families: Vec<ProcessId>,
-    last_call: Option<Instant>,
-}
+pub struct RecentCallers(HashMap<ProcessId, Instant>);
 
 impl RecentCallers {
-    /// Whether this is a family's first report, or the first after a pause.
+    /// Whether this is the family's first report, or its first after a pause.
     pub fn is_fresh_start(&mut self, family: ProcessId) -> bool {
-        if self.last_call.replace(Instant::now()).is_some_and(|last| last.elapsed() > PAUSE) {
-            self.families.clear();
+        let last_call = self.0.insert(family, Instant::now());
+        let is_fresh = last_call.is_none_or(|last_call| last_call.elapsed() > PAUSE);
+        if is_fresh {
+            self.0.retain(|_, last_call| last_call.elapsed() <= PAUSE);
         }
-        if self.families.contains(&family) {
-            return false;
-        }
-        self.families.truncate(MOST_CALLERS);
-        self.families.insert(0, family);
-        true
+        is_fresh
     }
 }
 

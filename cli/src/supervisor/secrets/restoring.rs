@@ -155,14 +155,17 @@ impl Places {
             };
             let mut value = place.written.clone();
             match entry {
-                Some(entry) if source == Source::Env => {
-                    if quoting::needs_its_own(&value, place.quote, entry, text) {
-                        let whole = entry.with_quotes();
-                        edits.insert((whole.start, entry.value.start), place.quote.into());
-                        edits.insert((entry.value.end, whole.end), place.quote.into());
-                    }
+                Some(entry)
+                    if source == Source::Env
+                        && quoting::needs_its_own(&value, place.quote, entry, text) =>
+                {
+                    let whole = entry.with_quotes();
+                    edits.insert((whole.start, entry.value.start), place.quote.into());
+                    edits.insert((entry.value.end, whole.end), place.quote.into());
                 }
-                Some(entry) if entry.quote == "\"" && place.quote != "\"" => {
+                Some(entry)
+                    if source != Source::Env && entry.quote == "\"" && place.quote != "\"" =>
+                {
                     value = quoting::escaped(&value);
                 }
                 _ => {}

@@ -115,7 +115,7 @@ impl Recorder {
         | Operation::Link { to: path, .. }
         | Operation::Rename { to: path, .. } = operation
         {
-            self.classifier.note_possible_tag(path, |folder| self.has_made_folder(folder));
+            self.classifier.note_possible_tag(path, || self.may_be_tagged(path));
         }
         let (path, touch) = match operation {
             Operation::Rename { from, to, swaps } => {
@@ -255,8 +255,7 @@ impl Recorder {
             Err(NeedsTime) if pace == Pace::Unwaited => Treatment::Saved(Class::Shown, None),
             treatment => treatment?,
         };
-        let is_unsaved = matches!(treatment, Treatment::Temporary | Treatment::ToolMade)
-            || subject.changes_other_names && treatment == Treatment::Saved(Class::Output, None);
+        let is_unsaved = matches!(treatment, Treatment::Temporary | Treatment::ToolMade);
         let followed = is_unsaved.then(|| self.ledger().followed.nearest(path).map(|(_, it)| *it));
         Ok(followed.flatten().map_or(treatment, |class| Treatment::Saved(class, None)))
     }
@@ -268,6 +267,7 @@ impl Recorder {
         pace: Pace,
     ) -> Result<Option<Target>, NeedsTime> {
         let Some(path) = sqlite::database_named_by(&target.path) else { return Ok(None) };
+        self.resolve_renames_before(&path, pace)?;
         let was_database = self.ledger().paths.get(&path).is_some_and(OpenPath::is_database);
         let database = match Target::at(&path, pace) {
             Err(NeedsTime) if pace == Pace::Unwaited => Target { path, found: None },

@@ -15,38 +15,42 @@ impl Recorder {
         self.ledger().has_made(path, state)
     }
 
-    /// Somebody else's file arrives, so the folders that hold it are no longer the session's alone.
-    pub(super) fn disown_folders_above(&self, path: &Path) {
-        for folder in path.ancestors().skip(1).take_while(|folder| self.has_made_folder(folder)) {
-            let state = (!mounts::is_slow(folder)).then(|| state_at(folder));
-            let mut ledger = self.ledger();
-            if let Some(open) = ledger.paths.get_mut(folder) {
-                open.is_made = false;
-            }
-            if let Some(Ok(Some(state))) = state {
-                ledger.made.remove(&state.identity());
-            }
+    /// Whether a cache's tag would cover only what the session has made.
+    pub(super) fn may_be_tagged(&self, tag: &Path) -> bool {
+        let Some(folder) = tag.parent() else { return false };
+        let is_made = self.ledger().paths.get(folder).map(|open| open.is_made);
+        if is_made == Some(false) || mounts::is_slow(folder) {
+            return is_made == Some(true);
         }
+        let Ok(Some(state)) = state_at(folder) else { return is_made == Some(true) };
+        let mut is_all_made = self.has_made_file(folder, &state);
+        // Nobody waits for a new tag, so the reports of what came after it may be still unread.
+        let tagged = state_at(tag).unwrap_or_default().map_or(i64::MAX, |tag| tag.ctime);
+        let mut searched = 0;
+        if is_all_made {
+            // What has gone meanwhile needs no saving.
+            let _ = walk(folder, |inner, state| {
+                searched += 1;
+                let is_made =
+                    inner == tag || state.mtime >= tagged || self.has_made_file(inner, state);
+                is_all_made &=
+                    searched < MOST_SEARCHED && (is_made || !self.is_saved(inner, state));
+                is_all_made
+            });
+        }
+        is_all_made
     }
 
-    /// Whether the session made this folder, and has moved nobody else's file into it.
-    pub(super) fn has_made_folder(&self, folder: &Path) -> bool {
-        if let Some(open) = self.ledger().paths.get(folder) {
-            return open.is_made;
-        }
-        let state = (!mounts::is_slow(folder)).then(|| state_at(folder));
-        matches!(state, Some(Ok(Some(state))) if self.has_made_file(folder, &state))
+    fn is_saved(&self, path: &Path, state: &FileState) -> bool {
+        matches!(self.classifier.treatment_of(path, state), Treatment::Saved(..))
     }
 
     /// Whether the session made the path and all in it. `None` where the journal cannot tell.
     pub fn has_made(&self, path: &Path) -> Option<bool> {
         self.resolve_renames(None);
         let state = state_at(path).ok()??;
-        let is_saved = |path: &Path, state: &FileState| {
-            matches!(self.classifier.treatment_of(path, state), Treatment::Saved(..))
-        };
         let mut is_all_made = self.has_made_file(path, &state);
-        if !is_all_made && !is_saved(path, &state) {
+        if !is_all_made && !self.is_saved(path, &state) {
             return None;
         }
         // By its name, as `rm -r` takes away early what shows it to be a repository.
@@ -58,7 +62,8 @@ impl Recorder {
                 // What git writes into a repository that the session made is not recorded as files.
                 let is_repository =
                     state.is_folder() && crate::undo::git::layout::is_repository_at(inner);
-                is_all_made &= searched < MOST_SEARCHED && (is_made || !is_saved(inner, state));
+                is_all_made &=
+                    searched < MOST_SEARCHED && (is_made || !self.is_saved(inner, state));
                 is_all_made && !is_repository
             });
             is_all_made &= walked.is_ok();

@@ -81,9 +81,6 @@ impl Recorder {
         if !leaves_saved && target_listing.is_none() || is_tools_folder {
             return Ok(Receipt::default());
         }
-        if leaves_saved && !is_new && !self.has_made_file(&source.path, &moved) {
-            self.disown_folders_above(&target.path);
-        }
         let recording = self.recording(caller, pace);
         let is_copied = moved.size <= LARGEST_COPIED
             && !moved.has_other_names()
@@ -228,8 +225,10 @@ impl Recorder {
 
     fn holds_saved_places(&self, folder: &Path) -> bool {
         let mut places = self.classifier.places.folders().iter();
+        let ledger = self.ledger();
         places.any(|(place, is_saved)| *is_saved && lies_in(place, folder))
-            || self.ledger().followed.below(folder).next().is_some()
+            || ledger.followed.below(folder).next().is_some()
+            || ledger.paths.below(folder).any(|(_, open)| open.before.is_some())
     }
 
     /// Whether it is proved that the caller's step has made this file or folder.
@@ -396,8 +395,7 @@ impl Recorder {
         }
         if moving.moved.is_folder() || moving.swaps {
             ledger.watch.rename(from, to, moving.swaps);
-            self.classifier.forget(from);
-            self.classifier.forget(to);
+            self.classifier.note_move(from, to, moving.swaps);
         }
         if ledger.followed.nearest(to).is_none() || !moving.swaps {
             ledger.followed.take_from(from);
