@@ -44,6 +44,11 @@ pub fn store_markers() -> &'static [&'static str] {
     lists::STORE_MARKERS
 }
 
+/// Whether a store of this name keeps its commits in the git repository beside it.
+pub fn is_backed_by_git(store: &str) -> bool {
+    lists::GIT_BACKED_STORES.contains(&store)
+}
+
 /// Each marker of a tool, with the path from beside it to a folder that the tool has made.
 pub fn tool_markers() -> impl Iterator<Item = (&'static str, &'static str)> {
     lists::TOOL_MARKERS.iter().filter_map(|entry| entry.split_once('='))

@@ -178,6 +178,11 @@ fn a_rename_that_fails_unheard_is_no_move_although_its_source_then_goes() {
 }
 
 #[test]
+fn a_delete_stays_the_steps_own_when_the_link_in_its_place_fails() {
+    expect_each_undone(&["rm a/x; ln /dev/null a/x", "rm a/x; ln -s '' a/x"]);
+}
+
+#[test]
 fn a_mode_that_is_set_by_way_of_the_acl_comes_back() {
     expect_each_undone(&["mkdir -m 700 $TMPDIR/from; cp -a $TMPDIR/from/. a; touch made"]);
 }

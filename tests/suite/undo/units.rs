@@ -284,6 +284,16 @@ fn a_repository_whose_refs_were_migrated_goes_back_whole() {
 }
 
 #[test]
+fn a_step_that_also_collects_garbage_is_listed_by_its_refs_alone() {
+    require!("git");
+    let bench = repository();
+    let step = "git branch -D side; git reflog expire --expire=now --all; git gc -q --prune=now";
+    bench.act(Way::Library, &[step]);
+    let listing = bench.shim(&["changes"]).run().expect_stdout("branch side deleted").stdout;
+    assert!(!listing.contains("HEAD"), "{listing}");
+}
+
+#[test]
 fn a_git_command_that_fails_and_drops_its_lock_makes_no_step() {
     require!("git");
     let bench = repository();
@@ -327,15 +337,38 @@ while os.path.exists('data'): time.sleep(.01)";
     assert_eq!(bench.sh("sqlite3 dev.db 'select count(*) from t'").stdout, "1\n");
 }
 
+/// Files' times come from a coarse clock, so this writes until that has moved on.
+fn write_after_the_step(bench: &Bench, name: &str) {
+    let now = std::time::SystemTime::now();
+    crate::harness::wait_for("the files' clock", || {
+        let written = bench.write(name, "mine").metadata().unwrap().modified().unwrap();
+        (written > now).then_some(())
+    });
+}
+
+#[test]
+fn a_repository_stays_while_the_store_that_needs_its_refs_does() {
+    require!("git");
+    let bench = repository();
+    bench.write(".jj/repo/operation1", "one");
+    bench
+        .act(Way::Library, &["git update-ref refs/jj/keep/a side; echo two > .jj/repo/operation2"]);
+    write_after_the_step(&bench, ".jj/repo/operation3");
+    bench.undo(&[]).expect_status(10).expect_stdout("only together with .jj");
+    bench.sh("git rev-parse refs/jj/keep/a; rm .jj/repo/operation3");
+    bench.undo(&[]).expect_status(0);
+    assert_eq!(bench.sh("git for-each-ref refs/jj").stdout, "");
+}
+
 #[test]
 fn another_programs_store_goes_back_whole_or_not_at_all() {
     let bench = Bench::new();
     bench.write(".jj/repo/heads/1", "one");
     let before = snapshot(&bench.project);
-    bench
-        .act(Way::Library, &["cd .jj/repo; echo two > heads/2; echo two > operation2; rm heads/1"]);
+    let step = "cd .jj/repo; echo two > heads/2; touch -d '+1 minute' operation2; rm heads/1";
+    bench.act(Way::Library, &[step]);
     let after = snapshot(&bench.project);
-    bench.sh("echo three > .jj/repo/operation3; touch -d '+1 minute' .jj/repo/operation3");
+    write_after_the_step(&bench, ".jj/repo/operation3");
     bench
         .undo(&["--force"])
         .expect_status(10)

@@ -80,6 +80,13 @@ impl RepositoryEdit {
 
     /// The edit that has the effect of this one and then `later`.
     pub fn then(&self, later: &Self) -> Self {
+        // An edit that only keeps objects knows nothing of the repository's state.
+        if later.before == later.after {
+            return self.clone();
+        }
+        if self.before == self.after {
+            return later.clone();
+        }
         let mut before = self.before.clone();
         let mut after = later.after.clone();
         let own_refs = self.changed_refs();

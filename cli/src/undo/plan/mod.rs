@@ -227,6 +227,7 @@ fn retrace_all(
     let mut exclusions =
         Exclusions { changes: units::stores_in_the_way(selection), ..Exclusions::default() };
     loop {
+        units::exclude_repositories_behind_stores(selection, &mut exclusions.changes);
         let mut retracing = Retracing::new(index, classifier, selection, &exclusions, force);
         retracing.take_all_back()?;
         let (mut actions, mut remarks) = retracing.finish();

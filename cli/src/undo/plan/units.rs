@@ -3,6 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use hermes_shim_rules::files::names;
+
 use super::retrace::Absorbed;
 use super::select::Selection;
 use super::{Action, Obstacle, Work};
@@ -34,6 +36,31 @@ pub fn exclude_broken(
     }
     for change in selection.all_selected() {
         if let Some(obstacle) = change.unit.as_ref().and_then(|unit| broken.get(unit)) {
+            excluded.entry(change.id).or_insert_with(|| obstacle.clone());
+        }
+    }
+}
+
+/// Jujutsu keeps its commits in the repository beside its store, under refs that an undo would
+/// take away. So while such a store is left alone, that repository is too.
+pub fn exclude_repositories_behind_stores(
+    selection: &Selection,
+    excluded: &mut HashMap<ChangeId, Obstacle>,
+) {
+    let mut needed: HashMap<PathBuf, Obstacle> = HashMap::new();
+    for change in selection.all_selected() {
+        let Some((unit, obstacle)) = change.unit.as_ref().zip(excluded.get(&change.id)) else {
+            continue;
+        };
+        let name = unit.root.file_name().unwrap_or_default().to_string_lossy();
+        if unit.kind == UnitKind::Store && names::is_backed_by_git(&name) {
+            let cause = format!("it goes back only together with {name}");
+            let obstacle = Obstacle { cause, ..obstacle.clone() };
+            needed.entry(unit.root.with_file_name(".git")).or_insert(obstacle);
+        }
+    }
+    for change in selection.all_selected() {
+        if let Some(obstacle) = change.unit.as_ref().and_then(|unit| needed.get(&*unit.root)) {
             excluded.entry(change.id).or_insert_with(|| obstacle.clone());
         }
     }
@@ -105,7 +132,8 @@ pub fn foreign_file(
     let mut found = None;
     // A folder that is not there has no such file.
     let _ = walk(folder, |path, state: &FileState| {
-        let written = state.mtime / 1000;
+        // Mercurial dates a file a second ahead when it writes it twice in one.
+        let written = state.mtime.min(state.ctime) / 1000;
         let inner = path.strip_prefix(folder).unwrap_or(path);
         if !state.is_folder()
             && written > first.time

@@ -175,6 +175,7 @@ impl Recorder {
             is_watched: open.is_watched,
             folder_watch: open.folder_watch,
             is_made: open.is_made && !is_foreign,
+            may_be_gone: open.may_be_gone && !examined.calls.is_empty(),
             is_removed: open.is_removed && !is_foreign && intent.state.is_some(),
             ..OpenPath::new(&intent, ledger.next_serial())
         };

@@ -139,7 +139,7 @@ impl Recorder {
         let Some((location, state)) = found else {
             finding.is_nothing = open.before.is_none();
             // The session announces each delete and each rename.
-            if open.before.is_some() && open.is_watched && !open.is_removed && !is_awaited {
+            if open.before.is_some() && open.is_watched && !open.may_be_gone && !is_awaited {
                 finding.is_foreign = true;
                 finding.moved_to = new_name_of(open);
             }

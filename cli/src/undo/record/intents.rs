@@ -117,6 +117,12 @@ impl Recorder {
         {
             self.classifier.note_possible_tag(path, || self.may_be_tagged(path));
         }
+        // It may have a span although this call is not recorded.
+        if let Operation::Remove(path) | Operation::Rename { from: path, .. } = operation
+            && let Some(open) = self.ledger().paths.get_mut(path)
+        {
+            open.may_be_gone = true;
+        }
         let (path, touch) = match operation {
             Operation::Rename { from, to, swaps } => {
                 return self.rename(caller, from, to, swaps, pace);
@@ -407,6 +413,7 @@ impl Recorder {
             Touch::Remove | Touch::Leave | Touch::Replace => {
                 // The kernel tells nothing more of a file that has lost its name.
                 open.writers = 0;
+                open.may_be_gone |= touch != Touch::Replace;
                 open.is_removed = touch != Touch::Replace && recording.caller.looks_possible;
             }
             Touch::Create { .. } => {

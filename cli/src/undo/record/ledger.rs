@@ -100,6 +100,8 @@ pub struct OpenPath {
     pub may_be_shared: bool,
     /// The last call was to remove it.
     pub is_removed: bool,
+    /// Some call was to take its name away, so it may be missing by the session's doing.
+    pub may_be_gone: bool,
     pub is_made: bool,
     /// An editor has been asked to write it.
     pub delegation: Option<Box<Delegation>>,
@@ -193,6 +195,7 @@ impl OpenPath {
             is_foreign: false,
             may_be_shared: false,
             is_removed: false,
+            may_be_gone: false,
             is_made: intent.state.is_none(),
             delegation: intent.delegated.map(|write| Box::new(Delegation::new(write))),
         }
