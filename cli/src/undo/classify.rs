@@ -46,6 +46,7 @@ pub struct Subject {
     pub is_folder: bool,
     pub is_database: bool,
     pub is_being_removed: bool,
+    pub is_being_created: bool,
     /// It is written in place, and has hard links that may lie anywhere.
     pub changes_other_names: bool,
 }
@@ -174,8 +175,11 @@ impl Classifier {
         if !is_tools && around.output.is_none() && pattern.is_none() {
             return Ok(Treatment::Saved(class, None));
         }
-        let is_precious =
-            !subject.is_folder && (subject.is_database || names::is_always_saved(&name));
+        // What a package comes with must not be taken out of it by an undo.
+        let is_installed = is_tools && subject.is_being_created;
+        let is_precious = !subject.is_folder
+            && !is_installed
+            && (subject.is_database || names::is_always_saved(&name));
         // Git writes only what it tracks, or is about to.
         let is_checked_out = policy.is_version_control
             && !policy.removes_repositories
@@ -282,13 +286,17 @@ impl Classifier {
         around.is_tool_made |= has_cache_tag(&git.beside(CACHE_TAG))
             && lock(&self.wrongly_tagged).get(folder).is_none();
         // A project may pin a server's version in a file that has a marker's name.
-        let is_tracked = |name: &str| {
+        let is_pin = |name: &str| {
+            let mut signs = names::signs_beside(name).peekable();
+            if signs.peek().is_none() || signs.any(|sign| git.beside(sign).exists()) {
+                return false;
+            }
             let work_tree = if git.exists() { Some(folder) } else { above.work_tree.as_deref() };
             let tracked =
                 work_tree.map(|it| self.is_tracked(it, &folder.join(name), Pace::Patient));
             matches!(tracked, Some(Ok(Some(true))))
         };
-        let marks_store = |name: &&str| git.beside(name).exists() && !is_tracked(name);
+        let marks_store = |name: &&str| git.beside(name).exists() && !is_pin(name);
         if around.store.is_none() && names::store_markers().iter().any(marks_store) {
             around.store = Some(folder.into());
         }

@@ -27,8 +27,8 @@ pub fn is_repository_core(inner: &Path) -> bool {
     let is_core = |name: &str| crate::paths::is_listed(lists::GIT_CORE, name);
     let mut names = inner.split('/');
     let is_own_core = match names.next() {
-        // The name of a work tree or a submodule comes next.
-        Some("worktrees" | "modules") => names.nth(1).is_some_and(is_core),
+        // The name of a work tree or a submodule comes next, and may hold slashes.
+        Some("worktrees" | "modules") => names.skip(1).any(is_core),
         name => name.is_some_and(is_core),
     };
     inner.is_empty() || is_own_core && !inner.ends_with(".lock")

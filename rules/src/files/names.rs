@@ -44,6 +44,12 @@ pub fn store_markers() -> &'static [&'static str] {
     lists::STORE_MARKERS
 }
 
+/// What a real store has beside this marker. It is empty unless people use the name too.
+pub fn signs_beside(marker: &str) -> impl Iterator<Item = &'static str> {
+    let entries = lists::STORE_SIGNS.iter().filter_map(|entry| entry.split_once('='));
+    entries.filter(move |(name, _)| *name == marker).map(|(_, sign)| sign)
+}
+
 /// Whether a store of this name keeps its commits in the git repository beside it.
 pub fn is_backed_by_git(store: &str) -> bool {
     lists::GIT_BACKED_STORES.contains(&store)

@@ -35,7 +35,8 @@ impl User {
 
     /// The words that run a command as the user, who gets all that is in the bench's home by now.
     pub fn prefix(&self) -> Vec<String> {
-        self.bench.sh("cd ../..; chown -hR 4242:4242 home run tmp");
+        // A preloaded session may be still ending, and its files, which are the user's, come and go.
+        self.bench.sh("cd ../..; chown -hR 4242:4242 home run tmp || true");
         let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/fixtures/as_user.sh");
         let root = self.bench.root.path().to_str().unwrap();
         ["unshare", "--mount", "--net", "sh", script, root, BINARY, env!("CARGO_TARGET_TMPDIR")]

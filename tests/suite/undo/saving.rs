@@ -91,6 +91,20 @@ fn a_repository_stays_the_workspace_although_it_serves_as_the_temp_folder() {
 }
 
 #[test]
+fn what_an_installed_package_comes_with_makes_no_step() {
+    let bench = Bench::new();
+    bench.write("node_modules/other/index.js", "");
+    bench.act(
+        Way::Library,
+        &[
+            "rm data/precious",
+            "mkdir node_modules/p; echo 1 | tee node_modules/p/.env node_modules/p/words.db",
+        ],
+    );
+    assert_eq!(bench.changes(), [["deleted data/precious"]]);
+}
+
+#[test]
 fn a_marker_that_is_deleted_first_still_speaks_for_its_tools_folder() {
     let bench = Bench::new();
     bench.write("env/pyvenv.cfg", "home = /usr/bin");

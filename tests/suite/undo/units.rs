@@ -213,6 +213,12 @@ fn a_backup_that_is_moved_beside_another_databases_log_comes_back_whole() {
     for steps in [
         &["mv backup.db d.db"][..],
         &["mkdir old; mv d.db* old/"],
+        &["mv d.db e.db"],
+        &[
+            "mv d.db-wal $TMPDIR/backup.db-wal",
+            "mv $TMPDIR/backup.db-wal .",
+            "sqlite3 backup.db .tables",
+        ],
         &["mv d.db e.db; mv d.db-wal e.db-wal"],
         &["rm d.db", "mv backup.db d.db"],
         &["mv d.db broken.db; mv backup.db d.db"],
@@ -257,6 +263,16 @@ fn a_tracked_file_with_a_markers_name_makes_no_store() {
     bench.write("data/mine", "mine");
     bench.undo(&[]).expect_status(0);
     assert!(bench.exists("data/precious"));
+}
+
+#[test]
+fn a_servers_folder_stays_a_store_although_git_tracks_its_marker() {
+    require!("git");
+    let bench = repository();
+    bench.sh("echo 16 > data/PG_VERSION; mkdir data/global; git add data");
+    bench.act(Way::Library, &["rm data/precious"]);
+    write_after_the_step(&bench, "data/global/pg_control");
+    bench.undo(&[]).expect_status(10).expect_stdout("only whole");
 }
 
 #[test]

@@ -297,8 +297,10 @@ fn is_as_expected(expected: &Expected, present: Option<&FileState>) -> bool {
         (Expected::Found(found), Some(present)) if found.is_folder() => present.is_folder(),
         // Where a program serves the file system, inodes do not last.
         (Expected::Found(found), Some(present)) => {
-            (found.mode, found.size, found.mtime, found.database)
-                == (present.mode, present.size, present.mtime, present.database)
+            // An earlier action may have moved a database back beside the log that it had left.
+            let has_moved = found.ctime != present.ctime;
+            (found.mode, found.size, found.mtime) == (present.mode, present.size, present.mtime)
+                && (has_moved || found.database == present.database)
         }
         _ => false,
     }

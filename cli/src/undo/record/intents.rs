@@ -168,6 +168,7 @@ impl Recorder {
         }
         let mut subject = Subject { is_being_removed: touch == Touch::Remove, ..target.subject() };
         subject.is_folder |= makes_folder;
+        subject.is_being_created = matches!(touch, Touch::Create { .. });
         subject.changes_other_names = matches!(touch, Touch::Open { .. } | Touch::Truncate)
             && target.state().is_some_and(FileState::has_other_names);
         let treatment = self.treatment(&target.path, subject, caller, pace);

@@ -8,7 +8,7 @@ use super::ledger::{Call, Effect, Ledger, OpenPath, PendingRename, Saved, mount_
 use super::{Caller, Receipt, Recorder};
 use crate::undo::classify::{Subject, Treatment};
 use crate::undo::disk::{mounts, sqlite, state_at};
-use crate::undo::model::{Class, Event, FileState, Intent, Move, Unit};
+use crate::undo::model::{Class, Content, Event, FileState, Intent, Move, Unit};
 use crate::undo::tree_map::{lies_in, rebase};
 use crate::undo::{NeedsTime, Pace};
 
@@ -191,7 +191,6 @@ impl Recorder {
         match entered {
             // A database that has just moved takes its log along.
             Some(database) if has_logs_name(&source) && self.is_on_record(&database.path) => {}
-            Some(_) if has_logs_name(&source) && left.is_none() && target.found.is_none() => {}
             Some(database) => touches.push((database, Touch::Log)),
             None if has_logs_name(&target) => {}
             None => touches.push((target, Touch::Replace)),
@@ -220,7 +219,9 @@ impl Recorder {
     }
 
     fn is_on_record(&self, database: &Path) -> bool {
-        self.ledger().paths.get(database).is_some_and(OpenPath::is_database)
+        let is_held =
+            |open: &OpenPath| open.before.as_ref().is_some_and(|it| it.content != Content::Unread);
+        self.ledger().paths.get(database).is_some_and(|open| open.is_database() && is_held(open))
     }
 
     fn holds_saved_places(&self, folder: &Path) -> bool {
