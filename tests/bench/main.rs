@@ -196,8 +196,6 @@ fn batch(rig: &Rig) {
 fn main() {
     let wanted: Vec<String> =
         std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let bench = Bench::new();
-    let rig = Rig { timer: bench.compile("timer.c", &[]), bench };
     let names = [
         "execs", "defaults", "build", "files", "store", "external", "start", "batch", "memory",
         "masking", "others",
@@ -216,7 +214,9 @@ fn main() {
         others::run,
     ]) {
         if wanted.is_empty() || wanted.iter().any(|word| word == name) {
-            part(&rig);
+            // What an earlier part has left in the project would slow the next.
+            let bench = Bench::new();
+            part(&Rig { timer: bench.compile("timer.c", &[]), bench });
         }
     }
 }
