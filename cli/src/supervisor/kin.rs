@@ -64,7 +64,19 @@ fn first_of_command(line: &[ChainProcess], processes: &[&Process]) -> usize {
     let command = Some(hosts).filter(|at| {
         *at < line.len() && (is_started(at) || is_captured || is_agent(&line[at - 1].program))
     });
-    command.or_else(|| (1..line.len()).find(is_started)).unwrap_or(0)
+    // An agent from npm begins as a script, which starts the real program or itself once more.
+    let is_relaunch = |at: usize| {
+        at < hosts
+            && !line[at].began_as_shell_command
+            && (is_agent(&line[at].program)
+                || line[at].program == line[at - 1].program
+                    && script_of(processes[at]) == script_of(processes[at - 1]))
+    };
+    command.or_else(|| (1..line.len()).find(|at| is_started(at) && !is_relaunch(*at))).unwrap_or(0)
+}
+
+fn script_of(process: &Process) -> Option<Vec<u8>> {
+    process.arguments().into_iter().skip(1).find(|word| !word.starts_with(b"-"))
 }
 
 pub fn command_text(argv: &[Vec<u8>]) -> Arc<str> {

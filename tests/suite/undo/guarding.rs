@@ -251,3 +251,10 @@ fn a_harmless_file_in_a_repository_does_not_clear_the_rest_of_it() {
     bench.guarded(Way::Library, &["python3", "tidy.py"]).run().expect_stderr("protected.git");
     assert!(bench.exists(".git/HEAD") && !bench.exists(".git/description"));
 }
+
+#[test]
+fn the_sessions_own_files_stay_its_own_under_another_name() {
+    let bench = Bench::new();
+    let text = "mkdir ~/made; cd ~/made; for n in $(seq 30); do echo $n > $n; ln $n $n.old; rm $n.old; done";
+    bench.guarded(Way::Library, &["sh", "-c", text]).run().expect_silence();
+}

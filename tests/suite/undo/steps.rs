@@ -130,3 +130,17 @@ fn what_a_descriptor_writes_after_its_step_goes_back_with_that_step() {
     bench.undo(&["--all"]).expect_status(0);
     assert_eq!(bench.read("data/precious"), "a day's work\n");
 }
+
+#[test]
+fn an_agent_that_starts_itself_once_more_makes_a_step_of_each_burst() {
+    require!("python3");
+    let bench = Bench::new();
+    let agent = "import subprocess, sys
+if len(sys.argv) == 1: sys.exit(subprocess.call([sys.executable, '-S', sys.argv[0], 'again']))
+open('first', 'w').close()
+subprocess.run(['sh', '-c', 'echo > second'], stdin=subprocess.DEVNULL, capture_output=True)
+open('third', 'w').close()";
+    bench.write("../agent.py", agent);
+    bench.guarded(Way::Library, &["python3", "../agent.py"]).run().expect_status(0);
+    assert_eq!(bench.changes(), [["created first"], ["created second"], ["created third"]]);
+}

@@ -8,7 +8,7 @@ use super::ledger::{Call, Effect, Ledger, OpenPath, Saved};
 use super::{Caller, Operation, Receipt, Recorder, Unsaved};
 use crate::base::procfs::ProcessId;
 use crate::undo::classify::{Subject, Treatment};
-use crate::undo::disk::{Cursor, Location, mounts, sqlite};
+use crate::undo::disk::{Cursor, Location, mounts, sqlite, state_at};
 use crate::undo::model::{Class, Content, Event, FileState, Intent, StepKey, Unit};
 use crate::undo::{NeedsTime, Pace};
 
@@ -188,6 +188,9 @@ impl Recorder {
         if caller.delegated.is_some() {
             self.close_delegated_at(&target.path);
         }
+        let links_own_file = matches!(operation, Operation::Link { from, .. }
+            if !mounts::is_slow(from)
+                && matches!(state_at(from), Ok(Some(state)) if self.has_made_file(from, &state)));
         let prepared = self.prepare(&recording, target, touch, (class, unit))?;
         let mut ledger = self.ledger();
         let receipt = self.commit(&mut ledger, &recording, prepared);
@@ -196,7 +199,7 @@ impl Recorder {
         {
             // It is another name of a file that the step need not have written.
             open.saved = Saved::Nothing;
-            open.is_made = false;
+            open.is_made = links_own_file;
         }
         Ok(receipt)
     }
@@ -224,7 +227,7 @@ impl Recorder {
             }
             let is_still_there = open.mount.is_none()
                 && open.before.as_ref().is_some_and(|before| {
-                    let now = crate::undo::disk::state_at(path).unwrap_or_default();
+                    let now = state_at(path).unwrap_or_default();
                     now.is_some_and(|now| now.stamp() == before.stamp())
                 });
             if is_still_there && !has_other_calls {
