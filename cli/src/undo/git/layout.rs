@@ -93,38 +93,43 @@ pub fn shared_folder(repository: &Path) -> &Path {
 
 /// Each linked work tree's folder in the repository, with the branch that it has checked out.
 pub fn branches_of_work_trees(repository: &Path) -> Vec<(PathBuf, Name)> {
-    let all = repository.join("worktrees");
-    let names = Location::open(&all).and_then(|it| it.names()).unwrap_or_default();
     let branch = |folder: PathBuf| {
-        let head = Source::open(&Location::open(&folder.join("HEAD")).ok()?).ok()?;
-        let head = Name::from_bytes(head.start(4096).bytes().ok()?.trim_ascii().to_vec());
+        let head = Name::from_bytes(pointer_in(&folder.join("HEAD"))?.trim_ascii().to_vec());
         Some((folder, head.symbolic_target()?))
     };
-    names.into_iter().filter_map(|name| branch(all.join(name))).collect()
+    linked_folders(repository).filter_map(branch).collect()
 }
 
 /// The work trees that share their repository with this one, as git has them on record.
 pub fn work_trees(work_tree: &Path) -> Vec<PathBuf> {
     let Some(repository) = repository_of_work_tree(work_tree) else { return Vec::new() };
     let shared = shared_folder(&repository);
-    let all = shared.join("worktrees");
-    // Without the folder there are no linked ones.
-    let names = Location::open(&all).and_then(|it| it.names()).unwrap_or_default();
     let linked = |folder: PathBuf| {
-        let link = Source::open(&Location::open(&folder.join("gitdir")).ok()?).ok()?;
-        let link = link.start(4096).bytes().ok()?;
+        let link = pointer_in(&folder.join("gitdir"))?;
         let marker = folder.join(std::ffi::OsStr::from_bytes(link.trim_ascii()));
         marker.parent()?.canonicalize().ok()
     };
     let main = shared.parent().filter(|_| shared.ends_with(".git")).map(Path::to_owned);
-    names.into_iter().filter_map(|name| linked(all.join(name))).chain(main).collect()
+    linked_folders(shared).filter_map(linked).chain(main).collect()
+}
+
+/// The folder that each linked work tree has in the repository.
+fn linked_folders(repository: &Path) -> impl Iterator<Item = PathBuf> {
+    let all = repository.join("worktrees");
+    // Without the folder there are no linked ones.
+    let names = Location::open(&all).and_then(|it| it.names()).unwrap_or_default();
+    names.into_iter().map(move |name| all.join(name))
+}
+
+/// The text of a small file that names a ref or a path. `None` if no such file can be read.
+fn pointer_in(file: &Path) -> Option<Vec<u8>> {
+    Source::open(&Location::open(file).ok()?).ok()?.start(4096).bytes().ok()
 }
 
 /// A linked work tree or a submodule has a file that names its repository.
 pub fn repository_of_work_tree(work_tree: &Path) -> Option<PathBuf> {
     let own = work_tree.join(".git");
-    let source = Location::open(&own).and_then(|location| Source::open(&location));
-    let Ok(text) = source.and_then(|source| source.start(4096).bytes()) else {
+    let Some(text) = pointer_in(&own) else {
         return own.canonicalize().ok();
     };
     let named = text.strip_prefix(b"gitdir:")?.trim_ascii();

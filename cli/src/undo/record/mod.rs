@@ -13,6 +13,7 @@ mod holding;
 mod intents;
 mod ledger;
 mod made;
+mod opening;
 mod pushes;
 mod renames;
 mod repositories;
