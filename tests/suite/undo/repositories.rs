@@ -295,6 +295,8 @@ fn an_agents_own_undo_keeps_what_the_user_has_staged() {
     for way in GUARDED {
         let bench = repository();
         bench.act(way, &[COMMIT]);
+        // A preloaded session looks at the repository only after its program has ended.
+        bench.steps();
         bench.sh("echo mine > b; git add b");
         bench.act(way, &["hermes-shim undo --since 1h"]);
         assert_eq!(bench.sh("git status -s; git log --format=%s").stdout, "M  b\none\n");

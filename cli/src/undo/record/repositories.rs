@@ -219,7 +219,9 @@ impl Recorder {
         let is_current = ledger.repositories.get(path).is_some_and(|now| {
             Arc::ptr_eq(&now.before, &open.before) && serial.is_none_or(|it| it == now.serial)
         });
-        if !is_current {
+        // It has moved away under git's hands, and is looked at again under its new name.
+        let is_moving = seen.is_err() && ledger.renames.iter().any(|it| it.concerns(path));
+        if !is_current || is_moving {
             if let Ok((_, objects)) = &seen {
                 self.holding.release(objects);
             }
